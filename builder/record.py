@@ -1,0 +1,210 @@
+"""The record of a job: what went in, what happened, what came out. All later commands read these."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from builder.disk import write_atomically
+from builder.errors import InputError
+
+RECORD_FORMAT = 1
+RECORD_SUFFIX = ".record.json"
+
+Status = Literal["running", "built", "cached", "failed", "skipped", "cancelled"]
+
+
+class Fact(BaseModel):
+    """Part of a record. Fields that a later release adds are ignored, not refused."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+
+class FileHash(Fact):
+    filename: str
+    sha256: str
+    size: int | None = None
+
+
+class Origin(Fact):
+    """Where a source tree or a resource came from. URLs never hold credentials."""
+
+    kind: Literal["sdist", "url", "git", "path"]
+    url: str | None = None
+    sha256: str | None = None
+    commit: str | None = None
+
+
+class Inputs(Fact):
+    key: str = ""
+    """A hash over every input, equal for two jobs exactly when they should give the same result."""
+    recipe: dict[str, Any] = {}
+    """The recipe with this version's overrides merged in."""
+    source: Origin | None = None
+    resources: dict[str, Origin] = {}
+    patches: tuple[FileHash, ...] = ()
+    source_date_epoch: int | None = None
+    build_tag: str | None = None
+    rvwheels: str = ""
+
+
+class ImageUsed(Fact):
+    name: str
+    """As the user wrote it: `debian`, `manylinux` or a reference."""
+    reference: str = ""
+    digest: str = ""
+
+
+class Acceleration(Fact):
+    used: Literal["exact", "compatible", "emulated", "native"]
+    twin: str | None = None
+    note: str | None = None
+
+
+class Host(Fact):
+    architecture: str
+    model: str = ""
+    name: str = ""
+
+
+class Requirement(Fact):
+    name: str
+    version: str
+    filename: str
+    sha256: str
+    url: str | None = None
+
+
+class StepTime(Fact):
+    name: str
+    """fetch, patch, image, before-all, requirements, build, repair, licenses, audit, test or deliver."""
+    seconds: float
+    ok: bool = True
+
+
+class Finding(Fact):
+    rule: str
+    severity: Literal["error", "warning"]
+    wheel: str
+    file: str | None
+    message: str
+    waived: str | None = None
+    """The reason given in `audit.allow`."""
+
+
+class Tested(Fact):
+    python: str
+    cpu: str | None
+    """The emulated rv64gc CPU, or None on a riscv64 host, where that baseline was not tried."""
+    requirements: tuple[Requirement, ...] = ()
+
+
+class BundledLibrary(Fact):
+    filename: str
+    """Its name inside the wheel."""
+    package: str | None = None
+    version: str | None = None
+    package_type: Literal["deb", "rpm"] | None = None
+    source_package: str | None = None
+    source_version: str | None = None
+    license: str | None = None
+    license_files: tuple[str, ...] = ()
+    copyleft: bool = False
+
+
+class CopyleftSource(Fact):
+    """The source owed for bundled GPL or LGPL libraries. Files lie in `<wheelhouse>/sources/<package>/`."""
+
+    package: str
+    version: str | None = None
+    libraries: tuple[str, ...] = ()
+    files: tuple[FileHash, ...] = ()
+    """Empty when the source could not be had."""
+    problem: str | None = None
+
+
+class Failure(Fact):
+    step: str
+    message: str
+    cause: str = "unknown"
+    """The id of the signature that `explain` matched."""
+    infrastructure: bool = False
+    """The machine or a service was at fault, not the package."""
+
+
+class CacheUse(Fact):
+    downloaded_bytes: int = 0
+    compiler_hits: int = 0
+    compiler_misses: int = 0
+
+
+class Context(Fact):
+    """The workspace's own revision and CI run, where known."""
+
+    branch: str | None = None
+    commit: str | None = None
+    author: str | None = None
+    pull_request: int | None = None
+    url: str | None = None
+
+
+class Record(Fact):
+    format: int = RECORD_FORMAT
+    id: str
+    """Unique to one job of one run. A `running` record is later replaced by one with the same id."""
+    run: str
+    name: str
+    version: str
+    python: str
+    status: Status
+    reason: str | None = None
+    """Why the job was skipped or cancelled."""
+    trial: str | None = None
+    """Set for unreleased code (`--ref`, `--pr`, `--source`). Such a wheel cannot be published."""
+    queued_at: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    inputs: Inputs = Inputs()
+    image: ImageUsed | None = None
+    acceleration: Acceleration | None = None
+    host: Host | None = None
+    executor: str = "local"
+    context: Context = Context()
+    requirements: tuple[Requirement, ...] = ()
+    steps: tuple[StepTime, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    tested: tuple[Tested, ...] = ()
+    bundled: tuple[BundledLibrary, ...] = ()
+    copyleft_sources: tuple[CopyleftSource, ...] = ()
+    outputs: tuple[FileHash, ...] = ()
+    failure: Failure | None = None
+    cache: CacheUse = CacheUse()
+    log: str | None = None
+
+
+def record_path(wheel: Path) -> Path:
+    return wheel.with_name(wheel.name + RECORD_SUFFIX)
+
+
+def write_record(path: Path, record: Record) -> None:
+    write_atomically(path, record.model_dump_json(indent=1) + "\n")
+
+
+def read_record(path: Path) -> Record:
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the record: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not a record: {error}") from error
+    found = document.get("format") if isinstance(document, dict) else None
+    if isinstance(found, int) and found > RECORD_FORMAT:
+        raise InputError(f"{path}: record format {found} is newer than this release", "upgrade rvwheels")
+    try:
+        return Record.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"])) or "top level"
+        raise InputError(f"{path}: not a record: {field}: {first['msg']}") from error

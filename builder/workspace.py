@@ -1,0 +1,164 @@
+"""A workspace: its folders, and its settings from `[tool.rvwheels]` and `RVWHEELS_*` variables."""
+
+import difflib
+import os
+import shlex
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_origin
+
+import platformdirs
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+
+from builder.errors import InputError
+from builder.pythons import check_python, default_pythons, oldest_first
+from builder.recipe.model import PinnedRecipe
+from builder.recipe.values import Duration, Size
+
+Accel = Literal["auto", "compatible", "off"]
+
+
+def _dashed(name: str) -> str:
+    return name.replace("_", "-")
+
+
+def _command(text: str) -> str:
+    if not shlex.split(text):
+        raise ValueError("expected a command")
+    return text
+
+
+SlurmName = Annotated[str, Field(pattern=r"^[\w.,+-]+$")]
+
+
+class Settings(BaseModel):
+    """`[tool.rvwheels]`. Each key is also a variable: `extra-indexes` is RVWHEELS_EXTRA_INDEXES."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", alias_generator=_dashed)
+
+    image: str = Field("manylinux", description="Image for recipes that name none.")
+    manylinux_image: str | None = Field(
+        None, description="The reference that `manylinux` stands for, in place of cibuildwheel's pin."
+    )
+    pythons: tuple[Annotated[str, AfterValidator(check_python)], ...] = Field(
+        (), description="Pythons for recipes that name none, in place of the image's default set."
+    )
+    accel: Accel = Field("auto", description="Default for `--accel`.")
+    jobs: PositiveInt | None = Field(None, description="Cores for a whole run. Default: all.")
+    out: str = Field("wheelhouse", description="Where wheels are delivered, relative to the workspace.")
+    extra_indexes: tuple[str, ...] = Field((), description="Further indexes for requirements.")
+    runner: str = Field(
+        "ubuntu-24.04", min_length=1, description="CI runner label: x86_64 with the twin, or a riscv64 one."
+    )
+    native_runner: str = Field(
+        "ubuntu-24.04-riscv", min_length=1, description="The riscv64 runner's label, for `limits.native`."
+    )
+    executor: Literal["local", "dask", "slurm"] = Field("local", description="Default for `--executor`.")
+    scheduler: str | None = Field(None, description="Default for `--scheduler`.")
+    worker_wait: Duration = Field("5m", description="How long a Dask run waits while it has no worker.")
+    slurm_partition: SlurmName | None = Field(None, description="Default: the cluster's.")
+    slurm_native_partition: SlurmName | None = Field(None, description="riscv64 nodes, for `limits.native`.")
+    slurm_account: SlurmName | None = Field(None, description="Default: the user's.")
+    slurm_time: Duration | None = Field(None, description="The most time that a job asks for.")
+    slurm_memory: Size | None = Field(None, description="For recipes without `limits.memory`.")
+    slurm_cores: PositiveInt = Field(2, description="Cores for each job, unless `limits.jobs` is lower.")
+    slurm_max_jobs: PositiveInt = Field(200, description="The most jobs that a run has in the queue.")
+    slurm_python: str | None = Field(None, description="Starts Python on a node. Default: this one's path.")
+    logs_to: str | None = Field(None, description="Default for `--logs-to`.")
+    log_analyzer: Annotated[str, AfterValidator(_command)] | None = Field(
+        None, description="A command that reads a failed job's log on standard input, and answers."
+    )
+    log_analyzer_timeout: Duration = Field("2m", description="How long it may take for one log.")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    settings: Settings
+    cache: Path
+    overridden: frozenset[str] = frozenset()
+    """The settings that came from a variable, and so outrank a recipe."""
+
+    @property
+    def recipes(self) -> Path:
+        return self.root / "recipes"
+
+    @property
+    def patches(self) -> Path:
+        return self.root / "patches"
+
+    @property
+    def packages(self) -> Path:
+        return self.root / "packages"
+
+    @property
+    def wheelhouse(self) -> Path:
+        return self.root / self.settings.out
+
+    @property
+    def state(self) -> Path:
+        return self.root / ".rvwheels"
+
+    @property
+    def runs(self) -> Path:
+        """Holds `<run id>/<name>-<version>-<python>.log` and `.record.json` for every job."""
+        return self.state / "runs"
+
+    def image_for(self, recipe: PinnedRecipe, flag: str | None = None) -> str:
+        from_recipe = None if "image" in self.overridden else recipe.image
+        return flag or from_recipe or self.settings.image
+
+    def pythons_for(self, recipe: PinnedRecipe, image: str, flag: tuple[str, ...] = ()) -> tuple[str, ...]:
+        from_recipe = () if "pythons" in self.overridden else recipe.pythons
+        return oldest_first(flag or from_recipe or self.settings.pythons or default_pythons(image))
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("RVWHEELS_CACHE")
+    return Path(chosen).expanduser().resolve() if chosen else platformdirs.user_cache_path("rvwheels")
+
+
+def open_workspace(root: Path) -> Workspace:
+    if not root.is_dir():
+        raise InputError(f"{root}: the workspace is not a folder")
+    file = root / "pyproject.toml"
+    variables = _from_variables()
+    try:
+        settings = Settings.model_validate(_from_file(file) | variables)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = str(first["loc"][0])
+        where = _variable(key) if key in variables else f"{file}: [tool.rvwheels] {key}"
+        if first["type"] != "extra_forbidden":
+            raise InputError(f"{where}: {first['msg'].removeprefix('Value error, ')}") from error
+        nearest = difflib.get_close_matches(key, [_dashed(name) for name in Settings.model_fields], 1)
+        suggestion = f'; did you mean "{nearest[0]}"?' if nearest else ""
+        raise InputError(f"{where}: unknown setting{suggestion}") from error
+    return Workspace(root.resolve(), settings, cache_folder(), frozenset(variables))
+
+
+def _variable(key: str) -> str:
+    return "RVWHEELS_" + key.upper().replace("-", "_")
+
+
+def _from_variables() -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, field in Settings.model_fields.items():
+        if text := os.environ.get(_variable(name)):
+            is_list = get_origin(field.annotation) is tuple
+            found[_dashed(name)] = text.replace(",", " ").split() if is_list else text
+    return found
+
+
+def _from_file(file: Path) -> dict[str, Any]:
+    try:
+        tools = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("tool", {})
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise InputError(f"{file}: {error}") from error
+    table = tools.get("rvwheels", {}) if isinstance(tools, dict) else None
+    if not isinstance(table, dict):
+        raise InputError(f"{file}: [tool.rvwheels] must be a table")
+    return table

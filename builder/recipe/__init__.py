@@ -1,0 +1,1 @@
+"""Recipes: their model, loading, lint and generation."""

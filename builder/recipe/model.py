@@ -1,0 +1,203 @@
+"""Every field of a recipe. The JSON Schema and the reference page come from these models."""
+
+from typing import Any, Literal
+
+from packaging.utils import canonicalize_name
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+
+from builder.recipe import values as v
+from builder.recipe.document import Blank, Location
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        alias_generator=lambda name: name.replace("_", "-"),
+        serialize_by_alias=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_is_unset(cls, data: Any) -> Any:
+        if isinstance(data, Blank):
+            return {}
+        if not isinstance(data, dict) or not any(isinstance(value, Blank) for value in data.values()):
+            return data
+        known = {field.alias for field in cls.model_fields.values()}
+        return {key: value for key, value in data.items() if not (isinstance(value, Blank) and key in known)}
+
+
+def _section(default: Section, description: str | None = None) -> Any:
+    """Through a factory, or pydantic would deep-copy the frozen default for every recipe."""
+    return Field(default_factory=lambda: default, description=description)
+
+
+class Source(Section):
+    git: v.Address | None = Field(None, description="A git repository; each version pins a `commit`.")
+    url: v.Address | None = Field(None, description="An archive, `{version}` filled in; pinned by `sha256`.")
+    path: v.Text | None = Field(None, description="A folder, relative to the workspace; needs no pin.")
+    tag: v.Text | None = Field(None, description="How tags name versions, such as `v{version}`.")
+    submodules: bool = Field(False, description="Check out submodules too.")
+    subdir: v.InsidePath | None = Field(None, description="The project's folder. Patches apply at the root.")
+
+
+class Resource(Section):
+    git: v.Address | None = Field(None, description="A git repository, with `commit`.")
+    commit: v.Commit | None = Field(None, description="The pinned commit.")
+    submodules: bool = Field(False, description="Check out submodules too.")
+    url: v.Address | None = Field(None, description="An archive or a single file, with `sha256`.")
+    sha256: v.Sha256 | None = Field(None, description="The hash of the download.")
+
+
+class SystemPackages(Section):
+    apt: tuple[v.SystemPackage, ...] = Field((), description="For Debian images.")
+    dnf: tuple[v.SystemPackage, ...] = Field((), description="For images with dnf, such as `manylinux`.")
+    disable_repos: tuple[v.SystemPackage, ...] = Field((), description="dnf repositories to leave off.")
+
+
+class Build(Section):
+    driver: Literal["pep517", "cibuildwheel", "script"] = Field("pep517", description="What makes the wheel.")
+    kind: Literal["per-python", "abi3", "py3-none"] = Field(
+        "per-python", description="Whether one wheel serves several Pythons."
+    )
+    network: bool = Field(False, description="Give the build the host's network.")
+    emulate_python: bool = Field(False, description="Do not run the backend on the interpreter's twin.")
+    rust: v.Key | None = Field(None, description="`system`, or the name of a rustup toolchain.")
+    requires: tuple[v.RequirementText, ...] = Field(
+        (), description="Requirements beyond the project's own; `{version}` is filled in."
+    )
+    config_settings: dict[v.Text, v.TextOrList] = Field(
+        default_factory=dict, description="Passed to the build backend."
+    )
+    before_all: v.Text = Field("", description="Bash, once per version.")
+    before_each: v.Text = Field("", description="Bash, once per Python.")
+    run: v.Text = Field("", description="The `script` driver's bash; leaves a wheel in `$WHEEL_DIR`.")
+
+
+class Repair(Section):
+    exclude: tuple[v.Text, ...] = Field((), description="Libraries not to bundle; globs are allowed.")
+    strip: bool = Field(False, description="Strip symbols.")
+
+
+class LibraryLicense(Section):
+    license: v.Text | None = Field(None, description="SPDX expression.")
+    file: v.Text | None = Field(None, description="The licence text, in the container.")
+
+
+class Licenses(Section):
+    files: dict[v.InsidePath, v.Text] = Field(
+        default_factory=dict,
+        description="Licences of statically linked code: name in the wheel, path in the container.",
+    )
+    libraries: dict[v.Text, LibraryLicense] = Field(
+        default_factory=dict,
+        description="Licences of bundled libraries that no system package owns, by glob.",
+    )
+
+
+class Audit(Section):
+    allow: dict[v.Key, v.Reason] = Field(
+        default_factory=dict, description="Rules to waive, each with its reason."
+    )
+
+
+class Tests(Section):
+    imports: tuple[v.ModuleName, ...] = Field((), description="Default: every extension module in the wheel.")
+    requires: tuple[v.RequirementText, ...] = Field((), description="Installed beside the wheel.")
+    sources: tuple[v.InsidePath, ...] = Field((), description="Source paths to copy into the test's folder.")
+    system_packages: SystemPackages = _section(SystemPackages(), description="For the tests alone.")
+    env: dict[v.VariableName, v.Text] = Field(default_factory=dict, description="Variables for the tests.")
+    network: bool = Field(False, description="Give the tests the host's network.")
+    run: v.Text = Field("", description="Bash, in a fresh environment outside the source tree.")
+
+
+class Limits(Section):
+    timeout: v.Duration = Field("6h", description="For the whole build, such as `45m` or `12h`.")
+    jobs: PositiveInt | None = Field(None, description="Most cores to use.")
+    memory: v.Size | None = Field(None, description="Most memory to use, such as `8G`.")
+    native: bool = Field(False, description="Build only on a riscv64 machine.")
+
+
+class Fields(Section):
+    """What a recipe sets, and a version may override."""
+
+    license: v.Text | None = Field(None, description="SPDX expression.")
+    notes: v.Text | None = Field(None, description="Shown on the package's page.")
+    deprecated: v.Text | None = Field(None, description="Why the recipe is no longer needed.")
+    image: v.Address | None = Field(None, description="`manylinux`, `debian` or an OCI reference.")
+    pythons: tuple[v.Python, ...] = Field((), description="Default: the image's set.")
+    source: Source = _section(Source(), description="One of git, url and path. None means the index's sdist.")
+    resources: dict[v.Key, Resource] = Field(
+        default_factory=dict, description="Further sources, at `$RESOURCES_DIR/<key>`."
+    )
+    system_packages: SystemPackages = _section(SystemPackages(), description="Installed for the build.")
+    extra_indexes: tuple[v.Address, ...] = Field((), description="Further indexes for requirements.")
+    env: dict[v.VariableName, v.Text] = Field(
+        default_factory=dict, description="Variables for the build; `$NAME` is expanded."
+    )
+    build: Build = _section(Build())
+    repair: Repair = _section(Repair())
+    licenses: Licenses = _section(Licenses())
+    audit: Audit = _section(Audit())
+    test: Tests = _section(Tests())
+    limits: Limits = _section(Limits())
+
+
+class VersionEntry(Fields):
+    sha256: v.Sha256 | None = Field(None, description="Pins an sdist or an archive.")
+    commit: v.Commit | None = Field(None, description="Pins a git source.")
+    tag: v.Text | None = Field(None, description="This version's git tag, if `source.tag` does not give it.")
+    warning: v.Text | None = Field(None, description="Shown on the package's page.")
+
+
+class PinnedRecipe(VersionEntry):
+    """One version of a recipe, its overrides merged in: the input of a build."""
+
+    name: v.PackageName
+    version: v.VersionText
+
+    @property
+    def canonical_name(self) -> str:
+        return canonicalize_name(self.name)
+
+
+class Recipe(Fields):
+    """How to build one package for riscv64."""
+
+    name: v.PackageName = Field(description="The package's name on the index.")
+    versions: dict[v.VersionText, VersionEntry] = Field(
+        min_length=1, description="Each version's pin, and any field that it overrides."
+    )
+
+    @property
+    def canonical_name(self) -> str:
+        return canonicalize_name(self.name)
+
+    def at(self, version: str) -> PinnedRecipe:
+        shared = self.model_dump(exclude_unset=True, exclude={"versions"})
+        own = self.versions[version].model_dump(exclude_unset=True)
+        return PinnedRecipe.model_validate(merge(shared, own) | {"version": version})
+
+    def written_at(self, version: str, location: Location) -> Location:
+        """Where the file sets a field of this version: in the version's entry, or for all versions."""
+        own = self.versions[version].model_dump(exclude_unset=True)
+        for part in location:
+            if not isinstance(own, dict) or part not in own:
+                return location
+            own = own[str(part)]
+        return ("versions", version, *location)
+
+
+def merge(base: dict[str, Any], override: dict[str, Any]) -> dict[str, Any]:
+    """Maps merge, the rest replaces. A source of another kind replaces the old kind."""
+    merged = dict(base)
+    for key, value in override.items():
+        old = merged.get(key)
+        if isinstance(old, dict) and isinstance(value, dict):
+            if key == "source" and value.keys() & {"git", "url", "path"}:
+                old = {name: kept for name, kept in old.items() if name not in ("git", "url", "path")}
+            merged[key] = merge(old, value)
+        else:
+            merged[key] = value
+    return merged

@@ -1,0 +1,1 @@
+"""Getting sources onto the host: indexes, archives, git and patches."""

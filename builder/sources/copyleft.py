@@ -1,0 +1,91 @@
+"""The source packages that whoever passes on a wheel with GPL or LGPL libraries in it owes."""
+
+import re
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from builder.disk import replacing, sha256_of
+from builder.errors import NotReadyError, RvwheelsError
+from builder.record import BundledLibrary, CopyleftSource, FileHash
+from builder.sources.debian import Archive
+
+SUITE = "trixie"
+
+FetchRpm = Callable[[BundledLibrary, Path], None]
+"""Leaves the library's source package in the given empty folder, or raises an RvwheelsError."""
+
+
+def srpm_command(library: BundledLibrary) -> list[str]:
+    """Downloads the source package into the current folder, in the image that the library came from."""
+    return ["dnf", "--assumeyes", "download", "--source", f"{library.package}-{library.version}"]
+
+
+def collect_copyleft_sources(
+    bundled: Sequence[BundledLibrary], cache: Path, sources_dir: Path, fetch_rpm: FetchRpm | None = None
+) -> tuple[CopyleftSource, ...]:
+    """Put each source in `sources_dir/<package>/`. One that cannot be had has a `problem` and no files."""
+    groups: dict[tuple[str, str], list[BundledLibrary]] = {}
+    for library in bundled:
+        if library.copyleft:
+            groups.setdefault((_package_of(library), library.source_version or ""), []).append(library)
+    sources = []
+    for (package, version), libraries in sorted(groups.items()):
+        files: tuple[FileHash, ...] = ()
+        problem = None
+        try:
+            cached = _cached(libraries[0], cache, fetch_rpm)
+            files = tuple(_deliver(file, sources_dir / package) for file in cached)
+        except (RvwheelsError, OSError) as error:
+            problem = str(error)
+        names = tuple(sorted(library.filename for library in libraries))
+        sources.append(
+            CopyleftSource(
+                package=package, version=version or None, libraries=names, files=files, problem=problem
+            )
+        )
+    return tuple(sources)
+
+
+def _package_of(library: BundledLibrary) -> str:
+    name = library.source_package or re.sub(r"(-[0-9a-f]{8})?\.so(\..*)?$", "", library.filename)
+    return re.sub(r"^\W|[^\w.+-]", "_", name)
+
+
+def _cached(library: BundledLibrary, cache: Path, fetch_rpm: FetchRpm | None) -> list[Path]:
+    package, version = library.source_package, library.source_version
+    if not (package and version and library.package_type):
+        raise NotReadyError(f"no system package owns {library.filename}, so its source is not known")
+    folder = cache / "copyleft" / re.sub(r"[^\w.+~-]", "_", f"{library.package_type}-{package}-{version}")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_name(f"{folder.name}.lock")):
+        if not folder.is_dir():
+            with replacing(folder) as partial:
+                partial.mkdir()
+                if library.package_type == "deb":
+                    Archive(cache, SUITE, "riscv64", sources=True).source_files(package, version, partial)
+                else:
+                    _fetch_srpm(library, partial, fetch_rpm)
+        folder.touch()  # pruning goes by last use
+        return sorted(folder.iterdir())
+
+
+def _fetch_srpm(library: BundledLibrary, target: Path, fetch_rpm: FetchRpm | None) -> None:
+    wanted = target / f"{library.source_package}-{library.source_version}.src.rpm"
+    if fetch_rpm is None:
+        raise NotReadyError(f"{wanted.name} can only be downloaded in the build's image")
+    fetch_rpm(library, target)
+    found = sorted(target.iterdir())
+    if found != [wanted] or wanted.is_symlink() or not wanted.is_file():
+        names = ", ".join(file.name for file in found) or "nothing"
+        raise NotReadyError(f"expected the file {wanted.name} from the image's repositories, and got {names}")
+
+
+def _deliver(file: Path, folder: Path) -> FileHash:
+    target, sha256 = folder / file.name, sha256_of(file)
+    if not (target.is_file() and sha256_of(target) == sha256):
+        with replacing(target) as partial:
+            shutil.copyfile(file, partial)
+    return FileHash(filename=file.name, sha256=sha256, size=file.stat().st_size)

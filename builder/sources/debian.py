@@ -1,0 +1,194 @@
+"""Debian packages of any suite and architecture, through the host's apt and without root."""
+
+import functools
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import unquote
+
+from filelock import FileLock
+
+from builder.errors import InputError, NotReadyError
+from builder.sources.http import redacted
+
+KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+LIST_MAX_AGE = 6 * 3600
+
+_DEBOOTSTRAP_FILES = (Path("/usr/sbin/debootstrap"), Path("/usr/share/debootstrap/functions"))
+_HOST_HOOKS = ("APT::Update::Pre-Invoke", "APT::Update::Post-Invoke", "APT::Update::Post-Invoke-Success")
+
+
+@functools.cache
+def find_mirror() -> str | None:
+    """RVWHEELS_DEBIAN_MIRROR, else the Debian mirror in apt's sources, else debootstrap's default."""
+    if chosen := os.environ.get("RVWHEELS_DEBIAN_MIRROR"):
+        return chosen
+    if shutil.which("apt-get"):
+        query = [
+            "apt-get",
+            "indextargets",
+            "--format",
+            "$(REPO_URI)",
+            "Label: Debian",
+            "Created-By: Packages",
+        ]
+        if listed := subprocess.run(query, capture_output=True, text=True, check=False).stdout.split():
+            return listed[0]
+    for file in filter(Path.is_file, _DEBOOTSTRAP_FILES):
+        if match := re.search(r'^DEF_MIRROR="(http[^"]+)"', file.read_text(errors="replace"), re.MULTILINE):
+            return match[1]
+    return None
+
+
+@dataclass(frozen=True)
+class Archive:
+    """One suite and architecture. With `sources`, it lists source packages instead."""
+
+    cache: Path
+    suite: str
+    architecture: str
+    sources: bool = False
+
+    @property
+    def _home(self) -> Path:
+        return self.cache / "apt" / f"{self.suite}-{'source' if self.sources else self.architecture}"
+
+    def with_dependencies(self, packages: Sequence[str], installed: str = "") -> list[Path]:
+        """The .deb files needed to install `packages` on a system with this dpkg status text."""
+        with self._apt(installed) as apt:
+            plan = apt.run("install", "--simulate", "--", *packages)
+            wanted = re.findall(r"^Inst (\S+) (?:\[\S+\] )?\((\S+)", plan, re.MULTILINE)
+            return self._download(apt, [f"{name}={version}" for name, version in wanted])
+
+    def alone(self, packages: Sequence[str]) -> list[Path]:
+        """The .deb files of exactly these packages."""
+        with self._apt() as apt:
+            return self._download(apt, packages)
+
+    def source_files(self, package: str, version: str | None, target: Path) -> list[Path]:
+        """Download the files of a source package into `target`, verified by the archive's signature."""
+        with self._apt() as apt:
+            wanted = f"{package}={version}" if version else package
+            apt.run("source", "--download-only", "--only-source", "--", wanted)
+            target.mkdir(parents=True, exist_ok=True)
+            return [Path(shutil.move(file, target / file.name)) for file in sorted(apt.downloads.iterdir())]
+
+    def _download(self, apt: "_Apt", packages: Sequence[str]) -> list[Path]:
+        if not packages:
+            return []
+        pool = self._home / "pool"
+        pool.mkdir(exist_ok=True)
+        listed = re.findall(
+            r"^'\S+' (\S+) ", apt.run("download", "--print-uris", "--", *packages), re.MULTILINE
+        )
+        if missing := [name for name in listed if not (pool / name).is_file()]:
+            apt.run("download", "--", *("=".join(unquote(name).split("_")[:2]) for name in missing))
+            for file in apt.downloads.iterdir():
+                file.replace(pool / file.name)
+        return [pool / name for name in sorted(listed)]
+
+    @contextmanager
+    def _apt(self, installed: str = "") -> Iterator["_Apt"]:
+        mirror = find_mirror()
+        if mirror is None or not shutil.which("apt-get") or not KEYRING.is_file():
+            raise NotReadyError(
+                "the Debian archive cannot be reached from this host", "run `rvwheels doctor`"
+            )
+        (self._home / "lists/partial").mkdir(parents=True, exist_ok=True)
+        with FileLock(self._home / "lock"), TemporaryDirectory(dir=self._home, suffix=".partial") as scratch:
+            apt = _Apt(self, self._home, Path(scratch), mirror, installed)
+            stamp = self._home / "updated"
+            if not stamp.exists() or time.time() - stamp.stat().st_mtime > LIST_MAX_AGE:
+                apt.run("update", "--error-on=any")
+                stamp.touch()
+            self._home.touch()  # `cache prune` goes by last use
+            try:
+                yield apt
+            except NotReadyError:
+                stamp.unlink(missing_ok=True)  # the pool may have moved on since the lists were read
+                raise
+
+
+class _Apt:
+    """apt-get with all of its state in a private folder. Proxy and TLS settings stay the host's."""
+
+    def __init__(self, archive: Archive, home: Path, scratch: Path, mirror: str, installed: str) -> None:
+        self.downloads = scratch / "downloads"
+        self._label = f"Debian {archive.suite} ({archive.architecture})"
+        self._config = scratch / "apt.conf"
+        for folder in (self.downloads, scratch / "empty", home / "cache/archives/partial"):
+            folder.mkdir(parents=True, exist_ok=True)
+        (scratch / "status").write_text(installed)
+        # A mirror's copy of testing can be past its Valid-Until date; its signature is still checked.
+        line = f"{'deb-src' if archive.sources else 'deb'} [check-valid-until=no signed-by={KEYRING}]"
+        source_list, entry = home / "sources.list", f"{line} {mirror} {archive.suite} main\n"
+        if not source_list.is_file() or source_list.read_text() != entry:
+            source_list.touch(mode=0o600)
+            source_list.write_text(entry)
+            (home / "updated").unlink(missing_ok=True)
+        settings = {
+            "Dir::State::lists": home / "lists",
+            "Dir::State::status": scratch / "status",
+            "Dir::State::extended_states": scratch / "extended_states",
+            "Dir::Cache": home / "cache",
+            "Dir::Cache::pkgcache": "",
+            "Dir::Cache::srcpkgcache": "srcpkgcache.bin",
+            "Dir::Log": scratch,
+            "Dir::Etc::sourcelist": source_list,
+            "Dir::Etc::sourceparts": scratch / "empty",
+            "Dir::Etc::preferences": scratch / "none",
+            "Dir::Etc::preferencesparts": scratch / "empty",
+            "APT::Architecture": archive.architecture,
+            "APT::Architectures::": archive.architecture,
+            "APT::Default-Release": "",
+            "APT::Install-Recommends": "false",
+            "APT::Install-Suggests": "false",
+            "APT::Sandbox::User": "root",
+            "Acquire::Languages": "none",
+            "Acquire::Retries": "3",
+            "Debug::NoLocking": "true",
+        }
+        cleared = [f"#clear {name};" for name in (*_HOST_HOOKS, "APT::Architectures")]
+        self._config.write_text(
+            "\n".join([*cleared, *(f'{key} "{value}";' for key, value in settings.items())])
+        )
+
+    def run(self, *arguments: str) -> str:
+        done = subprocess.run(
+            ["apt-get", "-c", str(self._config), "-q", "-y", *arguments],
+            cwd=self.downloads,
+            env=os.environ | {"LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if done.returncode == 0:
+            return done.stdout
+        problem = redacted(
+            "; ".join(re.findall(r"^E: (.*)", done.stderr, re.MULTILINE)) or done.stderr.strip()
+        )
+        if re.search(
+            r"Unable to locate|no installation candidate|Unable to find|was not found|Can ?not find", problem
+        ):
+            raise InputError(f"{self._label}: {problem}", "check the package's name and version")
+        raise NotReadyError(f"{self._label}: {problem}", "check the network, or set RVWHEELS_DEBIAN_MIRROR")
+
+
+def unpack(debs: Sequence[Path], root: Path) -> None:
+    """Put the packages' files under `root`, running none of their scripts."""
+    root.mkdir(parents=True, exist_ok=True)
+    for deb in debs:
+        done = subprocess.run(
+            ["dpkg-deb", "--extract", deb, root], capture_output=True, text=True, check=False
+        )
+        if done.returncode:
+            deb.unlink()
+            raise NotReadyError(f"cannot unpack {deb.name}: {done.stderr.strip()}", "run the command again")

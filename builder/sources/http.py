@@ -1,0 +1,56 @@
+"""One HTTP session for all downloads, and URLs that are safe to show."""
+
+import functools
+import re
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from builder import __version__
+from builder.errors import InputError
+
+if TYPE_CHECKING:
+    import requests
+
+TIMEOUT = (10, 120)
+
+
+def redacted(text: str) -> str:
+    """`text` without the user names and passwords of any URLs in it."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
+def without_secrets(text: str) -> str:
+    """`text` without the queries of its URLs either, since tokens travel there too."""
+    return re.sub(r"(://[^\s?]*)\?\S*", r"\1", redacted(text))
+
+
+def check_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        is_usable = parts.scheme == "file" or (parts.scheme in ("http", "https") and parts.port != 0)
+    except ValueError:
+        is_usable = False
+    if not is_usable:
+        raise InputError(f'"{without_secrets(url)}" is not an http, https or file URL')
+
+
+@functools.cache
+def session() -> "requests.Session":
+    # Imported late: a run that is answered from the cache has no use for it.
+    import requests
+    from requests.adapters import HTTPAdapter
+    from urllib3.util import Retry
+
+    retry = Retry(total=4, connect=2, backoff_factor=0.25, status_forcelist=(429, 500, 502, 503, 504))
+    shared = requests.Session()
+    shared.headers["User-Agent"] = f"rvwheels/{__version__}"
+    for scheme in ("http://", "https://"):
+        shared.mount(scheme, HTTPAdapter(max_retries=retry))
+    return shared
+
+
+def cause_of(error: BaseException) -> str:
+    """The innermost reason of a failed request, without the layers that wrap it."""
+    while (inner := error.__cause__ or error.__context__) is not None:
+        error = inner
+    return without_secrets(str(error))

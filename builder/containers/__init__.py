@@ -1,0 +1,1 @@
+"""The engine, emulation, images and the twin compiler."""

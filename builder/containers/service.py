@@ -1,0 +1,77 @@
+"""Finding a Docker API that is already there, or starting a private Podman service."""
+
+import os
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from builder.errors import NotReadyError
+
+START_TIMEOUT = 60
+
+# The service ends when our end of the pipe closes, so it cannot outlive even a `kill -9`.
+_UNTIL_STDIN_CLOSES = (
+    '"$@" </dev/null & service=$!; exec 3<&0; (read -r _ <&3; kill $service) & wait $service'
+)
+
+
+def find_socket() -> str | None:
+    if chosen := os.environ.get("DOCKER_HOST"):
+        return (
+            chosen if not chosen.startswith("unix://") or _answers(chosen.removeprefix("unix://")) else None
+        )
+    runtime = os.environ.get("XDG_RUNTIME_DIR", f"/run/user/{os.getuid()}")
+    usual = ["/var/run/docker.sock", f"{runtime}/docker.sock", f"{runtime}/podman/podman.sock"]
+    return next((f"unix://{path}" for path in (*usual, "/run/podman/podman.sock") if _answers(path)), None)
+
+
+def _answers(path: str) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.settimeout(2)
+        try:
+            probe.connect(path)
+        except OSError:
+            return False
+    return True
+
+
+def needs_runc() -> bool:
+    """crun, Podman's default runtime, refuses hybrid cgroups."""
+    return not Path("/sys/fs/cgroup/cgroup.controllers").exists()
+
+
+@contextmanager
+def private_podman() -> Iterator[str]:
+    """Serve the user's own Podman storage on a socket that only this user can reach."""
+    if not shutil.which("podman"):
+        raise NotReadyError(
+            "no container engine is running, and Podman is not installed", "run `rvwheels doctor`"
+        )
+    options = ["--runtime", "runc"] if needs_runc() and shutil.which("runc") else []
+    if not Path("/run/systemd/system").exists():
+        options += ["--cgroup-manager", "cgroupfs", "--events-backend", "file"]
+    # Not under TMPDIR: the path of a socket may be only about a hundred bytes long.
+    with TemporaryDirectory(prefix="rvwheels-", dir="/tmp") as folder, Path(folder, "log").open("w+") as log:
+        path = f"{folder}/podman.sock"
+        serve = ["podman", *options, "system", "service", "--time", "0", f"unix://{path}"]
+        with subprocess.Popen(
+            ["sh", "-c", _UNTIL_STDIN_CLOSES, "sh", *serve],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,  # Ctrl-C must leave it running until our containers are removed
+        ) as service:
+            deadline = time.monotonic() + START_TIMEOUT
+            while not _answers(path):
+                if service.poll() is not None or time.monotonic() > deadline:
+                    log.seek(0)
+                    raise NotReadyError(
+                        f"Podman did not start: {log.read().strip()}", "run `rvwheels doctor`"
+                    )
+                time.sleep(0.01)
+            yield f"unix://{path}"

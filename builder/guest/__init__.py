@@ -1,0 +1,1 @@
+"""Scripts that run inside a container, by path, on any CPython from 3.9. They import nothing of rvwheels."""

@@ -1,0 +1,144 @@
+"""Call a PEP 517 backend: `backend.py build|ask REQUEST.json`, in the project's folder.
+
+Importing a backend takes seconds under QEMU, so it is imported once, and each hook runs in a fork.
+"""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import random
+import sys
+import tempfile
+import time
+import traceback
+from pathlib import Path
+from typing import Any, Callable  # noqa: UP035
+
+QUESTION = Path("/job/requires.json")
+ANSWER = Path("/opt/rvwheels/inbox/answer")
+ASKED = 75
+
+
+def load_backend(request: dict[str, Any]) -> Any:
+    sys.path[:0] = [str(Path(folder).resolve()) for folder in request["backend_path"]]
+    module, _, attributes = request["backend"].partition(":")
+    backend = importlib.import_module(module)
+    for name in filter(None, attributes.split(".")):
+        backend = getattr(backend, name)
+    return backend
+
+
+def in_fork(hook: Callable[[], object]) -> int:
+    child = os.fork()
+    if child == 0:
+        hook()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def ask_unless_met(needed: list[str], known: list[str]) -> None:
+    """Ends the process if the host has to supply any of `needed`."""
+    if any(text not in known and not is_met(text) for text in needed):
+        partial = QUESTION.with_suffix(".partial")
+        partial.write_text(json.dumps(needed))
+        partial.chmod(0o644)
+        partial.rename(QUESTION)
+        print("the build backend also needs: " + ", ".join(needed), flush=True)
+        os._exit(ASKED)
+
+
+def is_met(text: str) -> bool:
+    from importlib import metadata
+
+    try:
+        from packaging.requirements import Requirement
+
+        wanted = Requirement(text)
+        is_plain = not wanted.extras and not wanted.url
+        return is_plain and wanted.specifier.contains(metadata.version(wanted.name), prereleases=True)
+    except (ImportError, ValueError):
+        return False
+
+
+def install_answer() -> None:
+    import shutil
+
+    while not ANSWER.exists():
+        time.sleep(0.02)
+    for name in sorted(json.loads((ANSWER / "remove.json").read_text()), reverse=True):
+        path = Path(sys.prefix, name)
+        if path.is_file():
+            path.unlink()
+        elif path.is_dir() and not any(path.iterdir()):
+            path.rmdir()
+    shutil.copytree(ANSWER / "add", sys.prefix, dirs_exist_ok=True)
+
+
+def asks_while_building(request: dict[str, Any]) -> bool:
+    """setuptools would run setup.py twice only to report `setup_requires`; catch that argument instead."""
+    if not request["backend"].startswith("setuptools.build_meta"):
+        return False
+    setuptools: Any = sys.modules["setuptools"]
+    config = Path("setup.cfg").read_bytes() if Path("setup.cfg").is_file() else b""
+    if int(setuptools.__version__.split(".")[0]) < 71 or b"setup_requires" in config.replace(b"-", b"_"):
+        return False
+    real_setup = setuptools.setup
+
+    def setup(**attributes: Any) -> Any:
+        needed = attributes.get("setup_requires") or []
+        lines = needed.splitlines() if isinstance(needed, str) else map(str, needed)
+        ask_unless_met([line.strip() for line in lines if line.strip()], request["requires"])
+        return real_setup(**attributes)
+
+    setuptools.setup = setup
+    return True
+
+
+def build(backend: Any, request: dict[str, Any]) -> None:
+    # Backends build in temporary folders, whose names would end up in debug information.
+    names: Any = tempfile._get_candidate_names()  # type: ignore[attr-defined]
+    names._rng, names._rng_pid = random.Random(0), os.getpid()
+    if "setuptools" in sys.modules:
+        PARALLEL.enable(int(os.environ.get("JOBS", "1")))
+    backend.build_wheel(os.environ["WHEEL_DIR"], request["config_settings"] or None)
+
+
+def main(action: str, request_file: str) -> int:
+    request = json.loads(Path(request_file).read_text())
+    backend = load_backend(request)
+    get_requires: Any = getattr(backend, "get_requires_for_build_wheel", lambda _: [])
+    if not ANSWER.exists():
+        if action == "build" and asks_while_building(request):
+            code = in_fork(lambda: build(backend, request))
+            if code != ASKED or not QUESTION.exists():
+                return code
+        else:
+            code = in_fork(
+                lambda: ask_unless_met(get_requires(request["config_settings"] or None), request["requires"])
+            )
+        if code == ASKED and QUESTION.exists():
+            install_answer()
+            if action == "ask":
+                return 0
+            # A new interpreter: what was installed may replace modules that this one has loaded.
+            os.execvp(request["command"][0], request["command"])
+        if code:
+            return code
+    if action == "build":
+        build(backend, request)
+    return 0
+
+
+if __name__ == "__main__":
+    PARALLEL = importlib.import_module("parallel_compile")
+    del sys.path[0]  # this folder's modules must not shadow the project's
+    try:
+        status = main(*sys.argv[1:])
+    except Exception:
+        traceback.print_exc()
+        status = 1
+    sys.exit(128 - status if status < 0 else status)

@@ -1,0 +1,99 @@
+"""Print, as JSON, all that the host needs to know about an image. Arguments: files whose real path is wanted.
+
+It creates folders, so its container is thrown away.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+COMPILERS = ["cc", "gcc", "c++", "g++", "riscv64-linux-gnu-gcc", "riscv64-linux-gnu-g++"]
+PER_CONTAINER = ("HOSTNAME", "PWD", "SHLVL", "TERM", "_", "container")
+ASK_PYTHON = """
+import _frozen_importlib_external as importer, os, sys
+print("cp3%d%s" % (sys.version_info[1], sys.abiflags), sys.version.split()[0].rstrip("+"),
+      os.path.realpath(sys.executable), importer.MAGIC_NUMBER.hex())
+"""
+
+
+def output(*command: str) -> str:
+    try:
+        done = subprocess.run(
+            command, input=b"", stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False
+        )
+    except OSError:
+        return ""
+    return done.stdout.decode(errors="replace").strip() if done.returncode == 0 else ""
+
+
+def pythons() -> dict[str, dict[str, str]]:
+    found = {}
+    for prefix in sorted(Path("/opt/python").glob("cp3*-cp3*")):
+        answer = output(str(prefix / "bin/python"), "-IS", "-c", ASK_PYTHON).split()
+        if len(answer) == 4 and prefix.name.endswith("-" + answer[0]):
+            found[answer[0]] = {"version": answer[1], "executable": answer[2], "magic": answer[3]}
+    return found
+
+
+def packages() -> dict[str, str]:
+    if shutil.which("dpkg-query"):
+        listing = output("dpkg-query", "-W", "-f", "${Package} ${Version}\\n")
+    else:
+        listing = output("rpm", "-qa", "--qf", "%{NAME} %{VERSION}-%{RELEASE}\\n")
+    return {words[0]: words[1] for words in map(str.split, listing.splitlines()) if len(words) == 2}
+
+
+def search_list(language: str, *flags: str) -> tuple[list[str], list[str]]:
+    """The compiler's own include folders: those that exist, in order, and those that do not."""
+    text = output("gcc", "-E", "-v", "-x", language, "-", "-o", os.devnull, *flags)
+    listed = text.partition("<...> search starts here:")[2].partition("End of search list")[0].split()
+    return listed, re.findall(r'ignoring nonexistent directory "(.*)"', text)
+
+
+def include_folders() -> list[dict[str, object]]:
+    # A script may fill /usr/local later, and only a folder that exists shows its place in the order.
+    for missing in search_list("c")[1]:
+        if missing.startswith("/usr/local/"):
+            Path(missing).mkdir(parents=True, exist_ok=True)
+    for_c = search_list("c")[0]
+    under_sysroot = search_list("c++", "-isysroot", "/sysroot")[1]
+    return [
+        {"path": path, "cxx_only": path not in for_c, "under_sysroot": "/sysroot" + path in under_sysroot}
+        for path in search_list("c++")[0] or for_c
+    ]
+
+
+def real_path(name: str) -> str | None:
+    """`gcc:cc1` is a program that the compiler driver runs."""
+    path = shutil.which(output("gcc", "-print-prog-name=" + name[4:])) if name.startswith("gcc:") else name
+    return os.path.realpath(path) if path and Path(path).is_file() else None
+
+
+def main() -> None:
+    managers = {"apt": "dpkg", "dnf": "dnf"}
+    files = {name: path for name in sys.argv[1:] if (path := real_path(name))}
+    facts = {
+        "machine": os.uname().machine,
+        "glibc": (os.confstr("CS_GNU_LIBC_VERSION") or "").split()[-1],
+        "env": {name: value for name, value in os.environ.items() if name not in PER_CONTAINER},
+        "pythons": pythons(),
+        "package_manager": next((name for name, program in managers.items() if shutil.which(program)), None),
+        "packages": packages(),
+        "gcc": output("gcc", "-dumpfullversion") or None,
+        "compilers": {name: shutil.which(name) for name in COMPILERS if shutil.which(name)},
+        "ninja": shutil.which("ninja"),
+        "includes": include_folders(),
+        "files": files,
+        "sizes": {path: Path(path).stat().st_size for path in files.values()},
+    }
+    print(json.dumps(facts))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""Finding, by reading a wheel, the faults that pass under QEMU and kill it on a riscv64 board."""
+
+import difflib
+import importlib
+import pkgutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from builder.errors import InputError
+from builder.record import Finding
+from builder.wheel.audit import rules
+from builder.wheel.audit.policy import allowed_libraries
+
+__all__ = ["RULE_NAMES", "allowed_libraries", "audit_wheel"]
+
+RULE_NAMES = tuple(found.name.replace("_", "-") for found in pkgutil.iter_modules(rules.__path__))
+
+
+def audit_wheel(
+    wheel: Path,
+    *,
+    name: str | None = None,
+    version: str | None = None,
+    exclude: Sequence[str] = (),
+    allow: Mapping[str, str] | None = None,
+) -> tuple[Finding, ...]:
+    """Every finding, errors first. The keywords are the recipe's; an unreadable wheel is an InputError."""
+    from builder.wheel.audit.contents import open_wheel
+
+    allow = allow or {}
+    for unknown in sorted(allow.keys() - RULE_NAMES):
+        nearest = difflib.get_close_matches(unknown, RULE_NAMES, 1)
+        hint = f'did you mean "{nearest[0]}"?' if nearest else f"the rules are {', '.join(RULE_NAMES)}"
+        raise InputError(f'audit.allow: there is no rule "{unknown}"', hint)
+    expected = rules.Expected(name, version, tuple(exclude))
+    findings: list[Finding] = []
+    with open_wheel(wheel) as contents:
+        for rule in RULE_NAMES:
+            module = importlib.import_module(f"{rules.__name__}.{rule.replace('-', '_')}")
+            findings += (
+                Finding(
+                    rule=rule,
+                    severity=module.SEVERITY,
+                    wheel=wheel.name,
+                    file=problem.file,
+                    message=f"{problem.effect}. Fix: {problem.fix}.",
+                    waived=allow.get(rule),
+                )
+                for problem in dict.fromkeys(module.check(contents, expected))
+            )
+    return tuple(sorted(findings, key=lambda finding: finding.severity != "error"))

@@ -1,0 +1,26 @@
+"""One module per rule, named after it, with a `SEVERITY` and `check(wheel, expected)`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What the recipe says about the wheel, where there is one."""
+
+    name: str | None
+    version: str | None
+    exclude: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: str | None
+    effect: str
+    """What is wrong and what would happen, worded to follow the name of the file or the wheel."""
+    fix: str
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

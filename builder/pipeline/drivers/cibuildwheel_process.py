@@ -1,0 +1,138 @@
+"""cibuildwheel as a child process: fenced off from the host, and leaving its container for repair."""
+
+import json
+import os
+import secrets
+import select
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from builder.containers.container import Container
+from builder.containers.engine import Engine
+from builder.containers.mounts import GUEST, network_settings
+from builder.errors import FailedError, NotReadyError
+from builder.pipeline.workbench import Workbench
+
+_JOB_LABEL = "rvwheels.job"
+_FOR_THE_ENGINE = (
+    "PATH",
+    "HOME",
+    "XDG_RUNTIME_DIR",
+    "DOCKER_TLS_VERIFY",
+    "DOCKER_CERT_PATH",
+    "SSH_AUTH_SOCK",
+)
+_OFF = {"repair-wheel-command": "", "audit-command": "", "test-command": "", "environment-pass": []}
+
+
+@contextmanager
+def run_cibuildwheel(
+    bench: Workbench, configuration: Mapping[str, Any], env: Mapping[str, str]
+) -> Iterator[Container]:
+    engine, token = bench.site.session.engine, secrets.token_hex(8)
+    program = _engine_program(engine)
+    home = bench.folder.private / "cibuildwheel"
+    (home / "project").mkdir(parents=True)
+    (home / "project/setup.cfg").touch()
+    settings = {
+        **configuration,
+        **_OFF,
+        "archs": ["riscv64"],
+        "enable": ["cpython-prerelease"],
+        "dependency-versions": "latest",
+        "manylinux-riscv64-image": bench.site.image.id.removeprefix("sha256:"),
+        "container-engine": {
+            "name": program,
+            "create-args": _create_arguments(bench, program, token, env),
+            "disable-host-mount": True,
+        },
+    }
+    lines = (f"{key} = {_toml(value)}" for key, value in settings.items())
+    (home / "cibuildwheel.toml").write_text("\n".join(["[tool.cibuildwheel]", *lines, ""]), encoding="utf-8")
+    with ExitStack() as stack:
+        try:
+            code = _run(bench, home, env["SOURCE_DATE_EPOCH"])
+        finally:
+            kept = engine.api.containers(all=True, filters={"label": f"{_JOB_LABEL}={token}"})
+            containers = [stack.enter_context(engine.adopted(found["Id"], bench.mounts)) for found in kept]
+        for container in containers:
+            engine.api.start(container.id)
+            if code and bench.site.shell_on_failure:
+                bench.site.shell_on_failure(container, dict(env), bench.project.folder)
+        if code or not containers:
+            raise FailedError(f"build exited with code {code}")
+        yield containers[0]
+
+
+def _engine_program(engine: Engine) -> str:
+    for program in ("podman", "docker") if engine.is_podman else ("docker",):
+        if shutil.which(program):
+            return program
+    raise NotReadyError("the cibuildwheel driver needs the engine's command line", "install docker or podman")
+
+
+def _create_arguments(bench: Workbench, program: str, token: str, env: Mapping[str, str]) -> list[str]:
+    engine, network, memory = bench.site.session.engine, bench.recipe.build.network, bench.site.memory
+    shared, network_env = network_settings() if network else ([], {})
+    mounts = [GUEST, *shared, *bench.mounts]
+    return [
+        *(["--network=host"] if network else ["--network=none", "--hostname=rvwheels"]),
+        *(["--http-proxy=false"] if program == "podman" else []),
+        *([f"--memory={memory}", f"--memory-swap={memory}"] if memory else []),
+        *("--cap-drop=MKNOD", "--cap-drop=NET_RAW", "--log-driver=none", "--stop-signal=SIGKILL"),
+        *("--security-opt=no-new-privileges", "--security-opt=label=disable"),
+        *(f"--ulimit={name}={most}:{most}" for name, most in engine.ulimits().items()),
+        *(f"--label={name}={value}" for name, value in (engine.labels | {_JOB_LABEL: token}).items()),
+        *(f"--volume={mount.source}:{mount.target}:{'rw' if mount.writable else 'ro'}" for mount in mounts),
+        # Always with "=": a bare name would be read from the host.
+        *(f"--env={name}={value}" for name, value in {**network_env, **env}.items()),
+    ]
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _run(bench: Workbench, home: Path, epoch: str) -> int:
+    engine = bench.site.session.engine
+    env = {name: os.environ[name] for name in _FOR_THE_ENGINE if name in os.environ} | {
+        "DOCKER_HOST": engine.host,
+        "CONTAINER_HOST": engine.host,
+        "DOCKER_CONFIG": str(home / "docker"),
+        "CIBW_CACHE_PATH": str(home / "cache"),
+        "CIBW_DEBUG_KEEP_CONTAINER": "1",
+        "SOURCE_DATE_EPOCH": epoch,
+        "TMPDIR": str(home),
+        "LC_ALL": "C.UTF-8",
+    }
+    command = [sys.executable, "-uP", "-m", "cibuildwheel", "--platform", "linux"]
+    command += ["--config-file", str(home / "cibuildwheel.toml"), "--output-dir", str(home / "unused")]
+    with subprocess.Popen(
+        command,
+        cwd=home / "project",
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    ) as process:
+        assert process.stdout
+        try:
+            while True:
+                engine.scope.raise_if_stopped()
+                ready = select.select([process.stdout], [], [], 0.2)[0]
+                chunk = os.read(process.stdout.fileno(), 1 << 16) if ready else b""
+                if ready and not chunk:
+                    return process.wait()
+                bench.watch(chunk)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)

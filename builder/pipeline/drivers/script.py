@@ -1,0 +1,25 @@
+"""Runs the recipe's own commands: the way out for any other kind of build."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from builder.containers.container import Container
+from builder.pipeline.drivers import Driver
+from builder.pipeline.workbench import Workbench
+
+
+class Script(Driver):
+    def requirements(self, python: str) -> Sequence[str]:
+        own = self.project.requires if self.project.is_python_project else ()
+        frontend = ["build"] if "-m build" in self.recipe.build.run else []
+        return [*own, *frontend, *self.recipe.build.requires]
+
+    @contextmanager
+    def build(self, bench: Workbench) -> Iterator[Container]:
+        with bench.container() as container:
+            bench.run_script(container, "before-each", self.recipe.build.before_each)
+            bench.run_script(container, "build", self.recipe.build.run)
+            yield container
+
+
+DRIVER = Script

@@ -1,0 +1,135 @@
+"""From SPECs and flags to builds and jobs. Needs no engine, and no network for a recipe."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from builder.containers.image_names import reference_of
+from builder.errors import InputError
+from builder.pythons import check_python, is_free_threaded, oldest_first
+from builder.recipe.document import read_document
+from builder.recipe.lint import python_problem
+from builder.recipe.loading import label_of, load_recipe, recipe_files
+from builder.recipe.model import PinnedRecipe
+from builder.recipe.spec import Spec
+from builder.record import Requirement
+from builder.sources.tree import Trial
+from builder.workspace import Accel, Workspace
+
+
+@dataclass(frozen=True)
+class Options:
+    """The flags of `build`. What is None falls to the recipe or the workspace."""
+
+    pythons: tuple[str, ...] = ()
+    image: str | None = None
+    accel: Accel | None = None
+    out: Path | None = None
+    cores: int | None = None
+    force: bool = False
+    no_cache: bool = False
+    build_tag: str | None = None
+    trial: Trial = field(default_factory=Trial)
+    build_deps: bool = True
+    pins: tuple[Requirement, ...] = ()
+    """Build requirements to use in place of a new resolution, for `verify`."""
+    local_wheels: tuple[Path, ...] = ()
+    """Wheels that requirements may be met with, besides those on the indexes."""
+
+    def __post_init__(self) -> None:
+        try:
+            for python in self.pythons:
+                check_python(python)
+        except ValueError as error:
+            raise InputError(f"--python: {error}") from None
+        if self.build_tag is not None and not re.fullmatch(r"[0-9][A-Za-z0-9_]*", self.build_tag):
+            raise InputError(
+                f'--build-tag: "{self.build_tag}" must start with a digit and hold no dash or dot'
+            )
+
+
+@dataclass(frozen=True)
+class Job:
+    python: str
+    serves: tuple[str, ...]
+    """The Pythons that its wheel is tested on, `python` among them."""
+
+
+@dataclass(frozen=True)
+class Build:
+    recipe: PinnedRecipe
+    image: str
+    reference: str
+    pythons: tuple[str, ...]
+    needed_by: tuple[str, ...] = ()
+    """For a requirement that is built on the way: the packages that led to it, outermost first."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.recipe.canonical_name} {self.recipe.version}"
+
+    @property
+    def jobs(self) -> tuple[Job, ...]:
+        kind = self.recipe.build.kind
+        apart = [p for p in self.pythons if kind == "per-python" or (kind == "abi3" and is_free_threaded(p))]
+        shared = tuple(python for python in self.pythons if python not in apart)
+        jobs = {python: Job(python, (python,)) for python in apart}
+        jobs |= {shared[0]: Job(shared[0], shared)} if shared else {}
+        return tuple(jobs[python] for python in oldest_first(jobs))
+
+
+def plan_build(workspace: Workspace, recipe: PinnedRecipe, options: Options) -> Build:
+    image = workspace.image_for(recipe, options.image)
+    pythons = workspace.pythons_for(recipe, image, options.pythons)
+    for python in pythons:
+        if problem := python_problem(image, python):
+            where = "--python" if options.pythons else _where_pythons(workspace, recipe, python)
+            raise InputError(f"{where}: {problem}")
+    return Build(recipe, image, reference_of(image, workspace.settings), pythons)
+
+
+def _where_pythons(workspace: Workspace, recipe: PinnedRecipe, python: str) -> str:
+    path = recipe_files(workspace.recipes).get(recipe.canonical_name)
+    if path is None or python not in recipe.pythons:
+        return 'the setting "pythons"'
+    document = read_document(path, label_of(path))
+    overridden = ("versions", recipe.version, "pythons")
+    return f'{document.where(overridden if overridden in document.lines else ["pythons"])}: "pythons"'
+
+
+def plan_builds(workspace: Workspace, specs: Sequence[Spec], options: Options) -> list[Build]:
+    """A bare NAME means what is not released yet, down to the single Python."""
+    if options.trial and len(specs) != 1:
+        raise InputError(f"{options.trial} is for one package", "name exactly one")
+    files = recipe_files(workspace.recipes)
+    builds: dict[str, Build] = {}
+    for spec in specs:
+        recipes = _recipes_for(workspace, spec, files.get(spec.name), options.trial)
+        for recipe in recipes[-1:] if options.trial else recipes:
+            build = plan_build(workspace, recipe, options)
+            if spec.glob is not None or options.trial or options.build_tag:
+                builds[build.label] = build
+            elif unreleased := _unreleased(workspace, build):
+                builds.setdefault(build.label, Build(recipe, build.image, build.reference, unreleased))
+    return list(builds.values())
+
+
+def _recipes_for(workspace: Workspace, spec: Spec, file: Path | None, trial: Trial) -> list[PinnedRecipe]:
+    if file is not None:
+        recipe = load_recipe(file)
+        return [recipe.at(version) for version in spec.select(recipe.versions)]
+    if trial.source:
+        return [PinnedRecipe(name=spec.name, version="0")]  # the folder itself knows its version
+    from builder.sources.index_settings import configured_indexes
+    from builder.sources.sdist import recipe_from_index
+
+    return recipe_from_index(spec, configured_indexes(workspace.settings.extra_indexes))
+
+
+def _unreleased(workspace: Workspace, build: Build) -> tuple[str, ...]:
+    if not workspace.packages.is_dir():
+        return build.pythons
+    from builder.release.ledger import missing_pythons
+
+    return missing_pythons(workspace, build.recipe.name, build.recipe.version, build.pythons)

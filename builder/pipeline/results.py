@@ -1,0 +1,120 @@
+"""Finished results, keyed by all that went into them."""
+
+import importlib.metadata
+import json
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from builder import __version__
+from builder.cache import code_key, key_of, lock_for
+from builder.containers.image_names import is_fixed
+from builder.disk import replacing, sha256_of, write_atomically
+from builder.pipeline.plan import Build, Job
+from builder.pipeline.run import Run
+from builder.pipeline.wheelhouse import passed_record
+from builder.pythons import serves
+from builder.record import Inputs, Record, record_path, write_record
+from builder.sources.http import redacted
+from builder.sources.tree import Sources
+
+_OWN_CODE = (
+    "*.py",
+    *(f"{part}/**/*" for part in ("containers", "guest", "pipeline", "recipe", "sources", "wheel")),
+)
+_ONLY_DESCRIBES = {"notes", "deprecated", "warning", "pythons", "image", "limits"}
+
+
+@dataclass(frozen=True)
+class Platform:
+    """The part of a key that only the machine can tell."""
+
+    digest: str
+    acceleration: str
+
+
+def inputs_of(run: Run, build: Build, sources: Sources) -> Inputs:
+    recipe = json.loads(redacted_json(build.recipe.model_dump(mode="json", exclude_defaults=True)))
+    return Inputs(
+        recipe=recipe,
+        source=sources.origin,
+        resources=sources.resources,
+        patches=sources.patches,
+        source_date_epoch=sources.epoch,
+        build_tag=run.options.build_tag,
+        rvwheels=__version__,
+    )
+
+
+def redacted_json(value: object) -> str:
+    return "\n".join(map(redacted, json.dumps(value, indent=0).split("\n")))
+
+
+def result_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
+    """Resolved requirements are not in it: the result holds them, and they stand until `--force`."""
+    recipe = {name: value for name, value in inputs.recipe.items() if name not in _ONLY_DESCRIBES}
+    tools = [importlib.metadata.version(name) for name in ("auditwheel", "patchelf", "cibuildwheel")]
+    extra_indexes = run.workspace.settings.extra_indexes
+    given = inputs.model_dump(exclude={"key", "recipe"})
+    return key_of(
+        recipe,
+        given,
+        platform,
+        job.python,
+        extra_indexes,
+        bool(run.options.trial),
+        tools,
+        code_key(*_OWN_CODE),
+    )
+
+
+def _platform_file(run: Run, build: Build) -> Path:
+    return run.workspace.cache / "results" / f"platform-{key_of(build.reference, run.accel)[:16]}.json"
+
+
+def remembered_platform(run: Run, build: Build) -> Platform | None:
+    """What the machine said last time, so that a run with nothing to do needs no engine."""
+    with suppress(OSError, ValueError, TypeError):
+        if is_fixed(build.reference):
+            return Platform(**json.loads(_platform_file(run, build).read_bytes()))
+    return None
+
+
+def remember_platform(run: Run, build: Build, platform: Platform) -> None:
+    write_atomically(_platform_file(run, build), json.dumps(vars(platform)))
+
+
+def forget_platforms(cache: Path) -> None:
+    for file in (cache / "results").glob("platform-*.json"):
+        file.unlink(missing_ok=True)
+
+
+def find_result(run: Run, build: Build, key: str) -> tuple[Path, Record] | None:
+    entry = run.workspace.cache / "results" / key
+    for wheel in entry.glob("*.whl"):
+        record = passed_record(wheel)
+        if record is None or _uses_replaced_wheel(record, run.out):
+            continue
+        served = {python for python in build.pythons if serves(wheel.name, python)}
+        if served <= {test.python for test in record.tested}:
+            entry.touch()  # `cache prune` goes by last use
+            return wheel, record
+    return None
+
+
+def _uses_replaced_wheel(record: Record, out: Path) -> bool:
+    """Whether a requirement that was built here has since been built again, with other bytes."""
+    used = [*record.requirements, *(pin for test in record.tested for pin in test.requirements)]
+    own = [(out / pin.filename, pin.sha256) for pin in used if pin.url is None]
+    return any(wheel.is_file() and sha256_of(wheel) != sha256 for wheel, sha256 in own)
+
+
+def store_result(cache: Path, wheel: Path, record: Record) -> None:
+    entry = cache / "results" / record.inputs.key
+    with lock_for(entry):
+        shutil.rmtree(entry, ignore_errors=True)
+        with replacing(entry) as partial:
+            partial.mkdir()
+            shutil.copyfile(wheel, partial / wheel.name)
+            write_record(record_path(partial / wheel.name), record)

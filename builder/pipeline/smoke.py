@@ -1,0 +1,94 @@
+"""Testing a finished wheel: in a fresh container and environment, on the plainest riscv64 CPU."""
+
+import shutil
+from pathlib import Path
+
+from builder.containers.emulation import BASELINE_CPU, is_native
+from builder.containers.mounts import GUEST
+from builder.errors import FailedError
+from builder.pipeline.environment import compile_bytecode, create_environment
+from builder.pipeline.job_folder import JOB, JobFolder, copy_tree
+from builder.pipeline.requirements import Supplier
+from builder.pipeline.site import bash
+from builder.pipeline.smoke_plan import SmokePlan
+from builder.pipeline.variables import VENV, expand, script_variables
+from builder.record import Tested
+from builder.wheel.audit import allowed_libraries
+from builder.wheel.contents import extension_modules, top_level_modules
+from builder.wheel.install import install_wheel
+
+TEST_DIR = f"{JOB}/test"
+
+_WORTH_A_CONTAINER = 60
+"""With fewer modules than this, QEMU compiles those that are imported faster than a container starts."""
+
+
+def smoke_test(
+    supplier: Supplier, wheel: Path, python: str, plan: SmokePlan, tree: Path | None, subdir: str = "."
+) -> Tested:
+    """`tree` is the patched source as no container has seen it; `supplier.site` has the image to test in."""
+    site, journal, recipe = supplier.site, supplier.journal, supplier.build.recipe
+    name = wheel.name.partition("-")[0]
+    itself = f"{name}[{','.join(plan.extras)}]" if plan.extras else name
+    resolved = supplier.wheels_for([itself, *plan.requires], python, fixed=[wheel])
+    others = [other for other in resolved if other.pin.filename != wheel.name]
+    journal.line(
+        f"testing on {python} with: " + (", ".join(other.pin.filename for other in others) or "nothing else")
+    )
+    source = journal.record.inputs.source
+    env = script_variables(
+        site.image.facts.env, VENV, recipe.version, (source and source.commit) or "", site.jobs
+    )
+    env |= ({} if is_native() else {"QEMU_CPU": BASELINE_CPU}) | (
+        {} if plan.network else {"PIP_NO_INDEX": "1"}
+    )
+    env = expand(plan.env, env | {"PWD": TEST_DIR})
+    with site.session.folder() as root:
+        folder = JobFolder.create(root)
+        venv = folder.shared / "venv"
+        install_wheel(wheel, venv, python, VENV)
+        compile_bytecode(site, venv, python, VENV, _WORTH_A_CONTAINER)
+        create_environment(site, venv, python, VENV, others)
+        (folder.inbox / "wheels").mkdir()
+        for path in (wheel, *(other.path for other in others)) if plan.script else ():
+            shutil.copyfile(path, folder.inbox / "wheels" / path.name)
+        _copy_sources(plan, tree, subdir, folder)
+        modules = plan.imports or extension_modules(wheel) or top_level_modules(wheel)
+        allowed = ":".join([*sorted(allowed_libraries()), *recipe.repair.exclude])
+        with site.container(folder.mounts, network=plan.network) as container:
+            imports = [f"{VENV}/bin/python", "-B", f"{GUEST.target}/imports.py", allowed, *modules]
+            site.run(container, "the import test", imports, journal.write, env, TEST_DIR)
+            if plan.script.strip():
+                site.run(container, "test", bash(plan.script), journal.write, env, TEST_DIR)
+    return Tested(python=python, cpu=env.get("QEMU_CPU"), requirements=tuple(other.pin for other in others))
+
+
+def _copy_sources(plan: SmokePlan, tree: Path | None, subdir: str, folder: JobFolder) -> None:
+    target = folder.shared / "test"
+    target.mkdir()
+    if tree is None:
+        return
+    if plan.needs_source_tree:
+        copy_tree(tree, folder.shared / "src")
+    for pattern in plan.sources:
+        base, paths = _matches(tree, subdir, pattern)
+        for path in paths:
+            copy = target / path.relative_to(base)
+            # A link on the way would make the host read, or write, outside these folders.
+            if not path.resolve().is_relative_to(tree.resolve()) or not copy.resolve().is_relative_to(
+                target.resolve()
+            ):
+                raise FailedError(
+                    f'test.sources: "{pattern}" leads out of the source tree', "name the files themselves"
+                )
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy_tree(path.resolve(), copy)
+
+
+def _matches(tree: Path, subdir: str, pattern: str) -> tuple[Path, list[Path]]:
+    for base in (tree / subdir, tree):
+        if (base / pattern).exists():
+            return base, [base / pattern]
+        if any(mark in pattern for mark in "*?[") and (paths := sorted(base.glob(pattern))):
+            return base, paths
+    raise FailedError(f'test.sources: the source has no "{pattern}"', "correct the path")

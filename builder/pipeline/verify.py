@@ -1,0 +1,99 @@
+"""`rvwheels verify`: building a delivered wheel again from its record, with no cache."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from builder.containers.image_names import reference_of
+from builder.disk import sha256_of
+from builder.errors import InputError
+from builder.pipeline.build import run_build
+from builder.pipeline.plan import Build
+from builder.pipeline.run import Run
+from builder.pipeline.wheelhouse import passed_record, usable_wheels
+from builder.pythons import serves
+from builder.recipe.model import PinnedRecipe
+from builder.recipe.spec import Spec
+from builder.record import Record
+from builder.sources.tree import fetch_sources
+from builder.wheel.difference import Difference, differences
+
+
+@dataclass(frozen=True)
+class Verdict:
+    wheel: str
+    status: str
+    """`identical`, `different`, or `failed` if the rebuild gave no wheel."""
+    sha256: str
+    rebuilt_sha256: str | None = None
+    differences: tuple[Difference, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def delivered(out: Path, spec: Spec, pythons: tuple[str, ...]) -> list[tuple[Path, Record]]:
+    found = [(wheel, record) for wheel in usable_wheels(out, spec.name) if (record := passed_record(wheel))]
+    found = [(wheel, record) for wheel, record in found if spec.matches(record.version)]
+    found = [
+        (wheel, record)
+        for wheel, record in found
+        if not pythons or any(serves(wheel.name, p) for p in pythons)
+    ]
+    if not found:
+        raise InputError(f"{out} holds no wheel of {spec} with a record that matches it", "build it first")
+    return found
+
+
+def verify(run: Run, wheel: Path, record: Record) -> Verdict:
+    recipe = PinnedRecipe.model_validate(record.inputs.recipe)
+    _check_sources(run, recipe, record, wheel)
+    assert record.image and record.acceleration
+    image = run.options.image or record.image.name
+    is_recorded = run.options.image is None and image != "debian"
+    reference = record.image.reference if is_recorded else reference_of(image, run.workspace.settings)
+    with TemporaryDirectory() as out:
+        options = replace(
+            run.options,
+            accel=run.options.accel or ("compatible" if record.acceleration.used == "compatible" else None),
+            out=Path(out),
+            no_cache=True,
+            build_tag=record.inputs.build_tag,
+            pins=record.requirements,
+            local_wheels=tuple(other for other in run.out.glob("*.whl") if other != wheel),
+        )
+        (result,) = run_build(
+            replace(run, options=options, is_check=True), Build(recipe, image, reference, (record.python,))
+        )
+        original = record.outputs[0].sha256
+        if not result.wheels:
+            return Verdict(wheel.name, "failed", original)
+        rebuilt = sha256_of(result.wheels[0])
+        if rebuilt == original:
+            return Verdict(wheel.name, "identical", original, rebuilt)
+        found = tuple(differences(wheel, result.wheels[0]))
+    return Verdict(
+        wheel.name, "different", original, rebuilt, found, _other_conditions(record, result.record, found)
+    )
+
+
+def _check_sources(run: Run, recipe: PinnedRecipe, record: Record, wheel: Path) -> None:
+    sources, then = fetch_sources(recipe, run.workspace), record.inputs
+    if sources.patches != then.patches:
+        raise InputError(
+            f"{wheel.name} was built with other patches than the workspace has now", "check out those"
+        )
+    if then.source and (sources.origin.sha256, sources.origin.commit) != (
+        then.source.sha256,
+        then.source.commit,
+    ):
+        raise InputError(f"{wheel.name} was built from other files than its source folder has now")
+
+
+def _other_conditions(then: Record, now: Record, found: tuple[Difference, ...]) -> tuple[str, ...]:
+    notes = [] if found else ["every member is the same; only the compression differs"]
+    if then.image and now.image and then.image.digest != now.image.digest:
+        notes.append(f"the image was {then.image.digest}, and is now {now.image.digest}")
+    if then.inputs.rvwheels != now.inputs.rvwheels:
+        notes.append(f"rvwheels was {then.inputs.rvwheels}, and is now {now.inputs.rvwheels}")
+    if then.acceleration and now.acceleration and then.acceleration.used != now.acceleration.used:
+        notes.append(f"the compiler was {then.acceleration.used}, and is now {now.acceleration.used}")
+    return tuple(notes)

@@ -1,0 +1,1 @@
+"""The ledger, the CI matrix, publishing and the index site."""

@@ -1,0 +1,150 @@
+"""Handing each build to an executor once those that it needs have ended."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+
+from builder.errors import NotReadyError
+from builder.fleet.executor import Choice, Executor, skip_jobs
+from builder.fleet.local import Local
+from builder.fleet.order import Step, order_builds
+from builder.pipeline.events import JobResult, Message
+from builder.pipeline.plan import Build
+from builder.pipeline.run import Run
+
+_READERS = 8
+
+
+def run_builds(run: Run, builds: Sequence[Build], choice: Choice) -> None:
+    if builds:
+        run = replace(run, executor=choice.executor)
+        with _executor(run, choice) as executor:
+            coordinate(run, plan_steps(run, builds), executor)
+
+
+def _executor(run: Run, choice: Choice) -> AbstractContextManager[Executor]:
+    if choice.executor == "local":
+        return nullcontext(Local(run, choice.refresh_image))
+    try:
+        if choice.executor == "dask":
+            from builder.fleet.on_dask import open_dask
+
+            return open_dask(run, choice)
+        from builder.fleet.on_slurm import open_slurm
+
+        return open_slurm(run, choice)
+    except ImportError as error:
+        raise NotReadyError(
+            f"--executor {choice.executor} needs {error.name}", f"pip install 'rvwheels[{choice.executor}]'"
+        ) from error
+
+
+def plan_steps(run: Run, builds: Sequence[Build]) -> list[Step]:
+    is_local = run.executor == "local"
+    if is_local and len({build.recipe.canonical_name for build in builds}) == 1:
+        return [Step(build) for build in builds]
+    from builder.fleet.needs import requirements_of
+    from builder.fleet.shelf import Shelf
+
+    if len(builds) > _READERS:
+        run.report(Message(f"reading the requirements of {len(builds)} builds"))
+    shelf = Shelf(run.out)
+    with ThreadPoolExecutor(_READERS) as pool:
+        found = pool.map(
+            lambda each: requirements_of(run.workspace, each.recipe, each.pythons, shelf), builds
+        )
+        requirements = dict(zip((build.label for build in builds), found, strict=True))
+    # One after another, builds take the same time in any order.
+    return order_builds(builds, requirements, {} if is_local else _expected_seconds(run, builds))
+
+
+def _expected_seconds(run: Run, builds: Sequence[Build]) -> dict[str, float]:
+    from builder.history.indexing import open_history
+    from builder.history.queries import expected_seconds
+
+    with open_history(run.workspace) as history:
+        return {build.label: expected_seconds(history, build.recipe.name) or 0 for build in builds}
+
+
+def coordinate(run: Run, steps: Sequence[Step], executor: Executor) -> None:
+    board = _Board(run, steps)
+    while board.unfinished:
+        while step := board.take(executor):
+            executor.start(step)
+        for label, results in executor.wait() if board.unfinished else ():
+            board.finish(label, results)
+
+
+class _Board:
+    """What waits, what is ready, and for which Pythons a finished build left no wheel."""
+
+    def __init__(self, run: Run, steps: Sequence[Step]) -> None:
+        self.unfinished = len(steps)
+        self._run = run
+        self._steps = steps
+        self._places = {step.build.label: place for place, step in enumerate(steps)}
+        self._waits = [len(step.after) for step in steps]
+        self._dependants: defaultdict[str, list[int]] = defaultdict(list)
+        self._lacking: defaultdict[str, dict[str, JobResult]] = defaultdict(dict)
+        # Apart, so that builds which wait for a riscv64 machine hold up no others.
+        self._ready: dict[bool, list[tuple[float, int]]] = {False: [], True: []}
+        for place, step in enumerate(steps):
+            for label in step.after:
+                self._dependants[label].append(place)
+            if not step.after:
+                self._release(place)
+
+    def take(self, executor: Executor) -> Step | None:
+        while heaps := [heap for native, heap in self._ready.items() if heap and executor.has_room(native)]:
+            step = self._steps[heapq.heappop(min(heaps, key=lambda heap: heap[0]))[1]]
+            if pythons := self._not_skipped(step):
+                return replace(step, build=replace(step.build, pythons=pythons))
+            self.finish(step.build.label, [])
+        return None
+
+    def finish(self, label: str, results: Sequence[JobResult]) -> None:
+        self.unfinished -= 1
+        self._note(label, results)
+        for place in self._dependants.pop(label, ()):
+            self._waits[place] -= 1
+            if not self._waits[place]:
+                self._release(place)
+
+    def _release(self, place: int) -> None:
+        step = self._steps[place]
+        heapq.heappush(self._ready[step.build.recipe.limits.native], (-step.urgency, place))
+
+    def _note(self, label: str, results: Sequence[JobResult]) -> None:
+        for result in results:
+            if result.exit_code:
+                self._lacking[label] |= dict.fromkeys(self._without_wheel(result), result)
+
+    def _without_wheel(self, result: JobResult) -> Sequence[str]:
+        if not is_for_another_machine(result):
+            return result.pythons
+        from builder.release.ledger import missing_pythons
+
+        # It did not fail, and what another machine has released is still there for its dependants.
+        return missing_pythons(self._run.workspace, result.record.name, result.record.version, result.pythons)
+
+    def _not_skipped(self, step: Step) -> tuple[str, ...]:
+        build, skipped = step.build, set()
+        for job in build.jobs:
+            lacking = (
+                self._lacking.get(label, {}).get(python) for label in step.after for python in job.serves
+            )
+            if cause := next(filter(None, lacking), None):
+                record = cause.record
+                ending = "was skipped" if record.status == "skipped" else "failed"
+                reason = f"needs {record.name} {record.version}, which {ending}"
+                for result in skip_jobs(self._run, build, [job], reason, cause.exit_code):
+                    self._lacking[build.label] |= dict.fromkeys(job.serves, result)
+                skipped |= set(job.serves)
+        return tuple(python for python in build.pythons if python not in skipped)
+
+
+def is_for_another_machine(result: JobResult) -> bool:
+    return result.record.status == "skipped" and result.exit_code == NotReadyError.exit_code

@@ -1,0 +1,1 @@
+"""What past jobs left behind: records, diagnosis, reports and metrics."""

@@ -1,0 +1,1 @@
+"""Finding the image or the commit that broke a build."""

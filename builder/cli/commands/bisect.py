@@ -1,0 +1,109 @@
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from builder.cli.machine import AccelOption, ImageOption, YesFlag, accel_of, consent
+from builder.cli.terminal import JsonFlag, print_json, say, workspace_of
+
+_DAY = ["%Y-%m-%d", "%Y.%m.%d"]
+
+
+def command(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A recipe; NAME==VERSION picks its version.")],
+    good: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[KEY=]REF", help="A passing commit, of the source or a resource."),
+    ] = None,
+    bad: Annotated[
+        list[str] | None, typer.Option(metavar="[KEY=]REF", help="A failing one. Default for each: the pin.")
+    ] = None,
+    images: Annotated[
+        str | None, typer.Option(metavar="A,B,...", help="Images to search, oldest first.")
+    ] = None,
+    registry: Annotated[
+        str | None, typer.Option(metavar="HOST/NAME", help="Search the dated tags of this image.")
+    ] = None,
+    since: Annotated[
+        datetime | None, typer.Option(formats=_DAY, metavar="DATE", help="The first day of dated tags.")
+    ] = None,
+    until: Annotated[
+        datetime | None, typer.Option(formats=_DAY, metavar="DATE", help="The last day of dated tags.")
+    ] = None,
+    test: Annotated[str | None, typer.Option(metavar="CMD", help="Bash, in place of `test.run`.")] = None,
+    repeat: Annotated[int, typer.Option(min=1, metavar="N", help="Good means N passes in a row.")] = 1,
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="IMAGE|COMMIT", help="Never build this. May be repeated.")
+    ] = None,
+    python: Annotated[str | None, typer.Option(help="The Python to build for, such as cp313.")] = None,
+    image: ImageOption = None,
+    accel: AccelOption = None,
+    jobs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Cores to use. Default: all.")] = None,
+    restart: Annotated[bool, typer.Option("--restart", help="Forget an interrupted bisection.")] = False,
+    reproduce: Annotated[
+        bool, typer.Option("--reproduce", help="Only build and test the bad end; exit 1 if it fails.")
+    ] = False,
+    shell_on_failure: Annotated[
+        bool, typer.Option("--shell-on-failure", help="With --reproduce: open a shell where it failed.")
+    ] = False,
+    yes: YesFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find the image or the commit that broke a build or its tests."""
+    from dataclasses import replace
+
+    from builder.cli.progress import Progress
+    from builder.cli.shell import failure_shell
+    from builder.errors import InputError
+    from builder.history.bisect import stages
+    from builder.history.bisect.case import Question, case_of, check_skips
+    from builder.history.bisect.wording import document_of, lines_of
+    from builder.pipeline.events import Event, JobResult
+    from builder.pipeline.plan import Options
+    from builder.pipeline.run import open_run
+    from builder.recipe.spec import parse_spec
+
+    if shell_on_failure and not reproduce:
+        raise InputError("--shell-on-failure needs --reproduce", "a bisection ends with that command")
+    question = Question(
+        parse_spec(name),
+        good=tuple(good or ()),
+        bad=tuple(bad or ()),
+        images=None if images is None else tuple(images.replace(",", " ").split()),
+        registry=registry,
+        since=since.date() if since else None,
+        until=until.date() if until else None,
+        image=image,
+        python=python,
+        test=test,
+        repeat=repeat,
+        reproduce=reproduce,
+    )
+    progress = Progress(live=not shell_on_failure)
+
+    def report(event: Event) -> None:
+        # In a search a failed job is no error, and its verdict is told instead.
+        if reproduce or not isinstance(event, JobResult):
+            progress(event)
+
+    options = Options(accel=accel_of(accel), cores=jobs)
+    with progress, open_run(workspace_of(context), options, report, consent(yes)) as run:
+        case = case_of(run, question)
+        check_skips(case, skip or ())
+        if reproduce:
+            run = replace(run, shell_on_failure=failure_shell if shell_on_failure else None)
+            outcome, builds = stages.reproduce(run, question, case)
+            document = {"failure": outcome.model_dump() if outcome.step else None, "builds": builds}
+            lines = [f"{case.recipe.name} {outcome}"]
+        else:
+            document = document_of(
+                run, question, case, stages.bisect(run, question, case, skip or (), restart)
+            )
+            lines = lines_of(document)
+    for line in lines:
+        say(line, as_json)
+    if as_json:
+        print_json(document)
+    if reproduce and document["failure"]:
+        raise typer.Exit(1)

@@ -1,0 +1,24 @@
+import typer
+
+from builder.cli.machine import YesFlag, consent
+from builder.cli.terminal import JsonFlag, print_json, print_table, workspace_of
+
+
+def command(context: typer.Context, yes: YesFlag = False, as_json: JsonFlag = False) -> None:
+    """Check what this machine lacks, and offer the fix."""
+    import shlex
+
+    from builder.containers.host import raise_unless_ready, remedies, repair_host
+    from builder.containers.session import try_engine
+
+    checks = [try_engine(check) for check in repair_host(workspace_of(context).cache, consent(yes))]
+    print_table(
+        ["check", "state", "detail"],
+        [[c.name, "ok" if c.ok else "missing", c.detail] for c in checks],
+        as_json,
+    )
+    if as_json:
+        listed = [{"name": check.name, "ok": check.ok, "detail": check.detail} for check in checks]
+        fixes = [shlex.join(fix) for fix in remedies(checks)]
+        print_json({"ok": all(check.ok for check in checks), "checks": listed, "commands": fixes})
+    raise_unless_ready(checks)

@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from builder.cli.terminal import JsonFlag, print_json, say, shown, workspace_of
+
+
+def command(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The catalogue: one YAML file per package.")],
+    from_index: Annotated[
+        str | None, typer.Option(metavar="URL", help="A simple index whose wheels count as released.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Make starter recipes and ledgers from the RISE project's catalogue files."""
+    from builder.release.catalogue import read_catalogue
+    from builder.release.catalogue_import import import_package
+    from builder.sources.index import index_at
+
+    workspace = workspace_of(context)
+    existing = None if from_index is None else index_at(from_index)
+    results = []
+    for package in read_catalogue(folder):
+        results.append(result := import_package(package, workspace, existing))
+        written = " and ".join(shown(path) for path in (result.recipe, result.ledger) if path)
+        wheels = f", {result.files} released wheel(s)" if existing else ""
+        say(f"{result.name}: {len(result.versions)} version(s){wheels} in {written}", as_json)
+        for version, reason in result.unpinned.items():
+            say(f"  could not pin {version}: {reason}", as_json)
+        for text in result.notes:
+            say(f"  {text}", as_json)
+    if not existing:
+        say("the ledgers name no wheels, so nothing counts as released; --from-index URL adds them", as_json)
+    if as_json:
+        print_json({"packages": [vars(result) for result in results]})

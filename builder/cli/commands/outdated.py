@@ -1,0 +1,71 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from builder.cli.terminal import JsonFlag, note, print_json, say, workspace_of
+
+if TYPE_CHECKING:
+    from builder.recipe.updating import Update
+
+PARALLEL_LOOKUPS = 8
+
+
+def command(
+    context: typer.Context,
+    names: Annotated[list[str] | None, typer.Argument(metavar="NAME", help="Default: all.")] = None,
+    write: Annotated[bool, typer.Option("--write", help="Pin them, and carry patches forward.")] = False,
+    latest: Annotated[bool, typer.Option("--latest", help="Only the newest of the new versions.")] = False,
+    pre: Annotated[bool, typer.Option("--pre", help="Count pre-releases too.")] = False,
+    yanked: Annotated[bool, typer.Option("--yanked", help="Count yanked versions too.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find upstream versions that the recipes do not pin yet."""
+    import json
+    from concurrent.futures import ThreadPoolExecutor
+
+    from builder.actions import write_outputs
+    from builder.recipe.loading import chosen_files
+    from builder.recipe.updating import Wanted, update_recipe
+    from builder.release.matrix import MAX_JOBS
+
+    workspace, wanted = workspace_of(context), Wanted(pre, yanked, latest)
+    files = chosen_files(workspace.recipes, names or ())
+    updates = []
+    with ThreadPoolExecutor(PARALLEL_LOOKUPS) as pool:
+        # Writing stays in this thread, where Ctrl-C stops it and cleans up.
+        each = map if write else pool.map
+        for update in each(lambda path: update_recipe(path, workspace, wanted, write), files):
+            updates.append(update)
+            for line in _lines(update):
+                say(f"{update.name}: {line}", as_json)
+            if error := update.error:
+                note(
+                    f"error: {update.name}: {error.message}" + (f"\nhint: {error.hint}" if error.hint else "")
+                )
+    behind = [update.name for update in updates if update.new]
+    errors = [update.error for update in updates if update.error]
+    if not behind and not errors:
+        say("no new versions", as_json)
+    summary = "\n".join(f"- {update.name}: {line}" for update in updates for line in _lines(update))
+    write_outputs({"names": json.dumps(behind[:MAX_JOBS]), "summary": summary[:60_000]})
+    if as_json:
+        print_json({"packages": [_document(update) for update in updates]})
+    if errors:
+        raise typer.Exit(errors[0].exit_code)
+
+
+def _lines(update: "Update") -> Iterator[str]:
+    if update.written:
+        yield f"pinned {', '.join(update.written)} (was {update.current})"
+    if waiting := update.new[len(update.written) :]:
+        yield f"{update.current} -> {', '.join(waiting)}"
+    yield from (f"{patch.version}: {patch.message}" for patch in update.patches)
+    if update.riscv64_since:
+        yield f'upstream ships riscv64 wheels since {update.riscv64_since}; consider setting "deprecated"'
+    yield from update.notes
+
+
+def _document(update: "Update") -> dict[str, Any]:
+    patches = [vars(patch) for patch in update.patches]
+    return vars(update) | {"patches": patches, "error": update.error and update.error.message}

@@ -1,0 +1,53 @@
+from typing import Annotated
+
+import typer
+
+from builder.cli.machine import AccelOption, ImageOption, YesFlag, accel_of, session_for
+from builder.cli.terminal import JsonFlag, note, print_json, workspace_of
+
+CONTEXT_SETTINGS = {"allow_interspersed_args": False}
+
+
+def command(
+    context: typer.Context,
+    words: Annotated[list[str] | None, typer.Argument(metavar="-- CMD", help="Default: a shell.")] = None,
+    image: ImageOption = None,
+    accel: AccelOption = None,
+    python: Annotated[str | None, typer.Option(help="The interpreter to find as `python`.")] = None,
+    network: Annotated[bool, typer.Option("--network", help="Give it the host's network.")] = False,
+    yes: YesFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a command in the build container, in the current folder."""
+    from pathlib import Path
+
+    from builder.containers.image_names import reference_of
+    from builder.containers.interactive import run_in_folder
+    from builder.pipeline.plan import Options
+
+    workspace = workspace_of(context)
+    name = image or workspace.settings.image
+    reference = reference_of(name, workspace.settings)
+    pythons = Options(pythons=(python,) if python else ()).pythons
+    with session_for(workspace, yes, name) as session:
+        from builder.containers.extra_pythons import with_pythons
+        from builder.containers.images import prepare_image
+        from builder.containers.toolchain import get_toolchain
+
+        prepared = with_pythons(session, prepare_image(session, name, reference), pythons)
+        toolchain = get_toolchain(session, prepared, accel_of(accel) or workspace.settings.accel)
+        if toolchain.acceleration.note:
+            note(f"the compiler is {toolchain.acceleration.used}: {toolchain.acceleration.note}")
+        code = run_in_folder(
+            session,
+            prepared,
+            toolchain,
+            Path.cwd(),
+            words or ["bash"],
+            python,
+            network=network,
+            stdout=2 if as_json else 1,
+        )
+    if as_json:
+        print_json({"exit_code": code, "acceleration": toolchain.acceleration.used})
+    raise typer.Exit(code)

@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from builder.cli.machine import ImageOption, PythonsOption, YesFlag, consent, pythons_of
+from builder.cli.terminal import JsonFlag, print_json, print_table, workspace_of
+
+
+def command(
+    context: typer.Context,
+    wheels: Annotated[list[Path], typer.Argument(metavar="WHEEL")],
+    python: PythonsOption = None,
+    image: ImageOption = None,
+    yes: YesFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run the tests on finished wheels, for instance on a board."""
+    from dataclasses import replace
+
+    from builder.cli.checks import check_reporter
+    from builder.cli.progress import Progress, exit_code_of
+    from builder.pipeline.plan import Options
+    from builder.pipeline.retest import plan_test, retest
+    from builder.pipeline.run import open_run
+
+    paths = tuple(dict.fromkeys(wheel.absolute() for wheel in wheels))
+    options = Options(pythons=pythons_of(python), image=image, local_wheels=paths)
+    rows, results = [], []
+    with Progress() as progress:
+        report, ended = check_reporter(progress)
+        with open_run(workspace_of(context), options, report, consent(yes)) as run:
+            for wheel, build in [(wheel, plan_test(run, wheel)) for wheel in paths]:
+                ended.clear()
+                retest(replace(run, is_check=True), build, wheel)
+                own = [result for result in ended if result.record.name == build.recipe.canonical_name]
+                results += own
+                rows += [
+                    {
+                        "wheel": wheel.name,
+                        "python": result.record.python,
+                        "status": "failed" if result.exit_code else "passed",
+                        "cpu": next((test.cpu or "native" for test in result.record.tested), None),
+                        "log": result.record.log,
+                    }
+                    for result in own
+                ]
+    print_table(
+        ["wheel", "python", "status", "cpu"],
+        [[str(cell or "") for cell in row.values()][:4] for row in rows],
+        as_json,
+    )
+    if as_json:
+        print_json({"tests": rows})
+    raise typer.Exit(exit_code_of(results))

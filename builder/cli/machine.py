@@ -1,0 +1,62 @@
+"""What the commands that start containers have in common."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from builder.cli.terminal import confirm, note
+
+if TYPE_CHECKING:
+    from builder.containers.session import Session
+    from builder.workspace import Accel, Workspace
+
+
+class AccelChoice(StrEnum):
+    auto = "auto"
+    compatible = "compatible"
+    off = "off"
+
+
+ImageOption = Annotated[str | None, typer.Option("--image", help="manylinux, debian or an OCI reference.")]
+PythonsOption = Annotated[
+    list[str] | None,
+    typer.Option("--python", metavar="PYTHON", help="A Python, such as cp313. May be repeated."),
+]
+AccelOption = Annotated[
+    AccelChoice | None,
+    typer.Option(
+        "--accel", help="auto: an exact twin; compatible: also the same GCC major; off: emulate all."
+    ),
+]
+YesFlag = Annotated[bool, typer.Option("--yes", "-y", help="Install what the host lacks without asking.")]
+
+
+def accel_of(choice: AccelChoice | None) -> "Accel | None":
+    return choice.value if choice else None
+
+
+def pythons_of(given: list[str] | None) -> tuple[str, ...]:
+    return tuple(python for text in given or () for python in text.replace(",", " ").split())
+
+
+def consent(yes: bool) -> Callable[[str], bool]:
+    def ask(commands: str) -> bool:
+        listed = "".join(f"\n  {line}" for line in commands.splitlines())
+        if yes:
+            note(f"setting up this machine:{listed}")
+        return yes or confirm(
+            f"This machine is not ready. These commands would set it up:{listed}\nRun them?"
+        )
+
+    return ask
+
+
+def session_for(
+    workspace: "Workspace", yes: bool, image: str | None = None
+) -> "AbstractContextManager[Session]":
+    from builder.containers.session import open_session
+
+    return open_session(workspace.cache, note, consent(yes), debian_image=image == "debian")

@@ -1,0 +1,26 @@
+"""Tests that build in real riscv64 containers."""
+
+import pytest
+
+from tests.support.cli import rvwheels
+from tests.support.projects import Yard, warm_cache
+
+
+@pytest.fixture(scope="session", autouse=True)
+def debian_image(tmp_path_factory):
+    cache = warm_cache(tmp_path_factory.mktemp("cache"))
+    image = rvwheels("image", "prepare", "debian", "--json", env={"RVWHEELS_CACHE": cache}).json
+    assert image["acceleration"] == "exact"
+    return image
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    cache = warm_cache(tmp_path_factory.mktemp("cache"))
+    monkeypatch.setenv("RVWHEELS_CACHE", str(cache))
+    return cache
+
+
+@pytest.fixture
+def yard(tmp_path):
+    return Yard(tmp_path)

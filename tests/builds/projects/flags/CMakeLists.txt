@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.20)
+project(flags C)
+cmake_host_system_information(RESULT platform QUERY OS_PLATFORM)
+file(WRITE ${CMAKE_BINARY_DIR}/machine "${CMAKE_SYSTEM_PROCESSOR} ${platform} ${CMAKE_CROSSCOMPILING}")
+add_executable(plain plain.c)
+target_link_libraries(plain m)

@@ -1,0 +1,5 @@
+#define SUM a0
+    .globl sum
+sum:
+    add SUM, a0, a1
+    ret

@@ -1,0 +1,71 @@
+import os
+import socket
+import subprocess
+
+from tests.support.cli import rvwheels
+from tests.support.engines import copy_image, docker_daemon
+from tests.support.projects import extension_project, record_of
+
+
+def test_the_built_in_image_has_the_manylinux_layout(debian_image, tmp_path):
+    assert debian_image["pythons"] == ["cp313", "cp314"]
+    assert debian_image["digest"].startswith("sha256:")
+    assert debian_image["reference"] in rvwheels("image", "list").out
+    script = """
+        /opt/python/cp314-cp314/bin/python -c 'import build, pip, platform; print(platform.machine())'
+        patchelf --version >/dev/null && echo $AUDITWHEEL_PLAT
+    """
+    outcome = rvwheels("run", "--image=debian", "--", "sh", "-ec", script, cwd=tmp_path)
+    assert outcome.out == "riscv64\nmanylinux_2_39_riscv64\n"
+
+
+def test_run_passes_on_input_outputs_exit_code_and_the_current_folder(yard):
+    folder = yard.root / "a: b"
+    folder.mkdir()
+    command = ["run", "--image=debian", "--", "sh", "-c", "cat >copy; echo out; echo err >&2; exit 7"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    process = type(yard)(folder).start(*command, text=True, **pipes)
+    assert process.communicate("input\n") == ("out\n", "err\n")
+    assert process.returncode == 7
+    assert (folder / "copy").read_text() == "input\n"
+    assert (folder / "copy").stat().st_uid == os.getuid()
+
+
+def test_an_image_that_cannot_be_pulled_exits_3_and_suggests_debian(yard):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        reference = f"127.0.0.1:{unused.getsockname()[1]}/manylinux:1"
+        yard.add(image="manylinux", pythons=[])
+        outcome = yard.build(env={"RVWHEELS_MANYLINUX_IMAGE": reference}, expect=3)
+    assert outcome.err.count("cannot pull image manylinux") == 1
+    assert "--image debian" in outcome.err
+    assert [job["status"] for job in outcome.json["jobs"]] == ["failed"] * 4
+
+
+def test_a_python_that_only_the_image_can_tell_it_lacks_exits_3(yard, debian_image):
+    yard.add(image=debian_image["reference"], pythons=["cp312"])
+    assert "has no cp312" in yard.build(expect=3).err
+
+
+def test_cp315_is_added_on_request(yard):
+    yard.add(pythons=["cp315"])
+    yard.build()
+    assert "-cp315-cp315-" in yard.wheels[0].name
+
+
+def test_docker_builds_the_same_wheel_as_podman(yard, debian_image):
+    files = extension_project()
+    yard.add(
+        files,
+        build={"driver": "cibuildwheel", "before-all": "touch /prepared", "before-each": "ls /prepared"},
+    )
+    yard.build()
+    with docker_daemon() as host:
+        copy_image(debian_image["reference"], host)
+        env = {"DOCKER_HOST": host}
+        assert "(Docker " in yard.run("doctor", env=env).out
+        assert yard.run("image", "prepare", "debian", "--json", env=env).json["docker_host"] == host
+        (job,) = yard.build("tiny", "--no-cache", "--out=docker", env=env).json["jobs"]
+        left = subprocess.run(["docker", "-H", host, "ps", "-aq"], capture_output=True, check=True).stdout
+    assert job["status"] == "built" and not left
+    assert record_of(job["wheels"][0])["outputs"] == record_of(yard.wheels[0])["outputs"]

@@ -1,0 +1,113 @@
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support.engines import derived_image, session, wait_until
+
+MARK = "86399"
+HANGS = {"before-each": f"echo asleep; sleep {MARK}{os.getpid()}"}
+
+
+def sleepers():
+    """Processes of this test's containers, which the host sees like any other."""
+    return subprocess.run(
+        ["pgrep", "-f", f"sleep {MARK}{os.getpid()}"], capture_output=True, check=False
+    ).stdout.split()
+
+
+def start_hanging_build(yard):
+    yard.add(build=HANGS)
+    process = yard.start("build", "tiny")
+    wait_until(lambda: any("asleep" in log.read_text() for log in yard.root.glob(".rvwheels/runs/*/*.log")))
+    assert sleepers()
+    return process
+
+
+def statuses(yard):
+    return [
+        json.loads(path.read_text())["status"] for path in yard.root.glob(".rvwheels/runs/*/*.record.json")
+    ]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_leaves_no_container_and_no_wheel(yard, private_cache, number):
+    process = start_hanging_build(yard)
+    process.send_signal(number)
+    assert process.wait(60) == 130
+    assert not sleepers()
+    assert not list((private_cache / "runs").iterdir())
+    assert not list(yard.root.glob("wheelhouse/*"))
+    assert statuses(yard) == ["cancelled"]
+
+
+def test_the_next_run_cleans_up_after_a_killed_one_but_not_after_a_live_one(yard, private_cache):
+    process = start_hanging_build(yard)
+    yard.run("image", "list")
+    assert sleepers()
+    process.kill()
+    process.wait()
+    assert sleepers()
+    yard.run("image", "list")
+    assert not sleepers()
+    assert not list((private_cache / "runs").iterdir())
+
+
+def test_cleaning_up_spares_the_users_own_container_on_our_image(yard, debian_image, private_cache):
+    with derived_image(debian_image["reference"], "true") as image, session() as own:
+        theirs = own.engine.api.create_container(image)["Id"]
+        try:
+            (private_cache / "runs/dead").mkdir()
+            yard.run("image", "list")
+            assert not (private_cache / "runs/dead").exists()
+            assert own.engine.api.inspect_container(theirs)["Config"]["Cmd"] == ["/bin/bash"]
+        finally:
+            own.engine.remove(theirs)
+
+
+def test_a_timeout_ends_the_build_and_names_the_limit(yard):
+    yard.add(build=HANGS, limits={"timeout": "4s"})
+    outcome = yard.build(expect=1)
+    assert "timed out after 4s (limits.timeout)" in outcome.err
+    assert not sleepers()
+
+
+def test_the_memory_limit_holds(yard):
+    yard.add(build={"before-each": "python -c 'bytearray(b\"x\") * (900 << 20)'"}, limits={"memory": "400M"})
+    outcome = yard.build(expect=1)
+    assert "exited with code 137" in outcome.err and "memory" in outcome.err
+
+
+def test_a_log_of_a_gigabyte_streams_to_disk(yard):
+    line = "x" * 199
+    yard.add(
+        build={
+            "before-each": f"for i in {{1..1000}}; do echo {line}; done >/tmp/block; cat $(printf '/tmp/block %.0s' {{1..5400}})"
+        }
+    )
+    process = yard.start("build", "tiny")
+    peak = 0
+    while process.poll() is None:
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        peak = max([peak, *(int(row.split()[1]) for row in status.splitlines() if row.startswith("VmHWM"))])
+        time.sleep(0.2)
+    (log,) = yard.root.glob(".rvwheels/runs/*/*.log")
+    size = log.stat().st_size
+    log.unlink()
+    assert (process.returncode, len(yard.wheels)) == (0, 1)
+    assert size > 1 << 30
+    assert 0 < peak < 300 * 1024
+
+
+def test_shell_on_failure_opens_where_the_command_failed(yard):
+    yard.add(env={"OWN": "value"}, build={"before-each": "touch evidence; false"})
+    process = yard.start(
+        "build", "tiny", "--shell-on-failure", stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
+    _, err = process.communicate('echo "found $(ls evidence) $OWN in $PWD"\n')
+    assert "found evidence value in /job/src" in err
+    assert process.returncode == 1

@@ -1,0 +1,40 @@
+from tests.support.projects import extension_project, record_of
+from tests.support.upstream import FolderIndex
+
+
+def test_requirements_without_a_wheel_are_built_first_from_a_recipe_or_an_sdist(yard):
+    index = FolderIndex(yard.root / "index")
+    index.add_sdist("rvwruntime", "1.0", extension_project("rvwruntime"))
+    yard.add(name="rvw_tool")
+    files = extension_project(
+        requires=["rvw_tool"],
+        dependencies=["rvwruntime"],
+        answer="ANSWER",
+        extension="define_macros=[('ANSWER', rvw_tool.answer())]",
+    )
+    files["setup.py"] = "import rvw_tool\n" + files["setup.py"]
+    check = "python -c 'import rvwruntime, tiny; assert tiny.answer() == rvwruntime.answer()'"
+    yard.add(files, extra_indexes=[index.url], test={"run": check})
+
+    refusal = yard.build("tiny", "--no-build-deps", expect=1)
+    assert "rvw-tool has no riscv64 wheel for cp313" in refusal.err
+    assert not yard.wheels
+
+    outcome = yard.build()
+    assert "building rvw_tool 1.0 first" in outcome.err
+    assert [(job["name"], job["status"]) for job in outcome.json["jobs"]] == [
+        (name, "built") for name in ("rvw-tool", "rvwruntime", "tiny")
+    ]
+    record = record_of(yard.wheels[-1])
+    assert [pin["name"] for pin in record["requirements"]] == ["rvw-tool", "setuptools"]
+    assert [pin["name"] for pin in record["tested"][0]["requirements"]] == ["rvwruntime"]
+
+    yard.add(extension_project("rvw_tool", answer="43"), name="rvw_tool")
+    yard.build("rvw_tool")
+    assert "failed in step test" in yard.build(expect=1).err
+
+
+def test_a_cycle_shows_its_chain(yard):
+    for name, needed in (("rvw_a", "rvw_b"), ("rvw_b", "rvw_c"), ("rvw_c", "rvw_a")):
+        yard.add(extension_project(name, requires=[needed]), name=name)
+    assert "rvw-a -> rvw-b -> rvw-c -> rvw-a" in yard.build("rvw_a", expect=1).err

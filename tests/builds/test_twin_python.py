@@ -1,0 +1,60 @@
+"""The build backend runs on the interpreter's twin, until it needs what only the emulated one can do."""
+
+import pytest
+
+from tests.support.projects import extension_project, log_of, members
+
+ON_THE_TWIN = "calls the backend on the interpreter's twin"
+
+LOOKS_AROUND = """
+import bz2, importlib.machinery, platform, subprocess, sys, sysconfig
+child = subprocess.check_output([sys.executable, "-c", "import sys; print(sys.implementation._multiarch)"])
+seen = [sys.executable, sys.prefix, sys.version, platform.machine(), platform.libc_ver(), child,
+        importlib.machinery.EXTENSION_SUFFIXES, sysconfig.get_config_var("SOABI"), bz2.compress(b"")]
+open("seen.py", "w").write(f"SEEN = {seen!r}")
+"""
+
+# A project that would leave a feature out in silence, were the twin only to raise an error.
+OPTIONAL_FEATURE = """
+open("attempts", "a").write("+")
+try:
+    {}
+except BaseException as error:
+    seen = error
+open("seen.py", "w").write(f"SEEN = {{seen!r}}, {{open('attempts').read()!r}}")
+"""
+
+
+def with_preamble(preamble, **options):
+    files = extension_project(**options)
+    return files | {"setup.py": preamble + files["setup.py"].replace("py_modules=[]", 'py_modules=["seen"]')}
+
+
+def test_a_setup_script_sees_the_same_on_the_twin_and_emulated(yard):
+    yard.add(with_preamble(LOOKS_AROUND), pythons=["cp313", "cp314"])
+    logs = [log_of(job) for job in yard.build().json["jobs"]]
+    assert [ON_THE_TWIN in log and "starts again" not in log for log in logs] == [True, True]
+    on_the_twin = [wheel.read_bytes() for wheel in yard.wheels]
+    seen = members(yard.wheels[0])["seen.py"].decode()
+    assert "cpython-313-riscv64-linux-gnu.so" in seen and "x86_64" not in seen and "aarch64" not in seen
+
+    yard.add(with_preamble(LOOKS_AROUND), pythons=["cp313", "cp314"], build={"emulate-python": True})
+    assert not any(ON_THE_TWIN in log_of(job) for job in yard.build().json["jobs"])
+    assert [wheel.read_bytes() for wheel in yard.wheels] == on_the_twin
+
+
+@pytest.mark.parametrize(
+    ("feature", "requires", "reason"),
+    [
+        ("from markupsafe._speedups import _escape_inner; seen = len(_escape_inner('<'))", ["markupsafe"], "imports markupsafe._speedups"),
+        ("import ctypes; seen = ctypes.CDLL('libz.so.1').zlibCompileFlags() and 4", [], "imports _ctypes"),
+        ("seen = len(open('/proc/cpuinfo').read(4))", [], "reads /proc/cpuinfo"),
+    ],
+    ids=["extension", "ctypes", "cpuinfo"],
+)  # fmt: skip
+def test_a_build_that_needs_riscv64_code_starts_again_from_a_clean_tree(yard, feature, requires, reason):
+    yard.add(with_preamble(OPTIONAL_FEATURE.format(feature), requires=requires))
+    outcome = yard.build()
+    assert f"the build {reason}, which takes the emulated Python" in log_of(outcome.json["jobs"][0])
+    assert "build.emulate-python: true" in outcome.err
+    assert members(yard.wheels[0])["seen.py"] == b"SEEN = 4, '+'"

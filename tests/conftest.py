@@ -1,0 +1,24 @@
+import os
+import signal
+
+import pytest
+from hypothesis import settings
+
+from builder.sources.index import forget_listings
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# A shell starts background jobs with Ctrl-C ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# What a CI runner sets must not reach the commands under test.
+for name in [name for name in os.environ if name.startswith("GITHUB_")]:
+    del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    """Each test starts with an empty cache. tests/builds overrides this with one that holds the image."""
+    monkeypatch.setenv("RVWHEELS_CACHE", str(tmp_path_factory.mktemp("cache")))
+    forget_listings()

@@ -1,0 +1,86 @@
+"""`image prune` on tiny images, in a Podman storage of its own."""
+
+import fcntl
+import io
+import tarfile
+import time
+
+import pytest
+
+from builder.containers.engine import OWNER_LABEL, RUN_LABEL, connect
+from builder.containers.image_names import REPOSITORY, reference_of
+from builder.containers.service import private_podman
+from builder.workspace import Settings, cache_folder
+from tests.support.cli import rvwheels
+
+
+@pytest.fixture
+def api(tmp_path, monkeypatch):
+    settings = f'[storage]\ndriver = "vfs"\ngraphroot = "{tmp_path}/graph"\nrunroot = "{tmp_path}/run"\n'
+    (tmp_path / "storage.conf").write_text(settings)
+    monkeypatch.setenv("CONTAINERS_STORAGE_CONF", str(tmp_path / "storage.conf"))
+    with private_podman() as host:
+        monkeypatch.setenv("DOCKER_HOST", host)
+        with connect("test", "test") as engine:
+            assert engine.api.images() == [], "this is not a private storage"
+            yield engine.api
+
+
+def one_file(name):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as tar:
+        tar.addfile(tarfile.TarInfo(name.replace("/", "-")))
+    return buffer.getvalue()
+
+
+def make(api, reference, on=None, run=None):
+    """`run` labels it as a commit of ours does."""
+    repository, _, tag = reference.rpartition(":")
+    labels = {OWNER_LABEL: "test", RUN_LABEL: run} if run else {}
+    if on is None:
+        changes = [f"LABEL {key}={value}" for key, value in labels.items()]
+        api.import_image_from_data(one_file(f"{reference}{run}"), reference, changes=changes)
+    else:
+        container = api.create_container(on, command=["none"], labels=labels)
+        api.put_archive(container, "/", one_file(reference))
+        api.commit(container, repository=repository, tag=tag)
+        api.remove_container(container)
+    return api.inspect_image(reference)["Id"]
+
+
+def prune(keep, **options):
+    return rvwheels("image", "prune", "--keep", keep, "--json", **options).json.get("removed")
+
+
+def test_only_our_older_images_go_and_none_that_is_in_use(api):
+    current, debian, layer = reference_of("debian", Settings()), f"{REPOSITORY}/debian", f"{REPOSITORY}/layer"
+    replaced = make(api, current, run="first")
+    for run, reference in enumerate([current, *(f"{debian}:{tag}" for tag in ("old", "busy", "base"))]):
+        make(api, reference, run=str(run))
+    make(api, f"{layer}:old", on=f"{debian}:old", run="later")
+    make(api, "localhost/theirs:1")
+    make(api, f"{debian}-theirs:1")
+    make(api, "localhost/on-ours:1", on=f"{debian}:base")
+    nameless = make(api, "localhost/on-ours:2", on=f"{debian}:base")
+    make(api, "localhost/on-ours:2")
+    api.create_container(f"{debian}:busy", command=["none"])
+    time.sleep(1.1)  # the engine tells ages in whole seconds
+    make(api, f"{debian}:new", run="new")
+    make(api, f"{layer}:new", on=f"{debian}:new", run="newest")
+
+    assert set(prune(1)) == {replaced, f"{debian}:old", f"{layer}:old"}
+    assert set(prune(0)) == {current, f"{debian}:new", f"{layer}:new"}
+    left = {name for image in api.images() for name in image["RepoTags"] or ()} - {"<none>:<none>"}
+    theirs = {"localhost/theirs:1", f"{debian}-theirs:1", "localhost/on-ours:1", "localhost/on-ours:2"}
+    assert left == theirs | {f"{debian}:busy", f"{debian}:base"}
+    assert api.inspect_image(nameless)
+
+
+def test_nothing_goes_while_another_run_is_alive(api):
+    cache = cache_folder()
+    make(api, f"{REPOSITORY}/debian:old", run="old")
+    (cache / "runs/other").mkdir(parents=True)
+    with (cache / "runs/other/lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        prune(0, expect=3)
+    assert len(api.images()) == 1

@@ -1,0 +1,80 @@
+"""Engines that a test starts itself, and images that it derives from the built-in one."""
+
+import os
+import secrets
+import subprocess
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import docker
+
+from builder.containers.mounts import Mount
+from builder.containers.session import open_session
+from builder.workspace import cache_folder
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.1)
+    return result
+
+
+def session():
+    return open_session(cache_folder(), print, lambda _: False)
+
+
+@contextmanager
+def derived_image(base, script, stage=None):
+    """The reference of `base` as the shell script leaves it. The folder `stage` is at /stage."""
+    reference = f"localhost/rvwheels-test/derived:{secrets.token_hex(4)}"
+    with session() as own:
+        with own.engine.container(base, [Mount(stage, "/stage")] if stage else []) as container:
+            container.output(["sh", "-ec", script], "derive an image")
+            container.commit(reference)
+        try:
+            yield reference
+        finally:
+            own.engine.api.remove_image(reference)
+
+
+@contextmanager
+def docker_daemon():
+    """A Docker of the test's own, with no network set-up. Yields its DOCKER_HOST."""
+    sudo = [] if os.geteuid() == 0 else ["sudo"]
+    with TemporaryDirectory(prefix="docker-", dir="/tmp") as folder, Path(folder, "log").open("w") as log:
+        host = f"unix://{folder}/socket"
+        Path(folder, "daemon.json").write_text("{}")
+        options = [f"--data-root={folder}/data", f"--exec-root={folder}/run", f"--pidfile={folder}/pid"]
+        options += [f"--config-file={folder}/daemon.json", f"--host={host}", f"--group={os.getgid()}"]
+        options += [
+            "--iptables=false",
+            "--ip6tables=false",
+            "--ip-forward=false",
+            "--ip-masq=false",
+            "--bridge=none",
+        ]
+        path = os.environ | {"PATH": f"/usr/sbin:/usr/bin:{os.environ['PATH']}"}
+        daemon = subprocess.Popen([*sudo, "dockerd", *options], stdout=log, stderr=log, env=path)
+
+        def answers():
+            assert daemon.poll() is None, Path(folder, "log").read_text()
+            return "API listen on" in Path(folder, "log").read_text()
+
+        try:
+            wait_until(answers)
+            yield host
+        finally:
+            daemon.terminate()
+            daemon.wait()
+            subprocess.run([*sudo, "umount", f"{folder}/run/netns/default"], capture_output=True, check=False)
+            subprocess.run([*sudo, "rm", "-rf", f"{folder}/data", f"{folder}/run"], check=True)
+
+
+def copy_image(reference, host):
+    with session() as own, closing(docker.APIClient(host, timeout=900)) as target:
+        events = list(target.load_image(own.engine.api.get_image(reference)))
+        assert not any("error" in event for event in events), events

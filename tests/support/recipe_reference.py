@@ -1,0 +1,47 @@
+"""The field table of docs/recipes.md. `python -m tests.support.recipe_reference` writes it again."""
+
+import json
+import re
+from pathlib import Path
+
+from builder.recipe.model import Fields, Recipe
+
+PAGE = Path(__file__).parents[2] / "docs/recipes.md"
+_SCHEMA = Recipe.model_json_schema()
+_TYPES = {"string": "text", "boolean": "true, false", "integer": "number", "array": "list", "object": "map"}
+
+
+def with_current_table(page):
+    own_first = sorted(_SCHEMA["properties"], key=lambda name: name not in _SCHEMA["required"])
+    rows = ["| Field | Value | Default | Meaning |", "|---|---|---|---|"]
+    for name in own_first:
+        rows += _rows(name, _SCHEMA["properties"][name])
+    return re.sub(r"(?s)(?<=<!-- fields -->\n).*(?=<!-- end -->)", lambda _: "\n".join([*rows, ""]), page)
+
+
+def _rows(path, field):
+    values = field.get("additionalProperties")
+    section = field.get("$ref") or (isinstance(values, dict) and values.get("$ref"))
+    if "description" in field:
+        default = field.get("default")
+        shown = (
+            f"`{json.dumps(default).strip(chr(34))}`"
+            if not section and default not in (None, "", [], {})
+            else ""
+        )
+        yield f"| `{path}` | {_kind(field)} | {shown} | {field['description']} |"
+    if section:
+        shared = {info.alias for info in Fields.model_fields.values()} if path == "versions" else set()
+        for name, inner in _SCHEMA["$defs"][section.rpartition("/")[2]]["properties"].items():
+            if name not in shared:
+                yield from _rows(f"{path}.{name}" if "$ref" in field else f"{path}.*.{name}", inner)
+
+
+def _kind(field):
+    if "enum" in field:
+        return ", ".join(f"`{choice}`" for choice in field["enum"])
+    return _TYPES[field.get("anyOf", [field])[0].get("type", "object")]
+
+
+if __name__ == "__main__":
+    PAGE.write_text(with_current_table(PAGE.read_text()))

@@ -1,0 +1,114 @@
+import fcntl
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+
+from builder import cache_usage
+from builder.cache import folder_once
+from builder.disk import sha256_of
+from builder.pipeline import results
+from builder.pipeline.plan import Build, Job, Options
+from builder.pipeline.run import open_run
+from builder.recipe.model import PinnedRecipe
+from builder.record import FileHash, Inputs, Origin, Record
+from builder.record import Tested as Passed
+from builder.workspace import open_workspace
+from tests.support.cli import rvwheels
+
+JOB = Job("cp313", ("cp313",))
+PLATFORM = results.Platform("sha256:1", "exact 1")
+INPUTS = Inputs(recipe={"name": "a"}, source=Origin(kind="sdist", sha256="1"))
+
+
+@pytest.fixture
+def run(tmp_path):
+    with open_run(open_workspace(tmp_path), Options(), print) as opened:
+        yield opened
+
+
+def test_an_entry_is_made_once_by_concurrent_callers_and_again_when_damaged(tmp_path):
+    made = []
+
+    def fill(folder):
+        made.append(folder)
+        (folder / "file").write_text("whole")
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: folder_once(tmp_path / "entry", fill), range(8)))
+    assert len(made) == 1
+    (tmp_path / "entry/file").write_text("cut")
+    assert (folder_once(tmp_path / "entry", fill) / "file").read_text() == "whole"
+
+
+def test_a_failure_leaves_no_entry(tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        folder_once(tmp_path / "entry", lambda _: 1 / 0)
+    assert not [path for path in tmp_path.iterdir() if path.is_dir()]
+
+
+def test_every_input_changes_the_key_and_a_note_does_not(run, monkeypatch):
+    def key(platform=PLATFORM, job=JOB, **changes):
+        return results.result_key(run, INPUTS.model_copy(update=changes), platform, job)
+
+    keys = [
+        key(),
+        key(recipe={"name": "a", "env": {"A": "1"}}),
+        key(source=Origin(kind="sdist", sha256="2")),
+        key(resources={"r": Origin(kind="git", commit="1")}),
+        key(patches=(FileHash(filename="1.patch", sha256="1"),)),
+        key(build_tag="1"),
+        key(replace(PLATFORM, digest="sha256:2")),
+        key(replace(PLATFORM, acceleration="exact 2")),
+        key(job=Job("cp314", ("cp314",))),
+    ]
+    assert key(recipe={"name": "a", "notes": "new"}) == keys[0]
+    monkeypatch.setattr(results, "code_key", lambda *_: "another rvwheels")
+    assert len({*keys, key()}) == len(keys) + 1
+
+
+def test_a_corrupt_result_is_not_used(run, tmp_path):
+    wheel = tmp_path / "a-1-cp313-cp313-manylinux_2_39_riscv64.whl"
+    wheel.write_text("wheel")
+    record = Record(
+        **dict.fromkeys(("id", "run", "version"), "1"),
+        name="a",
+        python="cp313",
+        status="built",
+        queued_at=datetime.now(UTC),
+        inputs=Inputs(key="key"),
+        tested=[Passed(python="cp313", cpu=None)],
+        outputs=[FileHash(filename=wheel.name, sha256=sha256_of(wheel))],
+    )
+    results.store_result(run.workspace.cache, wheel, record)
+    build = Build(PinnedRecipe(name="a", version="1"), "debian", "", ("cp313",))
+    stored, _ = results.find_result(run, build, "key")
+    stored.write_text("other")
+    assert results.find_result(run, build, "key") is None
+
+
+def fill_cache(cache):
+    for age, name in enumerate(["results/new", "ccache/middle", "downloads/old"], 1):
+        (cache / name).mkdir(parents=True)
+        (cache / name / "file").write_bytes(bytes(1000))
+        os.utime(cache / name, (0, 1e9 - age * 100))
+
+
+def test_prune_removes_what_was_used_longest_ago(tmp_path):
+    fill_cache(tmp_path)
+    env = {"RVWHEELS_CACHE": tmp_path}
+    assert rvwheels("cache", "prune", "--max-size=2K", "--json", env=env).json["removed"] == [
+        str(tmp_path / "downloads/old")
+    ]
+    assert rvwheels("cache", "info", "--json", env=env).json["bytes"] == 2000
+
+
+def test_prune_spares_what_a_live_run_has_used(tmp_path):
+    fill_cache(tmp_path)
+    (tmp_path / "runs/1").mkdir(parents=True)
+    with (tmp_path / "runs/1/lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        (tmp_path / "ccache/middle").touch()
+        assert [entry.path.name for entry in cache_usage.prune(tmp_path, 0)] == ["old", "new"]

@@ -1,0 +1,60 @@
+"""`doctor`, on hosts that this machine is made to look like."""
+
+import pytest
+
+from builder.containers import emulation, host
+from builder.containers.twin import same_release
+from builder.errors import NotReadyError
+
+RISCV_MAGIC = "7f454c460201010000000000000000000200f300"
+ARM_MAGIC = "7f454c460201010000000000000000000200b700"
+
+
+@pytest.mark.parametrize(
+    ("state", "magic", "expected"),
+    [
+        ("enabled", RISCV_MAGIC, ("any-name", "POF")),
+        ("disabled", RISCV_MAGIC, None),
+        ("enabled", ARM_MAGIC, None),
+    ],
+)
+def test_the_handler_is_found_by_its_magic(tmp_path, state, magic, expected):
+    (tmp_path / "status").write_text("enabled\n")
+    (tmp_path / "any-name").write_text(f"{state}\ninterpreter /qemu\nflags: POF\noffset 0\nmagic {magic}\n")
+    assert emulation.handler_flags(tmp_path) == expected
+
+
+def test_a_handler_without_the_f_flag_is_refused_and_nothing_runs_without_consent(tmp_path, monkeypatch):
+    monkeypatch.setattr(emulation, "is_native", lambda: False)
+    monkeypatch.setattr(emulation, "handler_flags", lambda: ("qemu-riscv64", "OC"))
+    monkeypatch.setattr(host.subprocess, "run", lambda *_, **__: pytest.fail("the host was changed"))
+    checks = host.repair_host(tmp_path, lambda _: False, debian_image=False)
+    with pytest.raises(NotReadyError, match="lacks the F flag") as raised:
+        host.raise_unless_ready(checks)
+    assert "register-qemu.sh" in raised.value.hint
+
+
+def test_a_riscv64_host_gets_no_emulation(tmp_path, monkeypatch):
+    monkeypatch.setattr(emulation.platform, "machine", lambda: "riscv64")
+    checks = {check.name: check for check in host.check_host(tmp_path, debian_image=False)}
+    assert checks["qemu"].ok and "binfmt" not in checks
+
+
+def test_without_apt_the_command_is_printed_and_not_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("DOCKER_HOST", raising=False)
+    monkeypatch.setattr(host, "find_socket", lambda: None)
+    checks = host.repair_host(tmp_path, lambda _: pytest.fail("it offered to install"), debian_image=False)
+    assert "dnf install podman" in " ".join(host.remedies(checks)[0])
+
+
+@pytest.mark.parametrize(
+    ("image", "twin", "same"),
+    [
+        ("14.2.0-19", "14.2.0-19cross1", True),
+        ("5.2.37-2+b5", "5.2.37-2+b7", True),
+        ("14.2.0-19", "14.2.0-20cross1", False),
+    ],
+)
+def test_a_twin_is_exact_only_from_the_same_source_package(image, twin, same):
+    assert same_release(image, twin) == same

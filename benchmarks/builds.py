@@ -1,0 +1,264 @@
+"""Time rvwheels against cibuildwheel under QEMU: `python benchmarks/builds.py [PACKAGE…]`.
+
+Both get the built-in image, the same sdist and the same import test, one after the other.
+Downloads are warm for both: cibuildwheel's pip reads a local folder. Compiler caches and
+our installed requirements are cold.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+import zipfile
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import yaml
+
+from builder.containers.image_names import reference_of
+from builder.containers.images import prepare_image
+from builder.containers.layers import with_packages
+from builder.containers.session import Session, open_session
+from builder.pipeline.job_folder import JobFolder
+from builder.pipeline.project import read_project
+from builder.recipe.loading import find_recipe
+from builder.recipe.model import PinnedRecipe
+from builder.sources.index_settings import configured_indexes
+from builder.sources.resolve import resolve
+from builder.sources.tree import fetch_sources, unpack_sources
+from builder.workspace import Workspace, open_workspace
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+PYTHON = "cp313"
+IMPORTS = {
+    "markupsafe": "markupsafe._speedups",
+    "kiwisolver": "kiwisolver._cext",
+    "pyyaml": "yaml._yaml",
+    "contourpy": "contourpy._contourpy",
+}
+NEEDS_FOR_IMPORT = {"contourpy": "numpy"}
+IMAGE_FLAGS = "-fno-strict-overflow -Wsign-compare -DNDEBUG -g -O2 -Wall"
+"""What the image's Python gives setuptools. The host's Python may ask for more or less work."""
+PREPARED = ("apt", "downloads", "images", "twins")
+"""The parts of the cache that a cold build keeps: downloads, and the image with its twin."""
+
+ONE_LINE_PATCH = """\
+Upstream-Status: Inappropriate
+
+--- a/py/src/term.cpp
++++ b/py/src/term.cpp
+@@ -1,2 +1,3 @@
++static const char patched[] __attribute__((used)) = "patched";
+{}"""
+
+
+def timed(command: list[str | Path], cwd: Path, env: dict[str, str] | None = None) -> float:
+    start = time.perf_counter()
+    done = subprocess.run(
+        command, cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True, check=False
+    )
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stdout[-4000:]}\n{done.stderr[-4000:]}")
+    return time.perf_counter() - start
+
+
+@dataclass(frozen=True)
+class Case:
+    recipe: PinnedRecipe
+    workspace: Workspace
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return self.recipe.canonical_name
+
+    def source(self, label: str) -> JobFolder:
+        job = JobFolder.create(self.folder / label)
+        unpack_sources(
+            fetch_sources(self.recipe, self.workspace), job.shared / "src", job.shared / "resources"
+        )
+        return job
+
+    def rvwheels(self, label: str, *arguments: str) -> float:
+        """A new label starts from a cold cache; the same one again continues with what the last run left."""
+        root = self.folder / label
+        if not root.exists():
+            (root / "cache").mkdir(parents=True)
+            for part in PREPARED:
+                (root / "cache" / part).symlink_to(self.workspace.cache / part)
+            recipe = yaml.safe_load((self.workspace.recipes / f"{self.name}.yaml").read_text())
+            (root / "recipes").mkdir()
+            (root / f"recipes/{self.name}.yaml").write_text(
+                yaml.safe_dump(recipe | {"test": {"imports": [IMPORTS[self.name]]}})
+            )
+            shutil.copytree(self.folder / "built", root / "wheelhouse")
+        command = [
+            sys.executable,
+            "-m",
+            "builder",
+            "build",
+            f"{self.name}=={self.recipe.version}",
+            "--image=debian",
+        ]
+        return timed(
+            [*command, *(arguments or [f"--python={PYTHON}"])], root, {"RVWHEELS_CACHE": str(root / "cache")}
+        )
+
+
+def prepare(name: str, workspace: Workspace, folder: Path) -> Case:
+    """Warm the downloads and layers, and build what the import test needs."""
+    recipe = find_recipe(workspace.recipes, name)
+    assert recipe
+    (folder / "built").mkdir(parents=True)
+    if needed := NEEDS_FOR_IMPORT.get(name):
+        if not list(workspace.wheelhouse.glob(f"{needed}-*-{PYTHON}-*.whl")):
+            timed(
+                [sys.executable, "-m", "builder", "build", needed, "--image=debian", f"--python={PYTHON}"],
+                workspace.root,
+            )
+        for file in workspace.wheelhouse.glob(f"{needed}-*-{PYTHON}-*"):
+            shutil.copy(file, folder / "built")
+    return Case(recipe.at(next(reversed(recipe.versions))), workspace, folder)
+
+
+def offline_folder(case: Case, session: Session) -> tuple[str, Path]:
+    """The image to build in, and a folder with every wheel that cibuildwheel's pip will ask for."""
+    base = prepare_image(session, "debian", reference_of("debian", case.workspace.settings))
+    image = with_packages(session, base, case.recipe.system_packages, lambda _: None)
+    pins = (files("cibuildwheel") / f"resources/constraints-python{PYTHON[2:]}.txt").read_text().splitlines()
+    tools = ("virtualenv", "distlib", "filelock", "platformdirs", "python-discovery", "packaging")
+    groups = [
+        [pin for pin in pins if pin.partition("==")[0] in tools],
+        ["uv"],
+        read_project(case.source("read"), ".").requires,
+    ]
+    links = shutil.copytree(
+        case.folder / "built", case.folder / "links", ignore=shutil.ignore_patterns("*.json")
+    )
+    for group in groups:
+        for wheel in resolve(group, image.facts.target(PYTHON), configured_indexes(), session.cache):
+            shutil.copy(wheel.path, links)
+    with zipfile.ZipFile(next(links.glob("uv-*.whl"))) as archive:
+        (links / "uv").write_bytes(
+            archive.read(next(name for name in archive.namelist() if name.endswith("scripts/uv")))
+        )
+    (links / "uv").chmod(0o755)
+    (links / "uv.toml").write_text('no-index = true\nfind-links = ["/links"]\n')
+    return image.id.removeprefix("sha256:"), links
+
+
+def cibuildwheel(case: Case, session: Session, image: str, links: Path, frontend: str) -> float:
+    engine, source = session.engine, case.source(f"cibuildwheel-{frontend}").shared / "src"
+    arguments = [f"--volume={links}:/links:ro", f"--volume={links}/uv:/usr/local/bin/uv:ro", "--network=none"]
+    arguments += [f"--ulimit={name}={most}:{most}" for name, most in engine.ulimits().items()]
+    variables = {
+        "PIP_NO_INDEX": "1",
+        "PIP_FIND_LINKS": "/links",
+        "UV_CONFIG_FILE": "/links/uv.toml",
+        **case.recipe.env,
+    }
+    program = "podman" if engine.is_podman else "docker"
+    env = {
+        "DOCKER_HOST": engine.host,
+        "CONTAINER_HOST": engine.host,
+        "CIBW_CONTAINER_ENGINE": f"{program}; create_args: {' '.join(arguments)}",
+        "CIBW_MANYLINUX_RISCV64_IMAGE": image,
+        "CIBW_ENVIRONMENT": " ".join(f"{name}={value}" for name, value in variables.items()),
+        "CIBW_BUILD_FRONTEND": frontend,
+        "CIBW_TEST_COMMAND": f"python -c 'import {IMPORTS[case.name]}'",
+    }
+    # An empty table keeps the project's own settings out.
+    (defaults := case.folder / "defaults.toml").write_text("[tool.cibuildwheel]\n")
+    only = f"--only={PYTHON}-manylinux_riscv64"
+    return timed([sys.executable, "-m", "cibuildwheel", only, "--config-file", defaults], source, env)
+
+
+def on_the_host(case: Case, python: str) -> float:
+    """The backend alone, for the host's CPU with the host's compiler: no repair and no test."""
+    job = case.source("host")
+    environment = job.private / "bin/python"
+    uv = [sys.executable, "-m", "uv"]
+    timed([*uv, "venv", "--python", python, job.private], job.root)
+    project = read_project(job, ".")
+    requires = [*project.requires, "build", "ninja", "patchelf"]
+    timed([*uv, "pip", "install", "--compile-bytecode", "--python", environment, *requires], job.root)
+    env = {"PATH": f"{environment.parent}:{os.environ['PATH']}", **case.recipe.env}
+    if project.backend != "mesonpy":
+        env |= dict.fromkeys(("CFLAGS", "CXXFLAGS"), IMAGE_FLAGS)
+    return timed([environment, "-m", "build", "--wheel", "--no-isolation"], job.shared / "src", env)
+
+
+def further_measures(case: Case, baseline: float) -> list[str]:
+    unchanged = statistics.median(case.rvwheels("cold") for _ in range(5))
+    context = (case.source("patched").shared / "src/py/src/term.cpp").read_text().splitlines()[:2]
+    patches = case.folder / "cold/patches" / case.name / case.recipe.version
+    patches.mkdir(parents=True)
+    (patches / "0001.patch").write_text(ONE_LINE_PATCH.format("".join(f" {line}\n" for line in context)))
+    patched = case.rvwheels("cold")
+    serial = case.rvwheels("serial", f"--python={PYTHON}", "--jobs=1")
+    two = case.rvwheels("two", f"--python={PYTHON}", "--python=cp314", "--jobs=2")
+    shown = statistics.median(
+        timed([sys.executable, "-m", "builder", "--help"], case.folder) for _ in range(5)
+    )
+    return [
+        f"| {case.name} after a one-line patch | {patched:.1f} s, {baseline / patched:.1f} times faster |",
+        f"| nothing changed | {unchanged:.2f} s |",
+        f"| two Pythons on two cores | {two:.1f} s, {two / serial:.2f} times one Python on one core |",
+        f"| `rvwheels --help` | {shown:.2f} s |",
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("packages", nargs="*", metavar="PACKAGE", help=f"of {', '.join(IMPORTS)}")
+    parser.add_argument(
+        "--host-python", default="3.13", help="the interpreter of the host's own build, as uv names it"
+    )
+    arguments = parser.parse_args()
+    workspace = open_workspace(REPOSITORY)
+    print("| seconds | rvwheels | cibuildwheel | with uv | host's own | times faster | against host |")
+    print("|---|---|---|---|---|---|---|")
+    ratios, further = [], []
+    with TemporaryDirectory() as folder:
+        # Untimed: the image, the twin and the other host tools are prepared once for a machine.
+        timed(
+            [sys.executable, "-m", "builder", "build", "markupsafe", "--image=debian", "--force"],
+            Path(folder),
+        )
+        for name in arguments.packages or IMPORTS:
+            case = prepare(name, workspace, Path(folder, name))
+            with open_session(workspace.cache, print, lambda _: False, debian_image=True) as session:
+                image, links = offline_folder(case, session)
+                ours, host = case.rvwheels("cold"), on_the_host(case, arguments.host_python)
+                default = cibuildwheel(case, session, image, links, "default")
+                print(f"{name}: {ours=:.1f} {host=:.1f} {default=:.0f}", file=sys.stderr)
+                with_uv = cibuildwheel(case, session, image, links, "build[uv]")
+            ratios.append(default / ours)
+            cells = [
+                f"{ours:.1f}",
+                f"{default:.0f}",
+                f"{with_uv:.0f}",
+                f"{host:.1f}",
+                f"{ratios[-1]:.1f}",
+                f"{ours / host:.2f}",
+            ]
+            print(f"| {name} {case.recipe.version} | {' | '.join(cells)} |", flush=True)
+            record = json.loads(next((case.folder / "cold/wheelhouse").glob(f"{name}-*.json")).read_text())
+            print(name, {step["name"]: step["seconds"] for step in record["steps"]}, file=sys.stderr)
+            further += further_measures(case, default) if name == "kiwisolver" else []
+    print("\n| measure | result |\n|---|---|")
+    print(
+        f"| geometric mean against cibuildwheel | {statistics.geometric_mean(ratios):.1f} times faster |",
+        *further,
+        sep="\n",
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -18,11 +18,21 @@ from builder.errors import NotReadyError
 TWIN_HOME = f"{HOME}/twin"
 
 _PLUGIN = "usr/libexec/gcc-cross/riscv64-linux-gnu/{}/liblto_plugin.so"
-_CODE = ("containers/twin.py", "containers/include_table.py", "containers/data/*.sh", "guest/twin-check/*")
+_CODE = (
+    "containers/twin.py",
+    "containers/include_table.py",
+    "containers/data/*.sh",
+    "guest/twin-check/probe.c*",
+    "guest/twin-check/run.sh",
+)
 
 
 class NoTwinError(NotReadyError):
-    """The compiler has to be emulated, for the reason given."""
+    """The tool has to be emulated, for the reason given."""
+
+
+class TwinDiffersError(NoTwinError):
+    """The probe ran both ways, with different results. Running it again would change nothing."""
 
 
 @dataclass(frozen=True)
@@ -157,6 +167,6 @@ def compare_both_ways(
             raise NoTwinError(f"the twin failed its check: {error}") from error
     if results[0] != results[1]:
         differing = sorted({line.split()[-1] for line in set(results[0]) ^ set(results[1])})
-        raise NoTwinError(
+        raise TwinDiffersError(
             f"the twin failed its check: it differs from the emulated result in {', '.join(differing)}"
         )

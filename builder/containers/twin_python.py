@@ -7,8 +7,8 @@ from builder.containers.facts import Image
 from builder.containers.host_python import HostPython
 from builder.containers.mounts import GUEST
 from builder.containers.session import Session
-from builder.containers.twin import compare_both_ways
-from builder.errors import FailedError, NotReadyError
+from builder.containers.twin import NoTwinError, TwinDiffersError, compare_both_ways
+from builder.errors import FailedError
 from builder.pythons import minor_of, prefix_of
 
 GAVE_UP = "needs-emulation"
@@ -41,7 +41,7 @@ def objection_to(host: HostPython, session: Session, image: Image, python: str) 
         ways = [([*posing_as(host, image, own), _PROBE], host.mounts), ([own, _PROBE], ())]
         try:
             compare_both_ways(session, image, ways)
-        except NotReadyError as error:
+        except TwinDiffersError as error:
             (folder / "objection").write_text(error.message)
         else:
             (folder / "objection").touch()
@@ -49,6 +49,9 @@ def objection_to(host: HostPython, session: Session, image: Image, python: str) 
     installed = image.facts.packages.get(f"python3.{minor_of(python)}-minimal")
     code = code_key("containers/twin_python.py", "guest/twin_python.py", "guest/twin-check/probe.py")
     key = key_of(image.digest, image.facts.pythons[python], installed, host.release, code)
-    return (
-        folder_once(session.cache / "twins" / f"{python}-check-{key[:16]}", check) / "objection"
-    ).read_text()
+    try:
+        verdict = folder_once(session.cache / "twins" / f"{python}-check-{key[:16]}", check)
+    except NoTwinError as error:
+        # The probe did not run. That may be the engine's fault, so the next build tries again.
+        return error.message
+    return (verdict / "objection").read_text()

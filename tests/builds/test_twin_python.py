@@ -1,7 +1,13 @@
 """The build backend runs on the interpreter's twin, until it needs what only the emulated one can do."""
 
+from dataclasses import replace
+
 import pytest
 
+from builder.containers.host_python import get_host_python
+from builder.containers.images import prepare_image
+from builder.containers.twin_python import objection_to
+from tests.support.engines import session
 from tests.support.projects import extension_project, log_of, members
 
 ON_THE_TWIN = "calls the backend on the interpreter's twin"
@@ -58,3 +64,20 @@ def test_a_build_that_needs_riscv64_code_starts_again_from_a_clean_tree(yard, fe
     assert f"the build {reason}, which takes the emulated Python" in log_of(outcome.json["jobs"][0])
     assert "build.emulate-python: true" in outcome.err
     assert members(yard.wheels[0])["seen.py"] == b"SEEN = 4, '+'"
+
+
+def test_a_difference_is_remembered_and_a_check_that_could_not_run_is_not(debian_image, tmp_path):
+    with session() as own:
+        image = prepare_image(own, "debian", debian_image["reference"])
+        host = get_host_python(13, own.cache, print)
+        first, second = (replace(own, cache=tmp_path / name) for name in ("first", "second"))
+        (tmp_path / "empty").mkdir()
+
+        without_modules = replace(host, library=tmp_path / "empty")
+        assert "cannot run the probe" in objection_to(without_modules, first, image, "cp313")
+        assert objection_to(host, first, image, "cp313") == ""
+
+        misdescribed = replace(image, facts=image.facts.model_copy(update={"glibc": "2.17"}))
+        objection = objection_to(host, second, misdescribed, "cp313")
+        assert objection.endswith("differs from the emulated result in platform")
+        assert objection_to(host, second, image, "cp313") == objection

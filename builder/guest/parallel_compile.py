@@ -36,17 +36,22 @@ def enable(jobs: int) -> None:
     compiler_class.compile = compile
 
 
+def source_of(command: list[str]) -> str:
+    """setuptools ends a command with `SOURCE -o OBJECT` and the extension's own flags."""
+    return command[command.index("-o") - 1] if "-o" in command[:-1] else ""
+
+
 def with_dependency_file(command: list[str]) -> list[str]:
     """Given one, ccache learns the headers from the compile itself, and saves running the preprocessor."""
-    is_gcc = command[0].endswith(("cc", "++")) and "-o" in command[:-1] and "CCACHE_DEPEND" in os.environ
+    is_gcc = command[0].endswith(("cc", "++")) and "CCACHE_DEPEND" in os.environ
     if not is_gcc or any(part.startswith(("-M", "-Wp,")) for part in command):
         return command
-    is_preprocessed = command[command.index("-o") - 1].endswith((".c", ".cc", ".cpp", ".cxx"))
+    is_preprocessed = source_of(command).endswith((".c", ".cc", ".cpp", ".cxx"))
     return [*command, "-MD", "-MF", command[command.index("-o") + 1] + ".d"] if is_preprocessed else command
 
 
 def source_size(command: list[str]) -> int:
-    source = command[command.index("-o") - 1] if "-o" in command else ""
+    source = source_of(command)
     return os.stat(source).st_size if os.path.isfile(source) else 0  # noqa: PTH113, PTH116
 
 

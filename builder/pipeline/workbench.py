@@ -66,7 +66,7 @@ class Workbench:
     def python(self) -> str:
         return self.journal.job.python
 
-    @cached_property
+    @property
     def _host_python(self) -> HostPython | None:
         return host_python(self.site.session, self.site.toolchain, minor_of(self.python))
 

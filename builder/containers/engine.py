@@ -15,7 +15,7 @@ from requests import RequestException
 
 from builder.containers.container import STARTED_LABEL, Container, StoppedError
 from builder.containers.mounts import GUEST, Mount, network_settings
-from builder.containers.service import find_socket, private_podman
+from builder.containers.service import end_monitors, find_socket, private_podman
 from builder.errors import NotReadyError
 
 API_TIMEOUT = 1800
@@ -159,6 +159,8 @@ class Engine:
     def remove(self, container_id: str) -> None:
         with suppress(NotFound):
             self.api.remove_container(container_id, force=True, v=True)
+        if self.private:
+            end_monitors(container_id)
 
 
 def engine_problem(error: Exception) -> NotReadyError:

@@ -2,11 +2,12 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -75,3 +76,15 @@ def private_podman() -> Iterator[str]:
                     )
                 time.sleep(0.01)
             yield f"unix://{path}"
+
+
+def end_monitors(container_id: str) -> None:
+    """Podman keeps two conmon processes for five minutes after each command, even once its container is gone.
+
+    They wait to clean up what removing the container already has.
+    """
+    for process in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
+        with suppress(OSError), open(f"/proc/{process}/cmdline", "rb", buffering=0) as file:  # noqa: PTH123
+            program, *arguments = file.read().split(b"\0")
+            if program.endswith(b"conmon") and {b"--exit-delay", container_id.encode()} <= set(arguments):
+                os.kill(int(process), signal.SIGKILL)

@@ -69,6 +69,20 @@ def test_cleaning_up_spares_the_users_own_container_on_our_image(yard, debian_im
             own.engine.remove(theirs)
 
 
+def test_no_process_outlives_its_container_and_another_containers_are_spared(debian_image):
+    def processes(container):
+        return subprocess.run(["pgrep", "-f", container.id], capture_output=True, check=False).stdout.split()
+
+    with session() as own, own.engine.container(debian_image["reference"]) as staying:
+        with own.engine.container(debian_image["reference"]) as leaving:
+            leaving.output(["true"], "run")
+            staying.output(["true"], "run")
+            assert processes(leaving)
+        wait_until(lambda: not processes(leaving), seconds=30)
+        assert processes(staying)
+        assert staying.output(["echo", "alive"], "run") == "alive\n"
+
+
 def test_a_timeout_ends_the_build_and_names_the_limit(yard):
     yard.add(build=HANGS, limits={"timeout": "4s"})
     outcome = yard.build(expect=1)

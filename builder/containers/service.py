@@ -83,8 +83,8 @@ def end_monitors(container_id: str) -> None:
 
     They wait to clean up what removing the container already has.
     """
-    for process in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
-        with suppress(OSError), open(f"/proc/{process}/cmdline", "rb", buffering=0) as file:  # noqa: PTH123
-            program, *arguments = file.read().split(b"\0")
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            program, *arguments = (process / "cmdline").read_bytes().split(b"\0")
             if program.endswith(b"conmon") and {b"--exit-delay", container_id.encode()} <= set(arguments):
-                os.kill(int(process), signal.SIGKILL)
+                os.kill(int(process.name), signal.SIGKILL)

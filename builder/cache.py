@@ -13,6 +13,8 @@ from filelock import FileLock
 
 from builder.disk import replacing
 
+_PACKAGE = Path(__file__).parent
+
 
 def key_of(*inputs: Any) -> str:
     return hashlib.sha256(json.dumps(inputs, sort_keys=True, default=str).encode()).hexdigest()
@@ -21,12 +23,23 @@ def key_of(*inputs: Any) -> str:
 @functools.cache
 def code_key(*patterns: str) -> str:
     """A hash of rvwheels' own files, so that what they made is made again when they change."""
-    package = Path(__file__).parent
     digest = hashlib.sha256()
-    for file in sorted(file for pattern in patterns for file in package.glob(pattern)):
-        if file.is_file() and file.suffix != ".pyc":
-            digest.update(f"{file.relative_to(package)}\0".encode() + file.read_bytes())
+    for file in sorted(file for pattern in patterns for file in _own_files(pattern)):
+        digest.update(f"{file.relative_to(_PACKAGE)}\0".encode() + file.read_bytes())
     return digest.hexdigest()
+
+
+def _own_files(pattern: str) -> list[Path]:
+    found = (file for file in _PACKAGE.glob(pattern) if "__pycache__" not in file.parts)
+    if files := [file for file in found if file.is_file()]:
+        return files
+    # After a rename the key would stay the same for ever, and stale entries would be used.
+    raise LookupError(f'no file of rvwheels matches "{pattern}"')
+
+
+def rvwheels_key() -> str:
+    """Tells any two states of rvwheels apart, which its version number does not."""
+    return code_key("**/*")
 
 
 def lock_for(entry: Path) -> FileLock:

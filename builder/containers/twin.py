@@ -18,13 +18,6 @@ from builder.errors import NotReadyError
 TWIN_HOME = f"{HOME}/twin"
 
 _PLUGIN = "usr/libexec/gcc-cross/riscv64-linux-gnu/{}/liblto_plugin.so"
-_CODE = (
-    "containers/twin.py",
-    "containers/include_table.py",
-    "containers/data/*.sh",
-    "guest/twin-check/probe.c*",
-    "guest/twin-check/run.sh",
-)
 
 
 class NoTwinError(NotReadyError):
@@ -95,9 +88,14 @@ def _checked_twin(
     versions = [facts.packages.get(twin.package) for twin in twins] if exact else image.id
     targets = [facts.files[twin.image] for twin in twins]
     originals = {target: facts.sizes[target] for target in targets}
-    twin_id = key_of(kit.folder.name, kit.versions, versions, originals, facts.includes, code_key(*_CODE))[
-        :16
-    ]
+    code = code_key(
+        "containers/twin.py",
+        "containers/include_table.py",
+        "containers/data/*.sh",
+        "guest/twin-check/probe.c*",
+        "guest/twin-check/run.sh",
+    )
+    twin_id = key_of(kit.folder.name, kit.versions, versions, originals, facts.includes, code)[:16]
 
     def mounted(folder: Path) -> Twin:
         over = [

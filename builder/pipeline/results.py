@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from builder import __version__
-from builder.cache import code_key, key_of, lock_for
+from builder.cache import key_of, lock_for, rvwheels_key
 from builder.containers.image_names import is_fixed
 from builder.disk import replacing, sha256_of, write_atomically
 from builder.pipeline.plan import Build, Job
@@ -19,10 +19,6 @@ from builder.record import Inputs, Record, record_path, write_record
 from builder.sources.http import redacted
 from builder.sources.tree import Sources
 
-_OWN_CODE = (
-    "*.py",
-    *(f"{part}/**/*" for part in ("containers", "guest", "pipeline", "recipe", "sources", "wheel")),
-)
 _ONLY_DESCRIBES = {"notes", "deprecated", "warning", "pythons", "image", "limits"}
 
 
@@ -65,7 +61,7 @@ def result_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
         extra_indexes,
         bool(run.options.trial),
         tools,
-        code_key(*_OWN_CODE),
+        rvwheels_key(),
     )
 
 

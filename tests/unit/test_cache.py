@@ -1,13 +1,16 @@
+import ast
 import fcntl
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
+import builder
 from builder import cache_usage
-from builder.cache import folder_once
+from builder.cache import code_key, folder_once
 from builder.disk import sha256_of
 from builder.pipeline import results
 from builder.pipeline.plan import Build, Job, Options
@@ -49,6 +52,21 @@ def test_a_failure_leaves_no_entry(tmp_path):
     assert not [path for path in tmp_path.iterdir() if path.is_dir()]
 
 
+@pytest.mark.parametrize("pattern", ["renamed.py", "guest", "__pycache__/*"])
+def test_a_code_key_refuses_a_pattern_that_matches_no_file(pattern):
+    with pytest.raises(LookupError, match="no file of rvwheels matches"):
+        code_key("cache.py", pattern)
+
+
+def test_every_code_key_names_files_that_exist():
+    """Some are computed only in builds that take too long for CI."""
+    sources = [file.read_text() for file in Path(builder.__file__).parent.rglob("*.py")]
+    nodes = [node for text in sources if "code_key" in text for node in ast.walk(ast.parse(text))]
+    calls = [node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) == "code_key"]
+    keys = {code_key(*map(ast.literal_eval, call.args)) for call in calls}
+    assert len(keys) == len(calls) > 5
+
+
 def test_every_input_changes_the_key_and_a_note_does_not(run, monkeypatch):
     def key(platform=PLATFORM, job=JOB, **changes):
         return results.result_key(run, INPUTS.model_copy(update=changes), platform, job)
@@ -65,7 +83,7 @@ def test_every_input_changes_the_key_and_a_note_does_not(run, monkeypatch):
         key(job=Job("cp314", ("cp314",))),
     ]
     assert key(recipe={"name": "a", "notes": "new"}) == keys[0]
-    monkeypatch.setattr(results, "code_key", lambda *_: "another rvwheels")
+    monkeypatch.setattr(results, "rvwheels_key", lambda *_: "another rvwheels")
     assert len({*keys, key()}) == len(keys) + 1
 
 

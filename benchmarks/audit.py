@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from builder.sources.download import download
-from builder.sources.index_settings import configured_indexes
+from builder.sources.index.settings import configured_indexes
 from builder.workspace import cache_folder
 
 RELEASES = {"uv": "0.13.15", "cmake": "4.5.1"}

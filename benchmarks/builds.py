@@ -21,16 +21,16 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
-from builder.containers.image_names import reference_of
-from builder.containers.images import prepare_image
-from builder.containers.layers import with_packages
-from builder.containers.session import Session, open_session
-from builder.pipeline.job_folder import JobFolder
+from builder.containers.engine.session import Session, open_session
+from builder.containers.images.layers import with_packages
+from builder.containers.images.names import reference_of
+from builder.containers.images.prepare import prepare_image
+from builder.containers.job_folder import JobFolder
 from builder.pipeline.project import read_project
 from builder.recipe.loading import find_recipe
 from builder.recipe.model import PinnedRecipe
-from builder.sources.index_settings import configured_indexes
-from builder.sources.resolve import resolve
+from builder.sources.index.resolve import resolve
+from builder.sources.index.settings import configured_indexes
 from builder.sources.tree import fetch_sources, unpack_sources
 from builder.workspace import Workspace, open_workspace
 

@@ -19,18 +19,17 @@ from pathlib import Path
 
 from builder.cache import key_of
 from builder.disk import sha256_of
-from builder.fleet.coordinator import coordinate, plan_steps
-from builder.fleet.delivery import Delivery, collect
-from builder.fleet.executor import Choice
-from builder.fleet.on_dask import open_dask
-from builder.fleet.selection import select_builds
+from builder.fleet.coordinator import coordinate, queue_builds
+from builder.fleet.executor import ExecutorOptions
+from builder.fleet.remote.dask import open_dask
+from builder.fleet.remote.reply import BuildReply, collect
 from builder.pipeline.events import Event, JobResult
 from builder.pipeline.journal import Journal
-from builder.pipeline.plan import Options
+from builder.pipeline.plan import Options, select_builds
 from builder.pipeline.run import open_run
-from builder.pipeline.wheelhouse import deliver
 from builder.pythons import PLATFORM
 from builder.record import Acceleration, FileHash, ImageUsed, Inputs
+from builder.release.wheelhouse import deliver
 from builder.workspace import open_workspace
 
 SIZES = (200, 600, 2000)
@@ -50,7 +49,7 @@ def write_catalogue(root: Path, size: int) -> None:
         )
 
 
-def trivial_build(packed: bytes) -> Delivery:
+def trivial_build(packed: bytes) -> BuildReply:
     build = pickle.loads(packed).build
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -83,8 +82,8 @@ def measure(address: str, size: int) -> None:
         builds, _ = select_builds(workspace, [], Options(), everything=True, released=False)
         with open_run(workspace, Options(), events.append) as run:
             run = replace(run, executor="dask")
-            with open_dask(run, Choice("dask", address), trivial_build) as executor:
-                coordinate(run, plan_steps(run, builds), executor)
+            with open_dask(run, ExecutorOptions("dask", address), trivial_build) as executor:
+                coordinate(run, queue_builds(run, builds), executor)
         seconds, memory = time.perf_counter() - start, peak_megabytes() - memory
         statuses = [event.record.status for event in events if isinstance(event, JobResult)]
         assert statuses == ["built"] * size and len(list(run.out.glob("*.whl"))) == size

@@ -11,6 +11,7 @@ PYTHON_PATTERN = r"cp3([1-9][0-9]?)(t?)"
 
 _DEFAULTS = {"debian": ("cp313", "cp314")}
 _MANYLINUX_DEFAULTS = ("cp312", "cp313", "cp314", "cp314t")
+_MANYLINUX_PYTHONS = (*(f"cp3{minor}" for minor in range(9, 16)), "cp314t", "cp315t")
 
 
 def default_pythons(image: str) -> tuple[str, ...]:
@@ -58,3 +59,14 @@ def _fits(tag: Tag, python: str) -> bool:
     if tag.abi in ("abi3", "abi3t"):
         return minor <= minor_of(python) and is_free_threaded(tag.abi) == is_free_threaded(python)
     return tag.abi == python
+
+
+def python_problem(image: str, python: str) -> str | None:
+    """Why the image cannot have this Python. None if it can, or if only the image itself can tell."""
+    if is_free_threaded(python) and minor_of(python) < 13:
+        return f"there is no {python}; free-threaded Pythons start at cp313t"
+    if image == "debian" and minor_of(python) < 11:
+        return f"the debian image has no {python}; choose cp311 or newer, or another image"
+    if image == "manylinux" and python not in _MANYLINUX_PYTHONS:
+        return f"the manylinux image has no {python}; choose from {', '.join(_MANYLINUX_PYTHONS)}"
+    return None

@@ -4,7 +4,7 @@ import signal
 import pytest
 from hypothesis import settings
 
-from builder.sources.index import forget_listings
+from builder.sources.index.listing import forget_listings
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,15 +1,12 @@
-"""Showing a run: a line for each step as it ends, what is under way, and the closing table."""
+"""Showing a run: a line for each step as it ends, and what is under way."""
 
 import sys
 import threading
 import time
-from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
-from builder.cli.terminal import note, print_json, print_table, printable, shown
-from builder.pipeline.events import Event, JobResult, Message, StepEnded, StepStarted
-from builder.pipeline.plan import Build
+from builder.cli.terminal import note, printable, shown
+from builder.pipeline.events import Event, JobResult, Message, Reporter, StepEnded, StepStarted
 
 HEARTBEAT_SECONDS = 60
 STEPS_SHOWN = 8
@@ -99,66 +96,14 @@ class Progress:
             sys.stderr.flush()
 
 
-def job_rows(results: Iterable[JobResult]) -> list[dict[str, Any]]:
-    """One row for each Python of each build. A wheel that serves several is listed under each."""
-    rows: dict[tuple[str, str, str], dict[str, Any]] = {}
-    for result in sorted(results, key=lambda result: result.record.status != "skipped"):
-        record = result.record
-        seconds = (
-            (record.finished_at - record.started_at).total_seconds()
-            if record.finished_at and record.started_at
-            else 0
-        )
-        for python in result.pythons:
-            key = (record.name, record.version, python)
-            if record.status == "cached" and key in rows and rows[key]["status"] == "built":
-                continue  # built as a requirement earlier in this run
-            rows[key] = {
-                "name": record.name,
-                "version": record.version,
-                "python": python,
-                "status": "failed" if record.status == "cancelled" else record.status,
-                "wheels": [str(wheel) for wheel in result.wheels],
-                "log": record.log,
-                "built_with": record.python,
-                "seconds": round(seconds, 1),
-                "reason": record.failure.message if record.failure else record.reason,
-            }
-    return [rows[key] for key in sorted(rows)]
+def check_reporter(progress: Reporter) -> tuple[Reporter, list[JobResult]]:
+    """Steps and failures are shown as in a build; the command itself says what passed."""
+    ended: list[JobResult] = []
 
+    def report(event: Event) -> None:
+        if isinstance(event, JobResult):
+            ended.append(event)
+        if not isinstance(event, JobResult) or event.exit_code:
+            progress(event)
 
-def planned_rows(build: Build) -> list[dict[str, Any]]:
-    shared = {"name": build.recipe.canonical_name, "version": build.recipe.version}
-    planned: dict[str, Any] = {"status": "planned", "wheels": [], "log": None, "image": build.image}
-    builders = {python: job.python for job in build.jobs for python in job.serves}
-    return [
-        shared | {"python": python} | planned | {"built_with": builders[python]} for python in build.pythons
-    ]
-
-
-def print_jobs(rows: Sequence[dict[str, Any]], as_json: bool) -> None:
-    def outcome(row: dict[str, Any]) -> str:
-        if row["status"] == "failed" and row["log"]:
-            return shown(Path(row["log"]))
-        return " ".join(shown(Path(wheel)) for wheel in row["wheels"]) or row.get("reason") or ""
-
-    if rows:
-        cells = [
-            [
-                row["name"],
-                row["version"],
-                row["python"],
-                row["status"],
-                duration(row["seconds"]) if "seconds" in row else "",
-                outcome(row),
-            ]
-            for row in rows
-        ]
-        print_table(["package", "version", "python", "status", "time", "result"], cells, as_json)
-    if as_json:
-        print_json({"jobs": list(rows)})
-
-
-def exit_code_of(results: Iterable[JobResult]) -> int:
-    """A fault of a package outranks bad input, which outranks a machine that is not ready."""
-    return min((result.exit_code for result in results if result.exit_code), default=0)
+    return report, ended

@@ -3,19 +3,12 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
-from builder.cache import code_key, key_of
-from builder.containers.mounts import GUEST
-from builder.containers.twin_table import twin_table
-from builder.disk import write_atomically
-from builder.errors import NotReadyError
-from builder.sources.target import Target
+from builder.sources.index.resolve import TargetPython
 
 if TYPE_CHECKING:
-    from builder.containers.session import Session
-
-_WITH_ANY_PYTHON = 'for p in /opt/python/cp31*/bin/python; do [ -x "$p" ] && exec "$p" -IB "$@"; done; exit 9'
+    pass
 
 
 class _Frozen(BaseModel):
@@ -50,8 +43,8 @@ class ImageFacts(_Frozen):
     sizes: dict[str, int]
     """By real path. An image may replace a program without telling its package manager."""
 
-    def target(self, python: str) -> Target:
-        return Target(python, self.pythons[python].version, int(self.glibc.split(".")[1]))
+    def target(self, python: str) -> TargetPython:
+        return TargetPython(python, self.pythons[python].version, int(self.glibc.split(".")[1]))
 
 
 @dataclass(frozen=True)
@@ -63,24 +56,3 @@ class Image:
     digest: str
     """Of the image that `name` stands for, before any layer of ours."""
     facts: ImageFacts
-
-
-def probe(session: "Session", image_id: str, name: str) -> ImageFacts:
-    wanted = [twin.image for twin in twin_table().twins]
-    file = session.cache / "images" / f"{key_of(image_id, wanted, code_key('guest/probe.py'))[:32]}.json"
-    try:
-        return ImageFacts.model_validate_json(file.read_bytes())
-    except (OSError, ValidationError):
-        pass
-    chunks: list[bytes] = []
-    with session.engine.container(image_id) as container:
-        code = container.run(
-            ["sh", "-c", _WITH_ANY_PYTHON, "sh", f"{GUEST.target}/probe.py", *wanted], chunks.append
-        )
-    lines = b"".join(chunks).decode(errors="replace").splitlines() or [
-        "it has no /opt/python/cp3*/bin/python"
-    ]
-    if code:
-        raise NotReadyError(f"image {name} is not in the manylinux layout: {lines[-1]}", "try --image debian")
-    write_atomically(file, lines[-1])
-    return ImageFacts.model_validate_json(lines[-1])

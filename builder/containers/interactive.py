@@ -1,14 +1,24 @@
-"""`rvwheels run`: the user's own command, in the build container and the user's own folder."""
+"""The user's own command in a container, connected to this process's input and outputs."""
 
 import os
-from collections.abc import Sequence
+import socket
+import sys
+import termios
+import threading
+import time
+import tty
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from builder.containers.attach import attach
+from docker.errors import APIError
+from docker.utils.socket import STDERR, frames_iter
+
+from builder.containers.engine.container import Container, Mount
+from builder.containers.engine.session import Session
 from builder.containers.facts import Image
-from builder.containers.mounts import Mount
-from builder.containers.session import Session
-from builder.containers.toolchain import Toolchain
+from builder.containers.twin.toolchain import Toolchain
 from builder.pythons import default_pythons, oldest_first, prefix_of
 
 WORKING_FOLDER = "/work"
@@ -44,3 +54,68 @@ def run_in_folder(
             user=user,
             stdout=stdout,
         )
+
+
+def attach(
+    container: Container,
+    command: Sequence[str],
+    env: Mapping[str, str],
+    cwd: str,
+    *,
+    user: str = "",
+    stdout: int = 1,
+) -> int:
+    """Run `command` as if it ran here, on a terminal if this process has one, and return its exit code."""
+    api, on_terminal = container.api, os.isatty(0) and os.isatty(stdout)
+    variables = {**container.env, **env} | ({"TERM": os.environ.get("TERM", "xterm")} if on_terminal else {})
+    process = api.exec_create(
+        container.id,
+        list(command),
+        stdin=True,
+        tty=on_terminal,
+        environment=variables,
+        workdir=cwd,
+        user=user,
+    )["Id"]
+    connection = api.exec_start(process, tty=on_terminal, socket=True)
+    with _raw_terminal(on_terminal):
+        if on_terminal:
+            with suppress(APIError, OSError):
+                columns, lines = os.get_terminal_size(stdout)
+                api.exec_resize(process, height=lines, width=columns)
+        threading.Thread(
+            target=_forward_input, args=[getattr(connection, "_sock", connection)], daemon=True
+        ).start()
+        with suppress(ConnectionResetError):
+            for stream, chunk in frames_iter(connection, on_terminal):  # type: ignore[no-untyped-call]
+                _write_all(2 if stream == STDERR else stdout, chunk)
+    while (state := api.exec_inspect(process))["Running"]:
+        time.sleep(0.01)
+    return int(state["ExitCode"])
+
+
+def _write_all(descriptor: int, chunk: bytes) -> None:
+    while chunk:
+        chunk = chunk[os.write(descriptor, chunk) :]
+
+
+def _forward_input(connection: Any) -> None:
+    with suppress(OSError):
+        while chunk := os.read(0, 1 << 16):
+            connection.sendall(chunk)
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_WR)
+
+
+@contextmanager
+def _raw_terminal(wanted: bool) -> Iterator[None]:
+    if not wanted:
+        yield
+        return
+    sys.stdout.flush()
+    settings = termios.tcgetattr(0)
+    tty.setraw(0, termios.TCSANOW)
+    try:
+        yield
+    finally:
+        termios.tcsetattr(0, termios.TCSADRAIN, settings)

@@ -8,32 +8,31 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from builder.errors import NotReadyError
-from builder.fleet.executor import Choice, Executor, skip_jobs
-from builder.fleet.local import Local
-from builder.fleet.order import Step, order_builds
+from builder.fleet.executor import Executor, ExecutorOptions, LocalExecutor, skip_jobs
+from builder.fleet.order import QueuedBuild, order_builds
 from builder.pipeline.events import JobResult, Message
-from builder.pipeline.plan import Build
+from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.run import Run
 
 _READERS = 8
 
 
-def run_builds(run: Run, builds: Sequence[Build], choice: Choice) -> None:
+def run_builds(run: Run, builds: Sequence[PlannedBuild], choice: ExecutorOptions) -> None:
     if builds:
         run = replace(run, executor=choice.executor)
         with _executor(run, choice) as executor:
-            coordinate(run, plan_steps(run, builds), executor)
+            coordinate(run, queue_builds(run, builds), executor)
 
 
-def _executor(run: Run, choice: Choice) -> AbstractContextManager[Executor]:
+def _executor(run: Run, choice: ExecutorOptions) -> AbstractContextManager[Executor]:
     if choice.executor == "local":
-        return nullcontext(Local(run, choice.refresh_image))
+        return nullcontext(LocalExecutor(run, choice.refresh_image))
     try:
         if choice.executor == "dask":
-            from builder.fleet.on_dask import open_dask
+            from builder.fleet.remote.dask import open_dask
 
             return open_dask(run, choice)
-        from builder.fleet.on_slurm import open_slurm
+        from builder.fleet.remote.slurm import open_slurm
 
         return open_slurm(run, choice)
     except ImportError as error:
@@ -42,16 +41,16 @@ def _executor(run: Run, choice: Choice) -> AbstractContextManager[Executor]:
         ) from error
 
 
-def plan_steps(run: Run, builds: Sequence[Build]) -> list[Step]:
+def queue_builds(run: Run, builds: Sequence[PlannedBuild]) -> list[QueuedBuild]:
     is_local = run.executor == "local"
     if is_local and len({build.recipe.canonical_name for build in builds}) == 1:
-        return [Step(build) for build in builds]
-    from builder.fleet.needs import requirements_of
-    from builder.fleet.shelf import Shelf
+        return [QueuedBuild(build) for build in builds]
+    from builder.fleet.order import requirements_of
+    from builder.release.wheelhouse import Wheelhouse
 
     if len(builds) > _READERS:
         run.report(Message(f"reading the requirements of {len(builds)} builds"))
-    shelf = Shelf(run.out)
+    shelf = Wheelhouse(run.out)
     with ThreadPoolExecutor(_READERS) as pool:
         found = pool.map(
             lambda each: requirements_of(run.workspace, each.recipe, each.pythons, shelf), builds
@@ -61,7 +60,7 @@ def plan_steps(run: Run, builds: Sequence[Build]) -> list[Step]:
     return order_builds(builds, requirements, {} if is_local else _expected_seconds(run, builds))
 
 
-def _expected_seconds(run: Run, builds: Sequence[Build]) -> dict[str, float]:
+def _expected_seconds(run: Run, builds: Sequence[PlannedBuild]) -> dict[str, float]:
     from builder.history.indexing import open_history
     from builder.history.queries import expected_seconds
 
@@ -69,8 +68,8 @@ def _expected_seconds(run: Run, builds: Sequence[Build]) -> dict[str, float]:
         return {build.label: expected_seconds(history, build.recipe.name) or 0 for build in builds}
 
 
-def coordinate(run: Run, steps: Sequence[Step], executor: Executor) -> None:
-    board = _Board(run, steps)
+def coordinate(run: Run, steps: Sequence[QueuedBuild], executor: Executor) -> None:
+    board = _Queue(run, steps)
     while board.unfinished:
         while step := board.take(executor):
             executor.start(step)
@@ -78,10 +77,10 @@ def coordinate(run: Run, steps: Sequence[Step], executor: Executor) -> None:
             board.finish(label, results)
 
 
-class _Board:
+class _Queue:
     """What waits, what is ready, and for which Pythons a finished build left no wheel."""
 
-    def __init__(self, run: Run, steps: Sequence[Step]) -> None:
+    def __init__(self, run: Run, steps: Sequence[QueuedBuild]) -> None:
         self.unfinished = len(steps)
         self._run = run
         self._steps = steps
@@ -97,7 +96,7 @@ class _Board:
             if not step.after:
                 self._release(place)
 
-    def take(self, executor: Executor) -> Step | None:
+    def take(self, executor: Executor) -> QueuedBuild | None:
         while heaps := [heap for native, heap in self._ready.items() if heap and executor.has_room(native)]:
             step = self._steps[heapq.heappop(min(heaps, key=lambda heap: heap[0]))[1]]
             if pythons := self._not_skipped(step):
@@ -130,7 +129,7 @@ class _Board:
         # It did not fail, and what another machine has released is still there for its dependants.
         return missing_pythons(self._run.workspace, result.record.name, result.record.version, result.pythons)
 
-    def _not_skipped(self, step: Step) -> tuple[str, ...]:
+    def _not_skipped(self, step: QueuedBuild) -> tuple[str, ...]:
         build, skipped = step.build, set()
         for job in build.jobs:
             lacking = (

@@ -1,14 +1,19 @@
-"""What the coordinator asks of the engine that runs its builds."""
+"""What the coordinator asks of an executor, and the one that builds on this machine."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
+from builder.cache import key_of, lock_for
 from builder.errors import InputError, RvwheelsError
-from builder.fleet.order import Step
+from builder.fleet.order import QueuedBuild
+from builder.pipeline.build import as_expected, run_build
 from builder.pipeline.events import JobResult
 from builder.pipeline.journal import Journal
-from builder.pipeline.plan import Build, Job
+from builder.pipeline.plan import Job, PlannedBuild
+from builder.pipeline.results import forget_platforms
 from builder.pipeline.run import Run
 from builder.workspace import Settings
 
@@ -19,14 +24,14 @@ Finished = tuple[str, list[JobResult]]
 class Executor(Protocol):
     def has_room(self, native: bool) -> bool: ...
 
-    def start(self, step: Step) -> None: ...
+    def start(self, step: QueuedBuild) -> None: ...
 
     def wait(self) -> list[Finished]:
         """The builds that have ended. It may return none, so that the caller can look for room again."""
 
 
 @dataclass(frozen=True)
-class Choice:
+class ExecutorOptions:
     """The flags of `build` that say where it runs."""
 
     executor: str = "local"
@@ -35,9 +40,9 @@ class Choice:
     yes: bool = False
 
 
-def choose(
+def choose_executor(
     settings: Settings, flag: str | None, scheduler: str | None, refresh_image: bool, yes: bool, shell: bool
-) -> Choice:
+) -> ExecutorOptions:
     executor = str(flag or settings.executor)
     if scheduler and executor != "dask":
         raise InputError("--scheduler is for Dask", "add --executor dask")
@@ -45,10 +50,10 @@ def choose(
         raise InputError("--executor dask needs a scheduler", "give --scheduler ADDRESS")
     if shell and executor != "local":
         raise InputError("--shell-on-failure needs --executor local")
-    return Choice(executor, scheduler or settings.scheduler, refresh_image, yes)
+    return ExecutorOptions(executor, scheduler or settings.scheduler, refresh_image, yes)
 
 
-def fail_build(run: Run, build: Build, step: str, error: RvwheelsError) -> list[JobResult]:
+def fail_build(run: Run, build: PlannedBuild, step: str, error: RvwheelsError) -> list[JobResult]:
     journals = [Journal(run, build, job) for job in build.jobs]
     for journal in journals:
         journal.current_step = step
@@ -56,8 +61,56 @@ def fail_build(run: Run, build: Build, step: str, error: RvwheelsError) -> list[
     return [journal.result for journal in journals if journal.result]
 
 
-def skip_jobs(run: Run, build: Build, jobs: Iterable[Job], reason: str, exit_code: int) -> list[JobResult]:
+def skip_jobs(
+    run: Run, build: PlannedBuild, jobs: Iterable[Job], reason: str, exit_code: int
+) -> list[JobResult]:
     journals = [Journal(run, build, job) for job in jobs]
     for journal in journals:
         journal.close(journal.ended("skipped", reason=reason), exit_code=exit_code)
     return [journal.result for journal in journals if journal.result]
+
+
+class LocalExecutor:
+    def __init__(self, run: Run, refresh_image: bool = False) -> None:
+        self._run = run
+        self._refresh_image = refresh_image
+        self._refreshed: dict[str, RvwheelsError | None] = {}
+        self._next: PlannedBuild | None = None
+
+    def has_room(self, native: bool) -> bool:
+        return self._next is None
+
+    def start(self, step: QueuedBuild) -> None:
+        self._next = step.build
+
+    def wait(self) -> list[Finished]:
+        build, self._next = self._next, None
+        return [(build.label, self.build(build))] if build else []
+
+    def build(self, build: PlannedBuild) -> list[JobResult]:
+        if self._refresh_image and build.reference not in self._refreshed:
+            self._refreshed[build.reference] = _refresh(self._run, build)
+        if problem := self._refreshed.get(build.reference):
+            return fail_build(self._run, build, "image", problem)
+        return run_build(self._run, build)
+
+
+def _refresh(run: Run, build: PlannedBuild) -> RvwheelsError | None:
+    """Once for each run and machine: a machine's other workers wait here, and then find the run's id."""
+    from builder.containers.images.prepare import prepare_image
+
+    # Not in the cache folder: workers with different caches still share one engine.
+    note = Path("/tmp", f"rvwheels-{os.getuid()}-{key_of(build.reference)[:16]}.refreshed")
+    try:
+        with lock_for(note):
+            if not (note.is_file() and run.id in note.read_text().split()):
+                session = run.machine.session(build.image == "debian")
+                prepare_image(session, build.image, build.reference, refresh=True)
+                with note.open("a") as file:
+                    file.write(f"{run.id}\n")
+    except Exception as error:
+        if (expected := as_expected(error)) is None:
+            raise
+        return expected
+    forget_platforms(run.workspace.cache)
+    return None

@@ -1,1 +1,1 @@
-"""What past jobs left behind: records, diagnosis, reports and metrics."""
+"""What past jobs left behind: the index of records, reports and metrics."""

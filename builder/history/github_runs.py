@@ -11,13 +11,12 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from builder.diagnosis.explain import UNKNOWN, explain_log
 from builder.errors import InputError
-from builder.github import GitHub, GitHubError, check_repository
-from builder.history.diagnosis import UNKNOWN, explain_log
-from builder.history.jobs import Job, epoch_of, seconds_between
-from builder.history.report import Scope, time_text
-from builder.history.selection import Selection
+from builder.history.jobs import IndexedJob, Selection, epoch_of, seconds_between
+from builder.history.report.analysis import ReportScope, time_text
 from builder.history.store import put_jobs, writing
+from builder.sources.github import GitHub, GitHubError, check_repository
 
 LISTING_LIMIT = 1000
 """GitHub ends a filtered listing of runs here."""
@@ -87,7 +86,9 @@ class _Job(BaseModel):
 _Answer = TypeVar("_Answer", _Run, _Job)
 
 
-def fetch_runs(database: sqlite3.Connection, github: GitHub, repository: str, selection: Selection) -> Scope:
+def fetch_runs(
+    database: sqlite3.Connection, github: GitHub, repository: str, selection: Selection
+) -> ReportScope:
     """Raises when no run can be listed. Any later failure is among the scope's problems."""
     return _Fetch(database, github, check_repository(repository), selection).run()
 
@@ -101,7 +102,7 @@ class _Fetch:
         self._complete = True
         self._log_failures_in_a_row = self._logs_missed = 0
 
-    def run(self) -> Scope:
+    def run(self) -> ReportScope:
         runs: list[_Run] = []
         try:
             for run in itertools.islice(self._runs(), self._selection.runs):
@@ -115,7 +116,7 @@ class _Fetch:
         self._fetch_all([run for run in runs if known.get(str(run.id)) != run.stamp])
         if self._logs_missed:
             self._problems.append(f"failed jobs whose log could not be read: {self._logs_missed}")
-        return Scope(self._source, [str(run.id) for run in runs], tuple(self._problems), self._complete)
+        return ReportScope(self._source, [str(run.id) for run in runs], tuple(self._problems), self._complete)
 
     def _runs(self) -> Iterator[_Run]:
         """Newest first. Where GitHub ends the listing, another one goes on from its oldest run."""
@@ -166,7 +167,7 @@ class _Fetch:
                     "REPLACE INTO github_runs VALUES (?, ?, ?)", (self._source, str(run.id), run.stamp)
                 )
 
-    def _explained(self, job: Job, listed: _Job) -> Job:
+    def _explained(self, job: IndexedJob, listed: _Job) -> IndexedJob:
         if job.status != "failed":
             return job
         query = "SELECT cause, message, infrastructure FROM jobs WHERE id = ? AND source = ? AND cause != ?"
@@ -220,7 +221,7 @@ def _really_run(jobs: list[_Job]) -> Iterator[_Job]:
             yield job
 
 
-def _job_of(source: str, run: _Run, job: _Job) -> Job:
+def _job_of(source: str, run: _Run, job: _Job) -> IndexedJob:
     ended = job.conclusion is not None or job.status == "completed"
     status = _STATUSES.get(job.conclusion or "cancelled", "failed") if ended else "running"
     label = f"{run.name or 'workflow'} / {job.name}"
@@ -231,7 +232,7 @@ def _job_of(source: str, run: _Run, job: _Job) -> Job:
         package = f"{label[: last.start()]}*{label[last.end() :]}"
     stopped = (step.name for step in job.steps or () if step.conclusion not in ("success", "skipped", None))
     author = run.head_commit and run.head_commit.author
-    return Job(
+    return IndexedJob(
         source=source,
         id=str(job.id),
         run=str(run.id),

@@ -24,13 +24,13 @@ _ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, Runtime
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedRecords:
     new: int
     known: int
     problems: tuple[str, ...]
 
 
-def import_records(workspace: Workspace, places: Sequence[Path]) -> Imported:
+def import_records(workspace: Workspace, places: Sequence[Path]) -> ImportedRecords:
     """Each place is a record, a zip archive, or a folder that holds either at any depth."""
     for place in places:
         if not (place.is_file() or place.is_dir()):
@@ -54,7 +54,7 @@ def import_records(workspace: Workspace, places: Sequence[Path]) -> Imported:
             if new + known == seen:
                 found = problems[problems_before:] or [f"{place}: holds no *{RECORD_SUFFIX} file"]
                 raise InputError(found[0], "name a folder, a zip archive or a record")
-    return Imported(new, known, tuple(problems))
+    return ImportedRecords(new, known, tuple(problems))
 
 
 def _rank(record: Record) -> tuple[bool, float]:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from builder.errors import InputError
-from builder.history.jobs import Job, job_of, one_line
+from builder.history.jobs import IndexedJob, job_of, one_line
 from builder.history.store import open_store, put_jobs, writing
 from builder.record import RECORD_SUFFIX, read_record
 from builder.workspace import Workspace
@@ -76,7 +76,7 @@ def open_history(
 
 def _changes(
     database: sqlite3.Connection, workspace: Workspace, unreadable: list[str]
-) -> Iterator[Job | _File | _Folder]:
+) -> Iterator[IndexedJob | _File | _Folder]:
     """A job comes before its file and a file before its folder, so an interrupted pass loses nothing."""
     known = dict(database.execute("SELECT path, stamp FROM folders"))
     root = os.fsencode(workspace.root) + b"/"
@@ -117,7 +117,7 @@ def _opened(folder: bytes) -> Iterator[int]:
 
 def _scan(
     database: sqlite3.Connection, root: bytes, folder: bytes, stamp: int, is_copy: bool, unreadable: list[str]
-) -> Iterator[Job | _File | _Folder]:
+) -> Iterator[IndexedJob | _File | _Folder]:
     rows = database.execute("SELECT * FROM files WHERE folder = ?", (folder,))
     known = {file.name: file for file in map(_File._make, rows)}
     old_enough = time.time_ns() - _TICK
@@ -144,10 +144,10 @@ def _scan(
     yield _Folder(folder, stamp if settled else None, list(known))
 
 
-def _save(database: sqlite3.Connection, batch: list[Job | _File | _Folder]) -> None:
+def _save(database: sqlite3.Connection, batch: list[IndexedJob | _File | _Folder]) -> None:
     folders = [change for change in batch if isinstance(change, _Folder)]
     with writing(database):
-        put_jobs(database, (change for change in batch if isinstance(change, Job)))
+        put_jobs(database, (change for change in batch if isinstance(change, IndexedJob)))
         files = (change for change in batch if isinstance(change, _File))
         database.executemany("REPLACE INTO files VALUES (?, ?, ?, ?)", files)
         gone = ((folder.path, name) for folder in folders for name in folder.gone)

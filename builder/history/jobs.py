@@ -1,5 +1,7 @@
-"""A job as the index keeps it: one flat row, from a record or from GitHub Actions."""
+"""A job as the index keeps it, from a record or from GitHub Actions, and which jobs a report is about."""
 
+import re
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -12,9 +14,10 @@ RECORDS = ""
 
 _LAST_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 _LONGEST_TEXT = 500
+DAY = 86400
 
 
-class Job(NamedTuple):
+class IndexedJob(NamedTuple):
     """schema.sql describes the fields."""
 
     source: str
@@ -56,8 +59,8 @@ class Job(NamedTuple):
     is_copy: bool = False
     """Read from the wheelhouse, where the next build of the wheel overwrites it."""
 
-    def printable(self) -> "Job":
-        return Job._make(one_line(value) if isinstance(value, str) else value for value in self)
+    def printable(self) -> "IndexedJob":
+        return IndexedJob._make(one_line(value) if isinstance(value, str) else value for value in self)
 
 
 def one_line(text: str) -> str:
@@ -76,7 +79,7 @@ def seconds_between(start: datetime | None, end: datetime | None) -> float | Non
     return max(epoch_of(end) - epoch_of(start), 0) if start and end else None
 
 
-def job_of(record: Record, file: bytes | None = None, is_copy: bool = False) -> Job:
+def job_of(record: Record, file: bytes | None = None, is_copy: bool = False) -> IndexedJob:
     def spent(*steps: str) -> float:
         return sum(_amount(step.seconds) for step in record.steps if step.name in steps)
 
@@ -91,7 +94,7 @@ def job_of(record: Record, file: bytes | None = None, is_copy: bool = False) -> 
     architecture, model = (record.host.architecture, record.host.model) if record.host else ("", "")
     acceleration = record.acceleration.used if record.acceleration else ""
     warmth = "warm" if cache.compiler_hits > cache.compiler_misses else "cold"
-    return Job(
+    return IndexedJob(
         source=RECORDS,
         id=record.id,
         run=record.run,
@@ -135,3 +138,44 @@ def job_of(record: Record, file: bytes | None = None, is_copy: bool = False) -> 
 def _amount(value: float) -> float:
     """One record with a nonsensical figure must not turn a sum into NaN."""
     return float(value) if 0 < value < 2**53 else 0.0
+
+
+@dataclass(frozen=True)
+class Selection:
+    now: float
+    runs: int | None = None
+    days: float | None = None
+    branch: str | None = None
+    job: str | None = None
+    """A glob for a job's name, its package or its Python."""
+
+    @property
+    def since(self) -> float:
+        return max(self.now - self.days * DAY, 0) if self.days else 0
+
+    def describe(self) -> str:
+        limits = [f"{number:g} {unit}{'s' * (number != 1)}" for number, unit in self._limits() if number]
+        parts = [f"the last {' within '.join(limits)}" if limits else "all runs"]
+        parts += [f"on {self.branch}"] if self.branch else []
+        parts += [f"for {self.job}"] if self.job else []
+        return " ".join(parts)
+
+    def condition(self, source: str) -> tuple[str, dict[str, str]]:
+        """SQL for all but the span of time, and its values."""
+        clauses, values = ["source = :source"], {"source": source}
+        if self.branch:
+            clauses.append("branch = :branch")
+            values["branch"] = self.branch
+        if self.job:
+            clauses.append(
+                "(package GLOB :package OR python GLOB :job OR lower(label) = :job"
+                " OR lower(label) GLOB :job OR lower(label) GLOB '* / ' || :job OR label GLOB :spec || ' *')"
+            )
+            name, equals, rest = self.job.lower().partition("==")
+            package = re.sub(r"[-_.]+", "-", name)
+            values |= {"job": self.job.lower(), "package": package + equals + rest}
+            values["spec"] = values["package"] if equals else ""
+        return " AND ".join(clauses), values
+
+    def _limits(self) -> list[tuple[float | None, str]]:
+        return [(self.runs, "run"), (self.days, "day")]

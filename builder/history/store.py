@@ -7,15 +7,16 @@ from importlib import resources
 from pathlib import Path
 
 from builder.errors import NotReadyError
-from builder.history.jobs import Job
+from builder.history.jobs import IndexedJob
 
 SCHEMA_VERSION = 1
 LOCK_WAIT = 120
 
+_COLUMNS = IndexedJob._fields
 # An ended job outranks a running one with its id, a later one an earlier, and the original its copy.
 _PUT = f"""
-    INSERT INTO jobs ({", ".join(Job._fields)}) VALUES ({", ".join("?" * len(Job._fields))})
-    ON CONFLICT (id, source) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in Job._fields)}
+    INSERT INTO jobs ({", ".join(_COLUMNS)}) VALUES ({", ".join("?" * len(_COLUMNS))})
+    ON CONFLICT (id, source) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _COLUMNS)}
     WHERE (excluded.status != 'running', excluded.at, NOT excluded.is_copy)
         >= (status != 'running', at, NOT is_copy)
 """
@@ -43,7 +44,7 @@ def writing(database: sqlite3.Connection) -> Iterator[None]:
         yield
 
 
-def put_jobs(database: sqlite3.Connection, jobs: Iterable[Job]) -> None:
+def put_jobs(database: sqlite3.Connection, jobs: Iterable[IndexedJob]) -> None:
     database.executemany(_PUT, jobs)
 
 

@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from builder.containers.emulation import is_native
+from builder.containers.engine.emulation import is_native
 from builder.errors import NotReadyError, RvwheelsError
 from builder.pipeline import results
 from builder.pipeline.events import JobResult
 from builder.pipeline.journal import Journal, shared_step
-from builder.pipeline.plan import Build, Job
+from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.run import Run
-from builder.pipeline.wheelhouse import deliver
 from builder.pythons import serves
 from builder.record import CacheUse, ImageUsed, Inputs
+from builder.release.wheelhouse import deliver
 from builder.sources.tree import fetch_sources
 
 
-def run_build(run: Run, build: Build) -> list[JobResult]:
+def run_build(run: Run, build: PlannedBuild) -> list[JobResult]:
     """Every job ends with a record, whatever happens. Only an interrupt or a bug of ours is raised."""
     journals = [Journal(run, build, job) for job in build.jobs]
     try:
@@ -42,14 +42,14 @@ def unfinished(journals: Sequence[Journal]) -> list[Journal]:
 def as_expected(error: BaseException) -> RvwheelsError | None:
     if isinstance(error, RvwheelsError):
         return error
-    from builder.containers.engine import ENGINE_ERRORS, engine_problem
+    from builder.containers.engine.client import ENGINE_ERRORS, engine_problem
 
     if isinstance(error, ENGINE_ERRORS):
         return engine_problem(error)
     return NotReadyError(str(error)) if isinstance(error, OSError) else None
 
 
-def _run_jobs(run: Run, build: Build, journals: Sequence[Journal]) -> None:
+def _run_jobs(run: Run, build: PlannedBuild, journals: Sequence[Journal]) -> None:
     if build.recipe.limits.native and not is_native():
         return _skip(journals, "limits.native asks for a riscv64 machine", NotReadyError.exit_code)
     for journal in journals:
@@ -77,9 +77,9 @@ def _skip(journals: Sequence[Journal], reason: str, exit_code: int = 0) -> None:
         journal.close(journal.ended("skipped", reason=reason), exit_code=exit_code)
 
 
-def _needs_no_build(run: Run, build: Build, inputs: Inputs) -> bool:
-    from builder.sources.index_settings import configured_indexes
-    from builder.sources.sdist import needs_no_build
+def _needs_no_build(run: Run, build: PlannedBuild, inputs: Inputs) -> bool:
+    from builder.sources.index.sdist import needs_no_build
+    from builder.sources.index.settings import configured_indexes
 
     recipe = build.recipe
     is_plain = recipe.build.kind == "per-python" and not inputs.patches and not build.needed_by
@@ -92,7 +92,7 @@ def _needs_no_build(run: Run, build: Build, inputs: Inputs) -> bool:
 
 
 def reuse_results(
-    run: Run, build: Build, journals: Sequence[Journal], inputs: Inputs, platform: results.Platform
+    run: Run, build: PlannedBuild, journals: Sequence[Journal], inputs: Inputs, platform: results.Platform
 ) -> None:
     for journal in journals:
         if journal.result is not None:

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from builder.cache import key_of
-from builder.containers.mounts import HOME, Mount
-from builder.containers.toolchain import ccache_kit, compiler_mounts
-from builder.pipeline.job_folder import JOB, JobFolder
+from builder.containers.engine.container import HOME, Mount
+from builder.containers.job_folder import JOB, JobFolder
+from builder.containers.twin.toolchain import ccache_kit, compiler_mounts
 from builder.pipeline.journal import Journal
 from builder.pipeline.run import Run
 from builder.pipeline.site import Site

@@ -4,8 +4,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from builder.containers.job_folder import JobFolder
 from builder.errors import NotReadyError
-from builder.pipeline.job_folder import JobFolder
 from builder.pipeline.journal import Journal
 from builder.pipeline.run import Run
 from builder.record import BundledLibrary, Record

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from builder.cache import code_key, folder_once, key_of
-from builder.containers.mounts import GUEST, Mount
-from builder.containers.toolchain import host_python
-from builder.pipeline.job_folder import copy_tree
+from builder.containers.engine.container import GUEST, Mount
+from builder.containers.job_folder import copy_tree
+from builder.containers.twin.toolchain import host_python
 from builder.pipeline.site import Site
 from builder.pythons import minor_of, prefix_of
-from builder.sources.resolve import ResolvedWheel
+from builder.sources.index.resolve import ResolvedWheel
 from builder.wheel.install import install_wheel, make_environment, site_packages
 
 

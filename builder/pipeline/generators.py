@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
-from builder.containers.host_python import HostPython
-from builder.containers.mounts import GUEST
+from builder.containers.engine.container import GUEST
+from builder.containers.twin.python import HostPython
 from builder.wheel.install import site_packages
 
 _COMMANDS = ("cython", "meson")

@@ -4,40 +4,40 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from builder.containers.container import Container
-from builder.containers.twin_python import NeedsEmulationError
+from builder.containers.engine.container import Container
+from builder.containers.job_folder import JobFolder, copy_tree
+from builder.containers.twin.python import NeedsEmulationError
 from builder.disk import sha256_of
 from builder.errors import FailedError
 from builder.pipeline import results
 from builder.pipeline.compiler_cache import compiler_cache, count_hits
 from builder.pipeline.copyleft import collect_sources
 from builder.pipeline.drivers import Driver
-from builder.pipeline.job_folder import JobFolder, copy_tree
 from builder.pipeline.journal import Journal
 from builder.pipeline.kinds import check_stable_abi, take_wheel
-from builder.pipeline.plan import Build, Job
+from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.repair import RepairTools, collect_licenses, repair, repair_tools
 from builder.pipeline.requirements import Supplier
 from builder.pipeline.rust import RustSupply
-from builder.pipeline.rust_licenses import with_crates
 from builder.pipeline.site import Site
 from builder.pipeline.smoke import smoke_test
 from builder.pipeline.variables import VENV
-from builder.pipeline.wheelhouse import deliver
 from builder.pipeline.workbench import Workbench
 from builder.pythons import serves
 from builder.record import FileHash
+from builder.release.wheelhouse import deliver
+from builder.rust.licenses import with_crates
 from builder.sources.tree import Sources
 from builder.wheel.audit import audit_wheel
 from builder.wheel.finish import finish_wheel
-from builder.wheel.licenses import Collected
+from builder.wheel.licenses.collected import CollectedLicenses
 
 
 @dataclass(frozen=True)
 class Stage:
     """What the jobs of one build start from."""
 
-    build: Build
+    build: PlannedBuild
     sources: Sources
     driver: Driver
     site: Site
@@ -108,7 +108,7 @@ def _build(
     return bench, stack.enter_context(stage.driver.build(bench))
 
 
-def _finish(stage: Stage, bench: Workbench, repaired: Path, collected: Collected) -> Path:
+def _finish(stage: Stage, bench: Workbench, repaired: Path, collected: CollectedLicenses) -> Path:
     journal = bench.journal
     journal.note(bundled=collected.bundled)
     if stage.rust:
@@ -129,7 +129,7 @@ def _claim_pythons(stage: Stage, journal: Journal, wheel: Path) -> bool:
     return True
 
 
-def _audit(build: Build, journal: Journal, wheel: Path) -> None:
+def _audit(build: PlannedBuild, journal: Journal, wheel: Path) -> None:
     recipe = build.recipe
     version = None if journal.record.trial else recipe.version
     findings = audit_wheel(

@@ -10,7 +10,7 @@ from typing import Any
 
 from builder.errors import NotReadyError, RvwheelsError
 from builder.pipeline.events import JobResult, Message, StepEnded, StepStarted
-from builder.pipeline.plan import Build, Job
+from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.run import Run
 from builder.record import RECORD_SUFFIX, Failure, Record, Status, StepTime, write_record
 from builder.sources.download import downloaded_bytes
@@ -18,7 +18,7 @@ from builder.sources.http import redacted
 
 
 class Journal:
-    def __init__(self, run: Run, build: Build, job: Job) -> None:
+    def __init__(self, run: Run, build: PlannedBuild, job: Job) -> None:
         self.run = run
         self.job = job
         self.label = f"{build.label} {job.python}"
@@ -84,7 +84,7 @@ class Journal:
         self.run.report(self.result)
 
     def fail(self, error: RvwheelsError) -> None:
-        from builder.history.diagnosis import explain_log
+        from builder.diagnosis.explain import explain_log
 
         message = redacted(error.message)
         self.line(f"rvwheels: error: {message}" + (f"\nrvwheels: hint: {error.hint}" if error.hint else ""))

@@ -10,8 +10,8 @@ from builder.errors import FailedError
 from builder.pipeline.journal import Journal
 from builder.pipeline.workbench import Workbench
 from builder.pythons import is_free_threaded, serves
-from builder.wheel.contents import has_native_code
-from builder.wheel.retag import retag
+from builder.wheel.reader import has_native_code
+from builder.wheel.writer import retag
 
 _RAW_PLATFORM = "linux_riscv64"
 

@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from builder.containers.image_names import reference_of
+from builder.containers.images.names import reference_of
 from builder.errors import InputError
-from builder.pythons import check_python, is_free_threaded, oldest_first
+from builder.pythons import check_python, is_free_threaded, oldest_first, python_problem
 from builder.recipe.document import read_document
-from builder.recipe.lint import python_problem
 from builder.recipe.loading import label_of, load_recipe, recipe_files
 from builder.recipe.model import PinnedRecipe
-from builder.recipe.spec import Spec
 from builder.record import Requirement
 from builder.sources.tree import Trial
+from builder.spec import Spec
 from builder.workspace import Accel, Workspace
 
 
@@ -57,7 +56,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Build:
+class PlannedBuild:
     recipe: PinnedRecipe
     image: str
     reference: str
@@ -79,14 +78,14 @@ class Build:
         return tuple(jobs[python] for python in oldest_first(jobs))
 
 
-def plan_build(workspace: Workspace, recipe: PinnedRecipe, options: Options) -> Build:
+def plan_build(workspace: Workspace, recipe: PinnedRecipe, options: Options) -> PlannedBuild:
     image = workspace.image_for(recipe, options.image)
     pythons = workspace.pythons_for(recipe, image, options.pythons)
     for python in pythons:
         if problem := python_problem(image, python):
             where = "--python" if options.pythons else _where_pythons(workspace, recipe, python)
             raise InputError(f"{where}: {problem}")
-    return Build(recipe, image, reference_of(image, workspace.settings), pythons)
+    return PlannedBuild(recipe, image, reference_of(image, workspace.settings), pythons)
 
 
 def _where_pythons(workspace: Workspace, recipe: PinnedRecipe, python: str) -> str:
@@ -98,12 +97,12 @@ def _where_pythons(workspace: Workspace, recipe: PinnedRecipe, python: str) -> s
     return f'{document.where(overridden if overridden in document.lines else ["pythons"])}: "pythons"'
 
 
-def plan_builds(workspace: Workspace, specs: Sequence[Spec], options: Options) -> list[Build]:
+def plan_builds(workspace: Workspace, specs: Sequence[Spec], options: Options) -> list[PlannedBuild]:
     """A bare NAME means what is not released yet, down to the single Python."""
     if options.trial and len(specs) != 1:
         raise InputError(f"{options.trial} is for one package", "name exactly one")
     files = recipe_files(workspace.recipes)
-    builds: dict[str, Build] = {}
+    builds: dict[str, PlannedBuild] = {}
     for spec in specs:
         recipes = _recipes_for(workspace, spec, files.get(spec.name), options.trial)
         for recipe in recipes[-1:] if options.trial else recipes:
@@ -111,7 +110,7 @@ def plan_builds(workspace: Workspace, specs: Sequence[Spec], options: Options) -
             if spec.glob is not None or options.trial or options.build_tag:
                 builds[build.label] = build
             elif unreleased := _unreleased(workspace, build):
-                builds.setdefault(build.label, Build(recipe, build.image, build.reference, unreleased))
+                builds.setdefault(build.label, PlannedBuild(recipe, build.image, build.reference, unreleased))
     return list(builds.values())
 
 
@@ -121,15 +120,37 @@ def _recipes_for(workspace: Workspace, spec: Spec, file: Path | None, trial: Tri
         return [recipe.at(version) for version in spec.select(recipe.versions)]
     if trial.source:
         return [PinnedRecipe(name=spec.name, version="0")]  # the folder itself knows its version
-    from builder.sources.index_settings import configured_indexes
-    from builder.sources.sdist import recipe_from_index
+    from builder.sources.index.sdist import recipe_from_index
+    from builder.sources.index.settings import configured_indexes
 
     return recipe_from_index(spec, configured_indexes(workspace.settings.extra_indexes))
 
 
-def _unreleased(workspace: Workspace, build: Build) -> tuple[str, ...]:
+def _unreleased(workspace: Workspace, build: PlannedBuild) -> tuple[str, ...]:
     if not workspace.packages.is_dir():
         return build.pythons
     from builder.release.ledger import missing_pythons
 
     return missing_pythons(workspace, build.recipe.name, build.recipe.version, build.pythons)
+
+
+def select_builds(
+    workspace: Workspace, specs: Sequence[Spec], options: Options, *, everything: bool, released: bool
+) -> tuple[list[PlannedBuild], list[str]]:
+    """The builds, and the packages that were left out as deprecated."""
+    if everything == bool(specs):
+        problem = "--all and a SPEC exclude each other" if everything else "nothing to build"
+        raise InputError(problem, "name a package, or give --all")
+    if everything and options.trial:
+        raise InputError(f"{options.trial} is for one package", "name it in place of --all")
+    files = recipe_files(workspace.recipes) if everything or released else {}
+    if everything and not files:
+        raise InputError(f"{workspace.recipes}: there is no recipe", "`rvwheels new NAME` writes one")
+    specs = specs or [Spec(name) for name in sorted(files)]
+    if released:
+        specs = [Spec(spec.name, spec.glob or "*") if spec.name in files else spec for spec in specs]
+    builds = plan_builds(workspace, specs, options)
+    if not everything:
+        return builds, []
+    deprecated = sorted({build.recipe.canonical_name for build in builds if build.recipe.deprecated})
+    return [build for build in builds if not build.recipe.deprecated], deprecated

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
+from builder.containers.job_folder import JOB, JobFolder
 from builder.errors import FailedError
-from builder.pipeline.job_folder import JOB, JobFolder
 
 LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
 _LEGACY_REQUIRES = ["setuptools>=40.8.0"]

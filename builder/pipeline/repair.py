@@ -7,19 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from builder.cache import folder_once, key_of
-from builder.containers.container import Container
-from builder.containers.emulation import is_native
-from builder.containers.host_python import TOOL_MINOR
-from builder.containers.kit import host_patchelf
-from builder.containers.mounts import GUEST, HOME, Mount
-from builder.containers.toolchain import host_python
+from builder.containers.engine.container import GUEST, HOME, Container, Mount
+from builder.containers.engine.emulation import is_native
+from builder.containers.job_folder import INBOX, JOB
+from builder.containers.twin.host_tools import host_patchelf
+from builder.containers.twin.python import TOOL_MINOR
+from builder.containers.twin.toolchain import host_python
 from builder.errors import FailedError
 from builder.pipeline.environment import compile_bytecode
-from builder.pipeline.job_folder import INBOX, JOB
 from builder.pipeline.site import Site
 from builder.pipeline.workbench import Workbench
 from builder.pythons import minor_of, oldest_first
-from builder.wheel.licenses import Collected, read_collected
+from builder.wheel.licenses.collected import CollectedLicenses, read_collected
 
 _TOOLS = f"{HOME}/repair"
 _DISTRIBUTIONS = ("auditwheel", "packaging", "pyelftools")
@@ -90,10 +89,10 @@ def repair(
 
 def collect_licenses(
     bench: Workbench, container: Container, tools: RepairTools, bundled: dict[str, str]
-) -> Collected:
+) -> CollectedLicenses:
     licenses = bench.recipe.licenses
     if not bundled and not licenses.files:
-        return Collected()
+        return CollectedLicenses()
     (bench.folder.inbox / "licenses.json").write_text(
         json.dumps({"bundled": bundled, **licenses.model_dump()})
     )

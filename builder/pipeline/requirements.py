@@ -9,21 +9,21 @@ from packaging.version import Version
 from builder import record
 from builder.errors import FailedError, NotReadyError
 from builder.pipeline.journal import Journal
-from builder.pipeline.plan import Build, Options, plan_build
+from builder.pipeline.plan import Options, PlannedBuild, plan_build
 from builder.pipeline.site import Site
-from builder.pipeline.wheelhouse import usable_wheels
 from builder.recipe.loading import find_recipe
 from builder.recipe.model import PinnedRecipe
+from builder.release.wheelhouse import usable_wheels
 from builder.sources.download import cached_download, download
-from builder.sources.index import Indexes
-from builder.sources.index_settings import configured_indexes
-from builder.sources.resolve import NoWheelError, ResolvedWheel, resolve, supports
-from builder.sources.sdist import pin_of, sdists_by_version
+from builder.sources.index.listing import Indexes
+from builder.sources.index.resolve import NoWheelError, ResolvedWheel, resolve, supports
+from builder.sources.index.sdist import pin_of, sdists_by_version
+from builder.sources.index.settings import configured_indexes
 
 
 @dataclass(frozen=True)
 class Supplier:
-    build: Build
+    build: PlannedBuild
     site: Site
     journal: Journal
 

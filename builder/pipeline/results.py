@@ -9,13 +9,13 @@ from pathlib import Path
 
 from builder import __version__
 from builder.cache import key_of, lock_for, rvwheels_key
-from builder.containers.image_names import is_fixed
+from builder.containers.images.names import is_fixed
 from builder.disk import replacing, sha256_of, write_atomically
-from builder.pipeline.plan import Build, Job
+from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.run import Run
-from builder.pipeline.wheelhouse import passed_record
 from builder.pythons import serves
 from builder.record import Inputs, Record, record_path, write_record
+from builder.release.wheelhouse import passed_record
 from builder.sources.http import redacted
 from builder.sources.tree import Sources
 
@@ -30,7 +30,7 @@ class Platform:
     acceleration: str
 
 
-def inputs_of(run: Run, build: Build, sources: Sources) -> Inputs:
+def inputs_of(run: Run, build: PlannedBuild, sources: Sources) -> Inputs:
     recipe = json.loads(redacted_json(build.recipe.model_dump(mode="json", exclude_defaults=True)))
     return Inputs(
         recipe=recipe,
@@ -65,11 +65,11 @@ def result_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
     )
 
 
-def _platform_file(run: Run, build: Build) -> Path:
+def _platform_file(run: Run, build: PlannedBuild) -> Path:
     return run.workspace.cache / "results" / f"platform-{key_of(build.reference, run.accel)[:16]}.json"
 
 
-def remembered_platform(run: Run, build: Build) -> Platform | None:
+def remembered_platform(run: Run, build: PlannedBuild) -> Platform | None:
     """What the machine said last time, so that a run with nothing to do needs no engine."""
     with suppress(OSError, ValueError, TypeError):
         if is_fixed(build.reference):
@@ -77,7 +77,7 @@ def remembered_platform(run: Run, build: Build) -> Platform | None:
     return None
 
 
-def remember_platform(run: Run, build: Build, platform: Platform) -> None:
+def remember_platform(run: Run, build: PlannedBuild, platform: Platform) -> None:
     write_atomically(_platform_file(run, build), json.dumps(vars(platform)))
 
 
@@ -86,7 +86,7 @@ def forget_platforms(cache: Path) -> None:
         file.unlink(missing_ok=True)
 
 
-def find_result(run: Run, build: Build, key: str) -> tuple[Path, Record] | None:
+def find_result(run: Run, build: PlannedBuild, key: str) -> tuple[Path, Record] | None:
     entry = run.workspace.cache / "results" / key
     for wheel in entry.glob("*.whl"):
         record = passed_record(wheel)

@@ -6,15 +6,14 @@ from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from builder.containers.extra_pythons import with_pythons
-from builder.containers.layers import with_packages
-from builder.containers.toolchain import get_toolchain
+from builder.containers.images.layers import with_packages, with_pythons
+from builder.containers.job_folder import JobFolder
+from builder.containers.twin.toolchain import get_toolchain
 from builder.errors import InputError
 from builder.pipeline.build import as_expected
 from builder.pipeline.drivers import driver_for
-from builder.pipeline.job_folder import JobFolder
 from builder.pipeline.journal import Journal
-from builder.pipeline.plan import Build, Job, plan_build
+from builder.pipeline.plan import Job, PlannedBuild, plan_build
 from builder.pipeline.project import read_project
 from builder.pipeline.requirements import Supplier
 from builder.pipeline.run import Run
@@ -22,16 +21,16 @@ from builder.pipeline.site import Site
 from builder.pipeline.smoke import smoke_test
 from builder.pipeline.smoke_plan import plan_from_recipe
 from builder.pipeline.time_limit import time_limit
-from builder.pipeline.wheelhouse import passed_record
 from builder.pythons import serves
 from builder.recipe.model import PinnedRecipe
 from builder.record import Inputs, Origin
+from builder.release.wheelhouse import passed_record
 from builder.sources.tree import apply_patches, fetch_sources, unpack_sources
-from builder.wheel.audit.workspace_recipe import recipe_for
-from builder.wheel.contents import check_zip
+from builder.wheel.audit import recipe_for
+from builder.wheel.reader import check_zip
 
 
-def plan_test(run: Run, wheel: Path) -> Build:
+def plan_test(run: Run, wheel: Path) -> PlannedBuild:
     """The tests come from the workspace's recipe, else from the wheel's record, else they are the default."""
     if not wheel.is_file():
         raise InputError(f"{wheel}: no such file")
@@ -68,7 +67,7 @@ def _served(wheel: Path, pythons: Sequence[str]) -> tuple[str, ...]:
     return tuple(python for python in pythons if serves(wheel.name, python))
 
 
-def retest(run: Run, build: Build, wheel: Path) -> None:
+def retest(run: Run, build: PlannedBuild, wheel: Path) -> None:
     for python in build.pythons:
         journal = Journal(run, build, Job(python, (python,)))
         try:
@@ -81,7 +80,7 @@ def retest(run: Run, build: Build, wheel: Path) -> None:
             journal.close(journal.ended("built"), [wheel])
 
 
-def _test(journal: Journal, build: Build, wheel: Path) -> None:
+def _test(journal: Journal, build: PlannedBuild, wheel: Path) -> None:
     run, recipe, python = journal.run, build.recipe, journal.job.python
     with journal.step("image"):
         base = run.machine.image(build.image, build.reference)

@@ -19,9 +19,9 @@ from builder.record import Context, Host
 from builder.workspace import Accel, Workspace
 
 if TYPE_CHECKING:
-    from builder.containers.container import Container
+    from builder.containers.engine.container import Container
+    from builder.containers.engine.session import Session
     from builder.containers.facts import Image
-    from builder.containers.session import Session
 
 Shell = Callable[["Container", dict[str, str], str], object]
 """Opens an interactive shell in a container, with these variables and in this folder."""
@@ -42,7 +42,7 @@ class Machine:
         self._images: dict[str, Image | NotReadyError] = {}
 
     def session(self, debian_image: bool = False) -> "Session":
-        from builder.containers.session import open_session
+        from builder.containers.engine.session import open_session
 
         with self._lock:
             if self._session is None:
@@ -51,7 +51,7 @@ class Machine:
             return self._session
 
     def image(self, name: str, reference: str) -> "Image":
-        from builder.containers.images import prepare_image
+        from builder.containers.images.prepare import prepare_image
 
         with self._lock:
             if reference not in self._images:

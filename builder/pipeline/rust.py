@@ -6,20 +6,19 @@ from dataclasses import dataclass, replace
 
 from packaging.utils import canonicalize_name
 
-from builder.containers.container import Sink
-from builder.containers.mounts import Mount
-from builder.containers.rust import BIN, SYSTEM, TRIPLE, Rust, debian_rust, image_rust, rustup_rust
+from builder.containers.engine.container import Mount, Sink
+from builder.containers.job_folder import JOB, JobFolder
 from builder.errors import NotReadyError
 from builder.pipeline.events import Message
-from builder.pipeline.job_folder import JOB, JobFolder
 from builder.pipeline.journal import Journal, shared_step
-from builder.pipeline.plan import Build
+from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.project import Project
-from builder.pipeline.rust_crates import supply_crates
 from builder.pipeline.site import Site
 from builder.pipeline.variables import prepend
 from builder.pipeline.workbench import Workbench
 from builder.recipe.model import PinnedRecipe
+from builder.rust.crates import supply_crates
+from builder.rust.toolchains import BIN, SYSTEM, TRIPLE, Rust, debian_rust, image_rust, rustup_rust
 
 _BACKENDS = {"maturin", "setuptools-rust"}
 _CARGO_HOME = "rust/cargo"
@@ -47,7 +46,12 @@ def wanted_rust(recipe: PinnedRecipe, project: Project) -> str | None:
 
 
 def prepare_rust(
-    build: Build, site: Site, folder: JobFolder, project: Project, journals: Sequence[Journal], log: Sink
+    build: PlannedBuild,
+    site: Site,
+    folder: JobFolder,
+    project: Project,
+    journals: Sequence[Journal],
+    log: Sink,
 ) -> tuple[Site, RustSupply | None]:
     """Once for a build, on the folder that no container has seen yet."""
     if (name := wanted_rust(build.recipe, project)) is None:

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from builder.containers.container import Container, Sink
+from builder.containers.engine.container import Container, Mount, Sink
+from builder.containers.engine.session import Session
 from builder.containers.facts import Image
-from builder.containers.mounts import Mount
-from builder.containers.session import Session
-from builder.containers.toolchain import Toolchain
+from builder.containers.twin.toolchain import Toolchain
 from builder.errors import FailedError
 from builder.pipeline.run import Shell
 

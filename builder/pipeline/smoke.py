@@ -3,19 +3,19 @@
 import shutil
 from pathlib import Path
 
-from builder.containers.emulation import BASELINE_CPU, is_native
-from builder.containers.mounts import GUEST
+from builder.containers.engine.container import GUEST
+from builder.containers.engine.emulation import BASELINE_CPU, is_native
+from builder.containers.job_folder import JOB, JobFolder, copy_tree
 from builder.errors import FailedError
 from builder.pipeline.environment import compile_bytecode, create_environment
-from builder.pipeline.job_folder import JOB, JobFolder, copy_tree
 from builder.pipeline.requirements import Supplier
 from builder.pipeline.site import bash
 from builder.pipeline.smoke_plan import SmokePlan
 from builder.pipeline.variables import VENV, expand, script_variables
 from builder.record import Tested
 from builder.wheel.audit import allowed_libraries
-from builder.wheel.contents import extension_modules, top_level_modules
 from builder.wheel.install import install_wheel
+from builder.wheel.reader import extension_modules, top_level_modules
 
 TEST_DIR = f"{JOB}/test"
 

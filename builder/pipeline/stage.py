@@ -6,10 +6,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from builder.containers.container import Sink
-from builder.containers.extra_pythons import with_pythons
-from builder.containers.layers import with_packages
-from builder.containers.toolchain import get_toolchain
+from builder.containers.engine.container import Sink
+from builder.containers.images.layers import with_packages, with_pythons
+from builder.containers.job_folder import JobFolder, copy_tree
+from builder.containers.twin.toolchain import get_toolchain
 from builder.pipeline import results
 from builder.pipeline.budget import Budget, divide
 from builder.pipeline.build import as_expected, reuse_results, unfinished
@@ -17,9 +17,8 @@ from builder.pipeline.compiler_cache import compiler_cache, count_hits
 from builder.pipeline.drivers import driver_for
 from builder.pipeline.events import Message
 from builder.pipeline.job import Stage, run_job
-from builder.pipeline.job_folder import JobFolder, copy_tree
 from builder.pipeline.journal import Journal, shared_step
-from builder.pipeline.plan import Build
+from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.project import read_project
 from builder.pipeline.requirements import Supplier
 from builder.pipeline.run import Run
@@ -35,7 +34,7 @@ INTERRUPTED = "interrupted"
 
 
 def build_in_containers(
-    run: Run, build: Build, sources: Sources, inputs: Inputs, journals: Sequence[Journal]
+    run: Run, build: PlannedBuild, sources: Sources, inputs: Inputs, journals: Sequence[Journal]
 ) -> None:
     for journal in journals:
         journal.save()
@@ -76,7 +75,7 @@ def _to_all(journals: Sequence[Journal]) -> Sink:
     return write
 
 
-def _sites(run: Run, build: Build, journals: Sequence[Journal]) -> tuple[Site, Site]:
+def _sites(run: Run, build: PlannedBuild, journals: Sequence[Journal]) -> tuple[Site, Site]:
     """Where to build, and where to test: there, without the recipe's system packages."""
     base = run.machine.image(build.image, build.reference)
     session, recipe = run.machine.session(), build.recipe

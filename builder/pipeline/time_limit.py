@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from builder.containers.session import Session
+from builder.containers.engine.session import Session
 from builder.recipe.values import seconds_of
 
 

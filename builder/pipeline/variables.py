@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from builder.containers.mounts import HOME
-from builder.pipeline.job_folder import INBOX, JOB
+from builder.containers.engine.container import HOME
+from builder.containers.job_folder import INBOX, JOB
 
 SRC_DIR = f"{JOB}/src"
 PREFIX = f"{JOB}/prefix"

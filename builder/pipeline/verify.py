@@ -4,18 +4,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from builder.containers.image_names import reference_of
+from builder.containers.images.names import reference_of
 from builder.disk import sha256_of
 from builder.errors import InputError
 from builder.pipeline.build import run_build
-from builder.pipeline.plan import Build
+from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.run import Run
-from builder.pipeline.wheelhouse import passed_record, usable_wheels
 from builder.pythons import serves
 from builder.recipe.model import PinnedRecipe
-from builder.recipe.spec import Spec
 from builder.record import Record
+from builder.release.wheelhouse import passed_record, usable_wheels
 from builder.sources.tree import fetch_sources
+from builder.spec import Spec
 from builder.wheel.difference import Difference, differences
 
 
@@ -61,7 +61,8 @@ def verify(run: Run, wheel: Path, record: Record) -> Verdict:
             local_wheels=tuple(other for other in run.out.glob("*.whl") if other != wheel),
         )
         (result,) = run_build(
-            replace(run, options=options, is_check=True), Build(recipe, image, reference, (record.python,))
+            replace(run, options=options, is_check=True),
+            PlannedBuild(recipe, image, reference, (record.python,)),
         )
         original = record.outputs[0].sha256
         if not result.wheels:

@@ -8,17 +8,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from builder.containers.container import Container
-from builder.containers.host_python import HostPython
-from builder.containers.mounts import Mount
-from builder.containers.toolchain import host_python
-from builder.containers.twin_python import GAVE_UP, NeedsEmulationError, objection_to, posing_as
+from builder.containers.engine.container import Container, Mount
+from builder.containers.job_folder import JOB, JobFolder, copy_tree
+from builder.containers.twin.python import GAVE_UP, HostPython, NeedsEmulationError, objection_to, posing_as
+from builder.containers.twin.toolchain import host_python
 from builder.disk import replacing
 from builder.errors import FailedError
 from builder.pipeline.compiler_cache import CompilerCache
 from builder.pipeline.environment import create_environment, installed
 from builder.pipeline.generators import move_generators
-from builder.pipeline.job_folder import JOB, JobFolder, copy_tree
 from builder.pipeline.journal import Journal
 from builder.pipeline.project import Project
 from builder.pipeline.requirements import Supplier
@@ -26,7 +24,7 @@ from builder.pipeline.site import Site, bash
 from builder.pipeline.variables import build_variables, expand, script_variables
 from builder.pythons import is_free_threaded, minor_of
 from builder.recipe.model import PinnedRecipe
-from builder.sources.resolve import ResolvedWheel
+from builder.sources.index.resolve import ResolvedWheel
 from builder.sources.tree import Sources
 
 QUESTION = "requires.json"

@@ -1,1 +1,1 @@
-"""Recipes: their model, loading, lint and generation."""
+"""Recipes: their model, and loading them."""

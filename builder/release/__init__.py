@@ -1,1 +1,1 @@
-"""The ledger, the CI matrix, publishing and the index site."""
+"""The wheelhouse, the ledger, the CI matrix, publishing and the index site."""

@@ -20,7 +20,7 @@ Anchor = tuple[str, ...]
 """The keys that lead to an entry. A list's item is named by its file name, since its position changes."""
 
 
-class _Dumper(yaml.SafeDumper):
+class _LedgerDumper(yaml.SafeDumper):
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, indentless=False)
 
@@ -28,7 +28,7 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
-def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+def _text(dumper: _LedgerDumper, text: str) -> yaml.ScalarNode:
     """One line or a block, never a quoted scalar over several lines: a comment could not follow that."""
     style: str | None
     if "\n" in text and text == text.lstrip() and text.replace("\n", "").isprintable():
@@ -38,11 +38,11 @@ def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
-_Dumper.add_representer(str, _text)
+_LedgerDumper.add_representer(str, _text)
 
 
 def render(data: dict[str, Any], previous: str | None) -> str:
-    text = yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=_UNLIMITED)
+    text = yaml.dump(data, Dumper=_LedgerDumper, sort_keys=False, allow_unicode=True, width=_UNLIMITED)
     text = text.removesuffix("\n...\n") + "\n" if text.endswith("\n...\n") else text
     return _with_comments(text, previous) if previous and "#" in previous else text
 

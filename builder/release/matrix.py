@@ -1,27 +1,85 @@
 """What is pinned in a recipe and not yet in the ledger, as the jobs of a CI matrix."""
 
-import difflib
 import math
-from collections.abc import Collection, Sequence
+import os
+import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from packaging.utils import canonicalize_version
+from packaging.utils import canonicalize_name, canonicalize_version
 from packaging.version import Version
 
-from builder.errors import InputError
+from builder.errors import InputError, NotReadyError
 from builder.recipe.loading import MAX_PROBLEMS_SHOWN, load_recipe, recipe_files
 from builder.recipe.model import PinnedRecipe
-from builder.recipe.spec import Spec
 from builder.recipe.values import seconds_of
-from builder.release.changes import Changes
 from builder.release.ledger import unserved
 from builder.release.ledger_scan import released_filenames
+from builder.spec import Spec, no_such_package
 from builder.workspace import Workspace
 
 MAX_JOBS = 256
 LONGEST_JOB_MINUTES = 5 * 24 * 60
-NAMES_SHOWN = 60
+
+
+@dataclass(frozen=True)
+class Changes:
+    recipes: frozenset[str]
+    patched: frozenset[tuple[str, str]]
+    """Names and versions, both canonical."""
+
+    @property
+    def names(self) -> frozenset[str]:
+        return self.recipes | {name for name, _version in self.patched}
+
+    def touch(self, name: str, version: str) -> bool:
+        return name in self.recipes or (name, canonicalize_version(version)) in self.patched
+
+
+def changes_since(root: Path, ref: str) -> Changes:
+    """What the working tree changed since it branched off `ref`, new files included."""
+    if (repository := _git(root, "rev-parse", "--git-dir")).returncode:
+        raise InputError(f"--changed-since needs a git checkout: {repository.stderr.strip()}")
+    commit = _git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    if commit.returncode:
+        raise InputError(
+            f'--changed-since: "{ref}" is not a commit of this repository',
+            "fetch it first; in a workflow, check out with fetch-depth: 0",
+        )
+    # A shallow clone may lack the common ancestor. Comparing with `ref` itself then lists more, never less.
+    base = _git(root, "merge-base", commit.stdout.strip(), "HEAD").stdout or commit.stdout
+    paths = [
+        *_listed(root, "diff", "--name-only", "--no-renames", "--relative", base.strip()),
+        *_listed(root, "ls-files", "--others", "--exclude-standard"),
+    ]
+    recipes = [path for path in paths if path.parent.name == "recipes" and len(path.parts) == 2]
+    patches = [path.parts for path in paths if path.parts[0] == "patches" and len(path.parts) > 3]
+    return Changes(
+        frozenset(canonicalize_name(p.stem) for p in recipes if p.suffix.lower() in (".yaml", ".yml")),
+        frozenset((canonicalize_name(parts[1]), canonicalize_version(parts[2])) for parts in patches),
+    )
+
+
+def _listed(root: Path, *arguments: str) -> list[PurePosixPath]:
+    done = _git(root, *arguments, "-z", "--", "recipes", "patches")
+    if done.returncode:
+        raise NotReadyError(f"git {arguments[0]} failed in {root}: {done.stderr.strip()}")
+    return [PurePosixPath(name) for name in done.stdout.split("\0") if name]
+
+
+def _git(root: Path, *arguments: str) -> "subprocess.CompletedProcess[str]":
+    try:
+        return subprocess.run(
+            ["git", "-C", root, *arguments],
+            env=os.environ | {"GIT_OPTIONAL_LOCKS": "0"},
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            check=False,
+        )
+    except FileNotFoundError:
+        raise NotReadyError("--changed-since needs git, which is not installed") from None
 
 
 @dataclass(frozen=True)
@@ -66,14 +124,6 @@ def plan_matrix(workspace: Workspace, specs: Sequence[Spec] = (), changes: Chang
     if problems:
         raise InputError("\n".join(e.message for e in problems[:MAX_PROBLEMS_SHOWN]), problems[0].hint)
     return Matrix(tuple(jobs), tuple(dict.fromkeys(deprecated)))
-
-
-def no_such_package(spec: Spec, known: Collection[str], kind: str) -> InputError:
-    """Lists what exists, the nearest names first."""
-    names = list(dict.fromkeys([*difflib.get_close_matches(spec.name, known), *sorted(known)]))
-    more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
-    listing = f"there are: {', '.join(names[:NAMES_SHOWN])}{more}" if names else "there is none at all"
-    return InputError(f"{spec} matches no {kind}", listing)
 
 
 def _wanted(

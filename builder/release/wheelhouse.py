@@ -1,91 +1,51 @@
-"""Reading the wheelhouse: which wheels are asked for, and whether these very bytes passed."""
+"""The folder of delivered wheels, and the one rule for whether a wheel passed."""
 
-import re
+import os
+import shutil
 import zipfile
-import zlib
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from builder.disk import sha256_of
+from builder.disk import replacing, sha256_of
 from builder.errors import InputError
-from builder.recipe.spec import Spec
-from builder.record import Record, read_record, record_path
-from builder.release.matrix import no_such_package
-from builder.release.parcel import Item
+from builder.record import Record, read_record, record_path, write_record
 
 
-@dataclass(frozen=True)
-class PassedWheel:
-    item: Item
-    record: Record
+def deliver(wheel: Path, record: Record, out: Path) -> Path:
+    """The record first, then the wheel by a rename: a wheel is never there without its record, or in part."""
+    target = out / wheel.name
+    if (present := passed_record(target)) and present.id == record.id:
+        return target
+    with replacing(target) as partial:
+        shutil.copyfile(wheel, partial)
+        with partial.open("rb") as file:
+            os.fsync(file.fileno())
+        write_record(record_path(target), record)
+    return target
 
 
-def select_wheels(folder: Path, specs: Sequence[Spec]) -> list[Path]:
-    paths = sorted(path for path in folder.glob("*.whl") if not path.name.startswith("."))
-    if not specs:
-        if not paths:
-            raise InputError(f"{folder} holds no wheel", "run `rvwheels build` first, or give --from DIR")
-        return paths
-    known: dict[str, dict[Path, str]] = defaultdict(dict)
-    for path in paths:
-        if version := _version_of(path):
-            known[canonicalize_name(path.name.partition("-")[0])][path] = version
-    chosen: set[Path] = set()
-    for spec in specs:
-        if spec.name not in known:
-            raise no_such_package(spec, known, f"wheel in {folder}")
-        versions = spec.select(set(known[spec.name].values()))
-        chosen |= {path for path, version in known[spec.name].items() if version in versions}
-    return sorted(chosen)
+def passed_record(wheel: Path) -> Record | None:
+    """The wheel's record, if it says that these very bytes passed."""
+    with suppress(InputError, OSError):
+        record = read_record(record_path(wheel))
+        if record.status in ("built", "cached") and sha256_of(wheel) in [
+            file.sha256 for file in record.outputs
+        ]:
+            return record
+    return None
 
 
-def _version_of(path: Path) -> str | None:
-    """As the recipe spells it, which a build may have extended: 2.0 can give a wheel of 2.0+cpu."""
-    try:
-        version = read_record(record_path(path)).version
-        Version(version)
-    except (InputError, ValueError):
-        try:
-            version = str(parse_wheel_filename(path.name)[1])
-        except ValueError:
-            return None
-    return version
-
-
-def superseded(paths: Sequence[Path]) -> dict[Path, Path]:
-    """Each wheel that lies beside one with a higher build tag, and that one."""
-    rivals = defaultdict(list)
-    for path in paths:
-        try:
-            name, version, build, tags = parse_wheel_filename(path.name)
-        except ValueError:
-            continue
-        rivals[name, version, frozenset((tag.interpreter, tag.abi) for tag in tags)].append((build, path))
-    return {
-        path: max(group)[1] for group in rivals.values() for build, path in group if build < max(group)[0]
-    }
-
-
-def check_wheel(path: Path) -> PassedWheel:
-    try:
-        name = parse_wheel_filename(path.name)[0]
-    except ValueError as error:
-        raise InputError(f"{path}: {error}", "remove the file") from error
-    if not record_path(path).exists():
-        raise InputError(
-            f"{path} has no record, so nothing says that it passed",
-            "build it with rvwheels, and copy each wheel together with its .record.json",
-        )
-    record = read_record(record_path(path))
-    sha256 = sha256_of(path)
-    if problem := _objection(record, name, path.name, sha256):
-        raise InputError(f"{path} cannot be published: {problem}", "build it again, or remove it")
-    return PassedWheel(Item(path, sha256, path.stat().st_size, _metadata_of(path)), record)
+def usable_wheels(out: Path, name: str) -> Iterator[Path]:
+    """Delivered wheels of one package that other builds may rely on."""
+    for wheel in sorted(out.glob("*.whl")):
+        is_wanted = wheel.name.partition("-")[0].lower().replace(".", "_") == name.replace("-", "_")
+        if is_wanted and (record := passed_record(wheel)) and record.trial is None:
+            yield wheel
 
 
 def _objection(record: Record, name: str, filename: str, sha256: str) -> str | None:
@@ -106,10 +66,33 @@ def _objection(record: Record, name: str, filename: str, sha256: str) -> str | N
     return None if record.tested else "its record names no Python on which it was tested"
 
 
-def _metadata_of(path: Path) -> bytes:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            [name] = [n for n in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", n)]
-            return archive.read(name)
-    except (zipfile.BadZipFile, zlib.error, ValueError) as error:
-        raise InputError(f"{path} is not a zip file with one .dist-info/METADATA") from error
+class Wheelhouse:
+    def __init__(self, out: Path) -> None:
+        self._wheels: defaultdict[str, set[Path]] = defaultdict(set)
+        self.add(out.glob("*.whl"))
+
+    def add(self, wheels: Iterable[Path]) -> None:
+        for wheel in wheels:
+            self._wheels[canonicalize_name(wheel.name.partition("-")[0])].add(wheel)
+
+    def usable(self, name: str) -> list[Path]:
+        listed = sorted(self._wheels.get(name, ()))
+        return [wheel for wheel in listed if (record := passed_record(wheel)) and record.trial is None]
+
+    def needed_earlier(self, name: str) -> set[str]:
+        """The requirements that no index had when this package was last built."""
+        names: set[str] = set()
+        for wheel in self._wheels.get(name, ()):
+            with suppress(InputError):
+                record = read_record(record_path(wheel))
+                used = [*record.requirements, *(pin for test in record.tested for pin in test.requirements)]
+                names |= {pin.name for pin in used if pin.url is None}
+        return names
+
+
+def metadata_of(wheel: Path) -> bytes:
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(wheel) as archive:
+        for name in archive.namelist():
+            if name.endswith(".dist-info/METADATA") and name.count("/") == 1:
+                return archive.read(name)
+    return b""

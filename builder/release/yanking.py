@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from builder.errors import InputError
-from builder.recipe.spec import Spec
 from builder.release.ledger import Ledger, ReleasedFile, ledger_names, local_path, read_ledger, update_ledger
-from builder.release.matrix import no_such_package
 from builder.release.targets.folder import FolderTarget
+from builder.spec import Spec, no_such_package
 from builder.workspace import Workspace
 
 

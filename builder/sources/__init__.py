@@ -1,1 +1,1 @@
-"""Getting sources onto the host: indexes, archives, git and patches."""
+"""Getting things onto the host: indexes, archives, git, patches, Debian's packages and GitHub."""

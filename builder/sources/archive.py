@@ -50,7 +50,7 @@ _CLASHES = (FileExistsError, NotADirectoryError, IsADirectoryError)
 
 
 @dataclass(frozen=True)
-class Member:
+class ArchiveMember:
     name: str
     kind: Kind
     mode: int
@@ -110,7 +110,7 @@ class Archive:
 
     def _extract(self, root: Path) -> tuple[Path, float]:
         """Links are made last, so no member is ever written through one. Returns the top and its time."""
-        links: dict[Path, Member] = {}
+        links: dict[Path, ArchiveMember] = {}
         newest = 0.0
         with self._members() as members:
             for member in members:
@@ -151,7 +151,7 @@ class Archive:
             return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
 
     @contextmanager
-    def _members(self) -> Iterator[Iterator[Member]]:
+    def _members(self) -> Iterator[Iterator[ArchiveMember]]:
         read = _zip_members if self._is_zip() else _tar_members
         try:
             with closing(read(self.path)) as members:
@@ -178,15 +178,17 @@ def _write(path: Path, content: IO[bytes], mode: int, time: float) -> None:
     set_time(path, time)
 
 
-def _tar_members(path: Path) -> Generator[Member, None, None]:
+def _tar_members(path: Path) -> Generator[ArchiveMember, None, None]:
     with tarfile.open(path) as tar:
         for info in tar:
             kind: Kind = "file" if info.isreg() else _TAR_KINDS.get(info.type, "special")
             time = min(max(info.mtime, 0), LATEST)
-            yield Member(info.name, kind, info.mode, time, info.linkname, partial(tar.extractfile, info))
+            yield ArchiveMember(
+                info.name, kind, info.mode, time, info.linkname, partial(tar.extractfile, info)
+            )
 
 
-def _zip_members(path: Path) -> Generator[Member, None, None]:
+def _zip_members(path: Path) -> Generator[ArchiveMember, None, None]:
     with zipfile.ZipFile(path) as archive:
         for info in archive.infolist():
             mode = info.external_attr >> 16
@@ -195,4 +197,4 @@ def _zip_members(path: Path) -> Generator[Member, None, None]:
             # A zip's times have no zone. Reading them as UTC is the same on every machine.
             time = calendar.timegm((year, min(max(month, 1), 12), *rest))
             target = os.fsdecode(archive.read(info)) if kind == "symlink" else ""
-            yield Member(info.filename, kind, mode, time, target, partial(archive.open, info))
+            yield ArchiveMember(info.filename, kind, mode, time, target, partial(archive.open, info))

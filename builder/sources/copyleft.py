@@ -10,7 +10,7 @@ from filelock import FileLock
 from builder.disk import replacing, sha256_of
 from builder.errors import NotReadyError, RvwheelsError
 from builder.record import BundledLibrary, CopyleftSource, FileHash
-from builder.sources.debian import Archive
+from builder.sources.debian import DebianArchive
 
 SUITE = "trixie"
 
@@ -65,7 +65,9 @@ def _cached(library: BundledLibrary, cache: Path, fetch_rpm: FetchRpm | None) ->
             with replacing(folder) as partial:
                 partial.mkdir()
                 if library.package_type == "deb":
-                    Archive(cache, SUITE, "riscv64", sources=True).source_files(package, version, partial)
+                    DebianArchive(cache, SUITE, "riscv64", sources=True).source_files(
+                        package, version, partial
+                    )
                 else:
                     _fetch_srpm(library, partial, fetch_rpm)
         folder.touch()  # pruning goes by last use

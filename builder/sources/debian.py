@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,7 +49,7 @@ def find_mirror() -> str | None:
 
 
 @dataclass(frozen=True)
-class Archive:
+class DebianArchive:
     """One suite and architecture. With `sources`, it lists source packages instead."""
 
     cache: Path
@@ -119,7 +120,9 @@ class Archive:
 class _Apt:
     """apt-get with all of its state in a private folder. Proxy and TLS settings stay the host's."""
 
-    def __init__(self, archive: Archive, home: Path, scratch: Path, mirror: str, installed: str) -> None:
+    def __init__(
+        self, archive: DebianArchive, home: Path, scratch: Path, mirror: str, installed: str
+    ) -> None:
         self.downloads = scratch / "downloads"
         self._label = f"Debian {archive.suite} ({archive.architecture})"
         self._config = scratch / "apt.conf"
@@ -192,3 +195,31 @@ def unpack(debs: Sequence[Path], root: Path) -> None:
         if done.returncode:
             deb.unlink()
             raise NotReadyError(f"cannot unpack {deb.name}: {done.stderr.strip()}", "run the command again")
+
+
+def stage_debs(debs: Sequence[Path], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda deb: _store_uncompressed(deb, folder / deb.name), debs))
+
+
+def _store_uncompressed(deb: Path, target: Path) -> None:
+    members = {
+        "debian-binary": b"2.0\n",
+        "control.tar": _read(deb, "--ctrl-tarfile"),
+        "data.tar": _read(deb, "--fsys-tarfile"),
+    }
+    with target.open("wb") as file:
+        file.write(b"!<arch>\n")
+        for name, content in members.items():
+            file.write(f"{name:<16}{0:<12}{0:<6}{0:<6}{100644:<8}{len(content):<10}`\n".encode())
+            file.write(content)
+            file.write(b"\n" * (len(content) % 2))
+
+
+def _read(deb: Path, part: str) -> bytes:
+    done = subprocess.run(["dpkg-deb", part, deb], capture_output=True, check=False)
+    if done.returncode:
+        deb.unlink()
+        raise NotReadyError(f"{deb.name} was damaged in the cache", "run the command again")
+    return done.stdout

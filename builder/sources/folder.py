@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 
 from builder.disk import sha256_of
 from builder.errors import InputError
-from builder.sources.checkout import History, read_history, refresh_index
-from builder.sources.git import GitError, git, records
+from builder.sources.git.checkout import CommitHistory, read_history, refresh_index
+from builder.sources.git.command import GitError, git, records
 from builder.sources.layout import EARLIEST, leaves, plain_mode, set_time, settle_folders
 
 _LIST = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
@@ -23,7 +23,7 @@ class Folder:
     root: Path
     files: dict[str, str]
     """Each relative path, and a fingerprint of its mode and content."""
-    history: History | None
+    history: CommitHistory | None
     """Set if the folder is the top of a git checkout."""
 
     @property
@@ -90,7 +90,7 @@ def _fingerprint(path: Path) -> str | None:
     return f"{plain_mode(path.stat().st_mode):o} {sha256_of(path)}" if path.is_file() else None
 
 
-def _history(root: Path) -> History | None:
+def _history(root: Path) -> CommitHistory | None:
     if not (root / ".git").exists():
         return None
     try:

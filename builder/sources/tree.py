@@ -9,14 +9,13 @@ from builder.errors import InputError
 from builder.recipe.model import PinnedRecipe, Resource
 from builder.record import FileHash, Origin
 from builder.sources.archive import Archive
-from builder.sources.checkout import Checkout, changes_hidden, current_checkout, fetch_checkout
 from builder.sources.download import cached_download, download, filename_of
 from builder.sources.folder import Folder, read_folder
+from builder.sources.git.checkout import Checkout, changes_hidden, current_checkout, fetch_checkout
+from builder.sources.git.mirror import Mirror, is_local, located, spells
 from builder.sources.http import redacted, without_secrets
 from builder.sources.layout import leaves
-from builder.sources.mirror import Mirror, is_local, located
 from builder.sources.patches import AlreadyAppliedError, Patch, apply_patch, read_patches
-from builder.sources.tags import spells
 from builder.workspace import Workspace
 
 Tree = Archive | Checkout | Folder
@@ -149,8 +148,8 @@ def _fetch_pinned(recipe: PinnedRecipe, workspace: Workspace) -> tuple[Origin, T
 
 
 def _download_sdist(recipe: PinnedRecipe, sha256: str, workspace: Workspace) -> Path:
-    from builder.sources.index_settings import configured_indexes
-    from builder.sources.sdist import fetch_sdist
+    from builder.sources.index.sdist import fetch_sdist
+    from builder.sources.index.settings import configured_indexes
 
     indexes = configured_indexes(workspace.settings.extra_indexes + recipe.extra_indexes)
     return fetch_sdist(workspace.cache, recipe.name, recipe.version, sha256, indexes)

@@ -11,9 +11,10 @@ from builder.errors import FailedError
 from builder.pythons import PLATFORM
 from builder.recipe.model import PinnedRecipe
 from builder.record import Inputs
-from builder.wheel.licenses import Collected, is_license_path
-from builder.wheel.rewrite import OpenWheel, Timestamp, open_wheel, write_wheel
+from builder.wheel.licenses.collected import CollectedLicenses, is_license_path
+from builder.wheel.reader import OpenWheel, open_wheel
 from builder.wheel.sbom import sbom_of
+from builder.wheel.writer import Timestamp, write_wheel
 
 SBOM = "sboms/rvwheels.cdx.json"
 
@@ -23,7 +24,7 @@ _ZIP_EPOCHS = (315532800, 4354819198)
 
 
 def finish_wheel(
-    repaired: Path, out_dir: Path, *, recipe: PinnedRecipe, inputs: Inputs, collected: Collected
+    repaired: Path, out_dir: Path, *, recipe: PinnedRecipe, inputs: Inputs, collected: CollectedLicenses
 ) -> Path:
     """Write the final wheel to `out_dir`. Its bytes depend only on the files' content and the arguments."""
     with open_wheel(repaired) as source:

@@ -9,13 +9,13 @@ from packaging.licenses import InvalidLicenseExpression, canonicalize_license_ex
 
 from builder.recipe.model import PinnedRecipe
 from builder.record import BundledLibrary, Inputs, Origin
-from builder.wheel.licenses import Collected
-from builder.wheel.rewrite import WheelName
+from builder.wheel.licenses.collected import CollectedLicenses
+from builder.wheel.reader import WheelName
 
 Json = dict[str, Any]
 
 
-def sbom_of(wheel: WheelName, recipe: PinnedRecipe, inputs: Inputs, collected: Collected) -> bytes:
+def sbom_of(wheel: WheelName, recipe: PinnedRecipe, inputs: Inputs, collected: CollectedLicenses) -> bytes:
     purl = f"pkg:pypi/{recipe.canonical_name}@{quote(wheel.version, safe='')}"
     patches = [
         {"type": "file", "bom-ref": f"patch:{patch.filename}", "name": patch.filename}

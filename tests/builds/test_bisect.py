@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from builder.containers.image_names import reference_of
-from builder.containers.session import open_session
+from builder.containers.engine.session import open_session
+from builder.containers.images.names import reference_of
 from builder.workspace import Settings
 from tests.support.regressions import FILES, INSTALLED, Upstreams, run_printed
 from tests.support.upstream import member, sha256, tarball

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from builder.sources.debian import Archive, unpack
+from builder.sources.debian import DebianArchive, unpack
 from tests.support.cli import rvwheels
 from tests.support.engines import derived_image
 from tests.support.projects import extension_project, members, record_of
@@ -67,7 +67,7 @@ def test_a_twin_that_fails_its_check_is_not_used(debian_image, tmp_path):
 
 def test_compatible_twin_serves_another_gcc_release_in_another_layout(yard, debian_image, private_cache):
     compilers = [f"{name}-14-riscv64-linux-gnu" for name in ("cpp", "gcc", "g++")]
-    debs = Archive(private_cache, "testing", "riscv64").alone(
+    debs = DebianArchive(private_cache, "testing", "riscv64").alone(
         [*compilers, "libgcc-14-dev", "libstdc++-14-dev"]
     )
     unpack(debs, yard.root / "stage")

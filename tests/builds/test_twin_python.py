@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from builder.containers.host_python import get_host_python
-from builder.containers.images import prepare_image
-from builder.containers.twin_python import objection_to
+from builder.containers.images.prepare import prepare_image
+from builder.containers.twin.python import get_host_python, objection_to
 from tests.support.engines import session
 from tests.support.projects import extension_project, log_of, members
 

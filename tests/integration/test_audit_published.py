@@ -3,7 +3,7 @@
 import pytest
 
 from builder.sources.download import download
-from builder.sources.index_settings import configured_indexes
+from builder.sources.index.settings import configured_indexes
 from builder.wheel.audit import audit_wheel
 
 RELEASES = {

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from builder.history.diagnosis import explain_lines
+from builder.diagnosis.explain import explain_lines
 from tests.support.audit_wheels import FUNCTION, MAIN, MODULE, compiled, packed
 
 CC = "riscv64-linux-gnu-gcc -fdiagnostics-color=always"

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 import pytest
 import requests
 
-from builder.sources.debian import Archive, unpack
+from builder.sources.debian import DebianArchive, unpack
 from tests.support.cli import COMMAND, rvwheels
 from tests.support.github import REPOSITORY, Reply
 from tests.support.history import ActionsStandIn, record, save
@@ -15,7 +15,7 @@ def promtool(tmp_path_factory):
     """Unpacked and not installed: on Debian 12 it comes only with a package that starts a service."""
     folder = tmp_path_factory.mktemp("promtool")
     architecture = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
-    unpack(Archive(folder / "cache", "trixie", architecture).alone(["promtool"]), folder)
+    unpack(DebianArchive(folder / "cache", "trixie", architecture).alone(["promtool"]), folder)
 
     def check(text):
         command = [folder / "usr/bin/promtool", "check", "metrics"]

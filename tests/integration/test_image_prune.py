@@ -7,9 +7,10 @@ import time
 
 import pytest
 
-from builder.containers.engine import OWNER_LABEL, RUN_LABEL, connect
-from builder.containers.image_names import REPOSITORY, reference_of
-from builder.containers.service import private_podman
+from builder.containers import REPOSITORY
+from builder.containers.engine.client import OWNER_LABEL, RUN_LABEL, connect
+from builder.containers.engine.service import private_podman
+from builder.containers.images.names import reference_of
 from builder.workspace import Settings, cache_folder
 from tests.support.cli import rvwheels
 

@@ -8,8 +8,8 @@ import pytest
 from packaging.metadata import Metadata
 
 from builder.sources.copyleft import collect_copyleft_sources
-from builder.sources.debian import Archive, unpack
-from builder.wheel.retag import retag
+from builder.sources.debian import DebianArchive, unpack
+from builder.wheel.writer import retag
 from tests.support.plain_wheels import INFO, collect, finish, plain_wheel, run_guest, verified_files
 
 LIB = "usr/lib/riscv64-linux-gnu"
@@ -63,7 +63,7 @@ def cache(tmp_path_factory):
 def debian_root(tmp_path_factory, cache):
     """Real riscv64 packages, with the database that dpkg itself writes when it unpacks them."""
     root = tmp_path_factory.mktemp("debian-root")
-    archive = Archive(cache, "trixie", "riscv64")
+    archive = DebianArchive(cache, "trixie", "riscv64")
     debs = archive.alone([*DEBIAN, "gcc-14-base", "base-files"])
     unpack([deb for deb in debs if deb.name.startswith("base-files")], root)
     for deb in debs:

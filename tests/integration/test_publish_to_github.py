@@ -6,8 +6,8 @@ import pytest
 import requests
 
 from builder.errors import FailedError, InputError, NotReadyError
-from builder.github import GitHub, GitHubError
 from builder.release.targets.github_releases import MARKER, GitHubTarget
+from builder.sources.github import GitHub, GitHubError
 from tests.support.github import (
     HANG_UP,
     REPOSITORY,

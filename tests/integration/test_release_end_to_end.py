@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from builder.sources.index import Indexes, forget_listings
+from builder.sources.index.listing import Indexes, forget_listings
 from tests.support.cli import COMMAND, rvwheels
 from tests.support.github import HANG_UP, REPOSITORY, TOKEN, GitHubStandIn, Reply, secondary_limit
 from tests.support.index_servers import pypiserver, served_folder

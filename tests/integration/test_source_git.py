@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from builder.errors import FailedError, InputError, NotReadyError
-from builder.sources.checkout import submodule_url
+from builder.sources.git.checkout import submodule_url
 from builder.sources.tree import Trial, fetch_sources, mirror_of, unpack_sources
 from builder.workspace import open_workspace
 from tests.support.upstream import (

@@ -5,9 +5,9 @@ import tarfile
 
 import pytest
 
-from builder.containers.kit import patchelf
-from builder.containers.rust import TRIPLE
-from builder.sources.debian import Archive, unpack
+from builder.containers.twin.host_tools import patchelf
+from builder.rust.toolchains import TRIPLE
+from builder.sources.debian import DebianArchive, unpack
 from tests.support.index_servers import served_folder
 from tests.support.projects import Yard, members, record_of, warm_cache, write_files
 from tests.support.rust import program_project, publish_channel
@@ -51,8 +51,8 @@ def pack_toolchain(cache, scratch, served):
     machine = platform.machine()
     host, usr = f"{machine}-unknown-linux-gnu", scratch / "usr"
     architecture = {"x86_64": "amd64", "aarch64": "arm64"}[machine]
-    unpack(Archive(cache, "trixie", architecture).with_dependencies(["rustc", "cargo"]), scratch)
-    unpack(Archive(cache, "trixie", "riscv64").alone(["libstd-rust-dev"]), scratch)
+    unpack(DebianArchive(cache, "trixie", architecture).with_dependencies(["rustc", "cargo"]), scratch)
+    unpack(DebianArchive(cache, "trixie", "riscv64").alone(["libstd-rust-dev"]), scratch)
     contents = {
         (name, host): {f"bin/{name}": usr / "bin" / name}
         | libraries_of(usr / "bin" / name, usr / f"lib/{machine}-linux-gnu")

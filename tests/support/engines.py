@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 import docker
 
-from builder.containers.mounts import Mount
-from builder.containers.session import open_session
+from builder.containers.engine.container import Mount
+from builder.containers.engine.session import open_session
 from builder.workspace import cache_folder
 
 

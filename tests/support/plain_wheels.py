@@ -12,7 +12,7 @@ import builder.guest
 from builder.recipe.model import PinnedRecipe
 from builder.record import Inputs
 from builder.wheel.finish import finish_wheel
-from builder.wheel.licenses import Collected, read_collected
+from builder.wheel.licenses.collected import CollectedLicenses, read_collected
 
 INFO = "demo-1.0.dist-info"
 METADATA = (
@@ -47,7 +47,7 @@ def finish(wheel, collected=None, recipe=RECIPE, **inputs):
         wheel.parent / "out",
         recipe=recipe,
         inputs=Inputs(**inputs),
-        collected=collected or Collected(),
+        collected=collected or CollectedLicenses(),
     )
 
 

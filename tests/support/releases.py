@@ -13,8 +13,8 @@ from builder.disk import sha256_of
 from builder.pythons import PLATFORM
 from builder.record import CopyleftSource, FileHash, Record, record_path, write_record
 from builder.release.ledger import read_ledger
-from builder.release.publishing import publish
-from builder.release.shipments import Choices, plan_shipments
+from builder.release.publish.plan import PublishOptions, plan_publications
+from builder.release.publish.upload import publish
 from builder.release.targets import Destination
 from builder.release.targets.folder import FolderTarget
 from builder.workspace import open_workspace
@@ -77,7 +77,7 @@ class Shop:
 
     def publish(self, target=None, sources=None, dry_run=False, relink=False, **choices):
         """Publish in this process. Returns each file's status."""
-        plan = plan_shipments(self.workspace, Choices(self.wheelhouse, **choices))
+        plan = plan_publications(self.workspace, PublishOptions(self.wheelhouse, **choices))
         destination = Destination(target or FolderTarget(self.public), sources)
         outcomes = []
         publish(self.workspace, plan.shipments, destination, outcomes.append, dry_run=dry_run, relink=relink)

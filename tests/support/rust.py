@@ -6,9 +6,9 @@ import json
 import tarfile
 
 from builder.disk import sha256_of
-from builder.sources.crates_settings import DEFAULT_ID
-from builder.sources.debian import Archive, unpack
-from builder.sources.rustup import DEFAULT_SERVER
+from builder.rust.cargo_settings import DEFAULT_ID
+from builder.rust.rustup import DEFAULT_SERVER
+from builder.sources.debian import DebianArchive, unpack
 from tests.support.projects import write_files
 
 PYO3_CRATES = """autocfg cc cfg-if heck indoc libc memoffset once-cell portable-atomic proc-macro2 pyo3
@@ -43,7 +43,7 @@ def program_project(main='fn main() { println!("42"); }', more=""):
 def debian_crates(cache, folder):
     """Debian's packages of PyO3 and what it needs, as a directory source."""
     names = [f"librust-{name}-dev" for name in PYO3_CRATES.split()]
-    unpack(Archive(cache, "trixie", "riscv64").alone(names), folder)
+    unpack(DebianArchive(cache, "trixie", "riscv64").alone(names), folder)
     return folder / "usr/share/cargo/registry"
 
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from builder.recipe.model import PinnedRecipe
-from builder.sources.index import forget_listings
+from builder.sources.index.listing import forget_listings
 from builder.sources.tree import apply_patches, fetch_sources, unpack_sources
 from builder.workspace import open_workspace
 

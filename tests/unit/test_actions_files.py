@@ -1,6 +1,7 @@
 import pytest
 
-from builder.actions import SUMMARY_LIMIT, append_summary, table_cell, write_outputs
+from builder.cli.actions import SUMMARY_LIMIT, append_summary, write_outputs
+from builder.cli.markdown import table_cell
 from builder.errors import InputError
 
 

@@ -9,13 +9,13 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from builder.bisect.case import Question, case_of, check_skips
+from builder.bisect.registry import Registry
+from builder.bisect.timeline import SOURCE
 from builder.errors import InputError, NotReadyError
-from builder.history.bisect.case import Question, case_of, check_skips
-from builder.history.bisect.registry import Registry
-from builder.history.bisect.timeline import SOURCE
 from builder.pipeline.plan import Options
 from builder.pipeline.run import open_run
-from builder.recipe.spec import Spec
+from builder.spec import Spec
 from builder.workspace import open_workspace
 from tests.support.history import record, save
 from tests.support.projects import Yard

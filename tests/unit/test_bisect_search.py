@@ -6,18 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from builder.bisect.bisection import Bisection, run_stages
+from builder.bisect.case import Case, Question
+from builder.bisect.outcomes import Outcome, open_saved_outcomes, outcome_of, raise_for_infrastructure
+from builder.bisect.search import Boundary, halve, step_back
+from builder.bisect.timeline import SOURCE, interleave
 from builder.cache import key_of
 from builder.errors import InputError, NotReadyError
-from builder.history.bisect.case import Case, Question
-from builder.history.bisect.inquiry import Inquiry
-from builder.history.bisect.notebook import open_notebook
-from builder.history.bisect.outcome import Outcome, outcome_of, raise_for_infrastructure
-from builder.history.bisect.search import Boundary, halve, step_back
-from builder.history.bisect.stages import run_stages
-from builder.history.bisect.timeline import SOURCE, interleave
 from builder.pipeline.events import JobResult
-from builder.recipe.spec import Spec
-from builder.sources.mirror import DatedCommit
+from builder.sources.git.mirror import DatedCommit
+from builder.spec import Spec
 from tests.support.history import failure, record
 from tests.support.upstream import pinned
 
@@ -107,8 +105,8 @@ def ask(tmp_path):
         timeline = interleave({SOURCE: "00"}, {SOURCE: history})
         case = Case(pinned(), "cp313", tuple(f"{number:03}" for number in range(images)), timeline)
         builds = builds if isinstance(builds, ScriptedBuilds) else ScriptedBuilds(builds)
-        with open_notebook(tmp_path / "notes.json", restart) as notes:
-            return run_stages(Inquiry(builds, notes, Question(Spec("demo"), **flags), print, skip), case)
+        with open_saved_outcomes(tmp_path / "notes.json", restart) as notes:
+            return run_stages(Bisection(builds, notes, Question(Spec("demo"), **flags), print, skip), case)
 
     return run
 
@@ -180,9 +178,13 @@ def test_a_bisection_goes_on_after_a_failure_of_the_machine_and_is_then_forgotte
 def test_damaged_notes_and_a_second_runner_are_refused(tmp_path):
     path = tmp_path / "notes.json"
     path.write_text("{")
-    with pytest.raises(InputError, match="not the notes"), open_notebook(path, restart=False):
+    with pytest.raises(InputError, match="not the notes"), open_saved_outcomes(path, restart=False):
         pass
-    with open_notebook(path, True), pytest.raises(NotReadyError, match="running"), open_notebook(path, False):
+    with (
+        open_saved_outcomes(path, True),
+        pytest.raises(NotReadyError, match="running"),
+        open_saved_outcomes(path, False),
+    ):
         pass
 
 

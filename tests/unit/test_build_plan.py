@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from builder.pipeline.budget import divide
-from builder.pipeline.plan import Build
+from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.variables import expand
 from builder.pythons import oldest_first
 from builder.recipe.model import Limits, PinnedRecipe
@@ -25,7 +25,7 @@ def yard(tmp_path, monkeypatch):
 @given(PYTHONS, st.sampled_from(["per-python", "abi3", "py3-none"]))
 def test_every_python_is_served_by_one_job_that_builds_with_its_oldest(pythons, kind):
     recipe = PinnedRecipe.model_validate({"name": "a", "version": "1", "build": {"kind": kind}})
-    jobs = Build(recipe, "manylinux", "", oldest_first(pythons)).jobs
+    jobs = PlannedBuild(recipe, "manylinux", "", oldest_first(pythons)).jobs
     assert sorted(python for job in jobs for python in job.serves) == sorted(pythons)
     assert all(job.python == oldest_first(job.serves)[0] for job in jobs)
     threaded = {python for python in pythons if python.endswith("t")}

@@ -9,11 +9,10 @@ from pathlib import Path
 import pytest
 
 import builder
-from builder import cache_usage
-from builder.cache import code_key, folder_once
+from builder.cache import code_key, folder_once, prune
 from builder.disk import sha256_of
 from builder.pipeline import results
-from builder.pipeline.plan import Build, Job, Options
+from builder.pipeline.plan import Job, Options, PlannedBuild
 from builder.pipeline.run import open_run
 from builder.recipe.model import PinnedRecipe
 from builder.record import FileHash, Inputs, Origin, Record
@@ -101,7 +100,7 @@ def test_a_corrupt_result_is_not_used(run, tmp_path):
         outputs=[FileHash(filename=wheel.name, sha256=sha256_of(wheel))],
     )
     results.store_result(run.workspace.cache, wheel, record)
-    build = Build(PinnedRecipe(name="a", version="1"), "debian", "", ("cp313",))
+    build = PlannedBuild(PinnedRecipe(name="a", version="1"), "debian", "", ("cp313",))
     stored, _ = results.find_result(run, build, "key")
     stored.write_text("other")
     assert results.find_result(run, build, "key") is None
@@ -129,4 +128,4 @@ def test_prune_spares_what_a_live_run_has_used(tmp_path):
     with (tmp_path / "runs/1/lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         (tmp_path / "ccache/middle").touch()
-        assert [entry.path.name for entry in cache_usage.prune(tmp_path, 0)] == ["old", "new"]
+        assert [entry.path.name for entry in prune(tmp_path, 0)] == ["old", "new"]

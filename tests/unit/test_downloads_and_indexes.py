@@ -6,11 +6,11 @@ import time
 import pytest
 
 from builder.errors import InputError, NotReadyError
-from builder.sources import index_settings
 from builder.sources.download import HashMismatchError, download, filename_of
 from builder.sources.http import redacted
-from builder.sources.index import Indexes, IndexFile, index_at
-from builder.sources.index_settings import configured_indexes
+from builder.sources.index import settings
+from builder.sources.index.listing import Indexes, IndexFile, index_at
+from builder.sources.index.settings import configured_indexes
 from tests.support.upstream import names_in, sha256, web_server, write_files
 
 BODY = gzip.compress(b"content" * 100)
@@ -149,7 +149,7 @@ def config(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     for name in ("HOME", "XDG_CONFIG_HOME", "XDG_CONFIG_DIRS"):
         monkeypatch.setenv(name, str(tmp_path))
-    monkeypatch.setattr(index_settings, "_ETC", tmp_path / "etc")
+    monkeypatch.setattr(settings, "_ETC", tmp_path / "etc")
     monkeypatch.setattr("sys.prefix", str(tmp_path))
     return lambda files: write_files(tmp_path, files)
 

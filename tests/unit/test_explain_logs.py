@@ -8,9 +8,9 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builder.history.diagnosis import explain_lines, explain_log
-from builder.history.diagnosis_log import BLOCK
-from builder.history.diagnosis_signatures import catalogue
+from builder.diagnosis.explain import explain_lines, explain_log
+from builder.diagnosis.log import BLOCK
+from builder.diagnosis.signatures import known_failures
 from builder.recipe.model import Fields
 from tests.support.cli import rvwheels
 
@@ -157,7 +157,7 @@ def test_known_failure_gets_its_cause_and_a_valid_recipe_fix(step, cause, text):
 
 
 def test_every_signature_has_an_example_and_a_row_in_the_manual(request):
-    known = {signature.id for signature in catalogue().signatures} - {"unknown"}
+    known = {signature.id for signature in known_failures().signatures} - {"unknown"}
     assert known == {cause for _, cause, _ in EXAMPLES}
     page = (request.config.rootpath / "docs/failures.md").read_text()
     assert [cause for cause in known if f"`{cause}`" not in page] == []
@@ -230,7 +230,7 @@ def test_excerpt_is_the_same_across_the_edge_of_a_block(shift):
 def test_huge_line_of_invalid_bytes_is_read_in_little_memory(tmp_path):
     with (tmp_path / "log").open("wb") as file:
         file.writelines([b"\xff\0 x" * (BLOCK // 4)] * 12 + [b" " + HEADER.encode() + b" " + b"y" * BLOCK])
-    catalogue()
+    known_failures()
     tracemalloc.start()
     explanation = explain_log(tmp_path / "log")
     peak = tracemalloc.get_traced_memory()[1]

@@ -14,29 +14,27 @@ from packaging.requirements import Requirement
 
 from builder.disk import sha256_of
 from builder.errors import FailedError, NotReadyError
-from builder.fleet import local, selection
-from builder.fleet.coordinator import coordinate, plan_steps
-from builder.fleet.delivery import File, collect, receive
-from builder.fleet.executor import Choice, fail_build, skip_jobs
-from builder.fleet.on_slurm import job_parameters
-from builder.fleet.order import Step, order_builds
-from builder.fleet.parcel import Packer
-from builder.fleet.shelf import Shelf
+from builder.fleet.coordinator import coordinate, queue_builds
+from builder.fleet.executor import ExecutorOptions, LocalExecutor, fail_build, skip_jobs
+from builder.fleet.order import QueuedBuild, order_builds
+from builder.fleet.remote.reply import SentFile, collect, receive
+from builder.fleet.remote.request import RequestPacker
+from builder.fleet.remote.slurm import job_parameters
 from builder.pipeline.journal import Journal
-from builder.pipeline.plan import Build, Options
+from builder.pipeline.plan import Options, PlannedBuild, select_builds
 from builder.pipeline.run import open_run
-from builder.pipeline.wheelhouse import deliver
 from builder.recipe.model import PinnedRecipe
 from builder.record import FileHash
 from builder.record import Requirement as Pin
 from builder.release.ledger import Ledger, Release, ReleasedFile, update_ledger
+from builder.release.wheelhouse import Wheelhouse, deliver
 from builder.workspace import Settings, open_workspace
 from tests.support.projects import Yard, write_files
 from tests.support.upstream import Repository
 
 
 def build_of(name, version="1.0", pythons=("cp313",), **fields):
-    return Build(PinnedRecipe(name=name, version=version, **fields), "debian", "image", pythons)
+    return PlannedBuild(PinnedRecipe(name=name, version=version, **fields), "debian", "image", pythons)
 
 
 @pytest.fixture
@@ -110,7 +108,7 @@ def test_the_longest_chain_starts_first(run):
 def test_a_cluster_takes_expected_times_from_the_history(run):
     delivered(run, "slow", started_at=datetime.now(UTC) - timedelta(hours=1))
     builds = [build_of(name, source={"path": "none"}) for name in ("new", "slow")]
-    steps = plan_steps(replace(run, executor="dask"), builds)
+    steps = queue_builds(replace(run, executor="dask"), builds)
     assert [round(step.urgency / 600) for step in steps] == [0, 6]
 
 
@@ -147,7 +145,7 @@ def test_requirements_come_from_the_recipe_the_sdist_and_earlier_records(run):
     delivered(run, "app", requirements=(Pin(name="d", version="1", filename="d.whl", sha256="0"),))
     pin = {"source": {"url": "app.tar.gz"}, "sha256": sha256_of(root / "app.tar.gz")}
     others = [build_of(name, source={"path": "none"}) for name in "abcdwx"]
-    steps = plan_steps(run, [build_of("app", test={"requires": ["c=={version}"]}, **pin), *others])
+    steps = queue_builds(run, [build_of("app", test={"requires": ["c=={version}"]}, **pin), *others])
     assert [sorted(step.after) for step in steps if step.after] == [["a 1.0", "b 1.0", "c 1.0", "d 1.0"]]
 
 
@@ -155,7 +153,7 @@ def test_a_git_sources_requirements_are_read_at_its_commit(run):
     repository = Repository(run.workspace.root / "upstream")
     commit = repository.commit({"py/pyproject.toml": '[project]\ndependencies = ["lib"]\n'})
     app = build_of("app", source={"git": "upstream", "subdir": "py"}, commit=commit)
-    assert plan_steps(run, [app, build_of("lib", source={"path": "none"})])[1].after == ("lib 1.0",)
+    assert queue_builds(run, [app, build_of("lib", source={"path": "none"})])[1].after == ("lib 1.0",)
 
 
 def test_needed_wheels_and_local_sources_travel_and_no_others(run):
@@ -163,8 +161,10 @@ def test_needed_wheels_and_local_sources_travel_and_no_others(run):
         delivered(run, name, requires)
     for name in ("app", "unbuilt", "lib"):
         Yard(run.workspace.root).add({"file": ""}, name=name)
-    step = Step(build_of("app", source={"path": "src/app"}), requires=("lib", "unbuilt"))
-    with tarfile.open(fileobj=io.BytesIO(Packer(run, Choice(), Shelf(run.out)).pack(step).archive)) as tar:
+    step = QueuedBuild(build_of("app", source={"path": "src/app"}), requires=("lib", "unbuilt"))
+    with tarfile.open(
+        fileobj=io.BytesIO(RequestPacker(run, ExecutorOptions(), Wheelhouse(run.out)).pack(step).archive)
+    ) as tar:
         files = [Path(member.name) for member in tar if member.isfile()]
     assert {file.name.split("-")[0] for file in files if file.suffix == ".whl"} == {"lib", "core"}
     assert {file.parent.name for file in files if file.name == "file"} == {"app", "unbuilt"}
@@ -177,9 +177,9 @@ def test_a_damaged_delivery_leaves_nothing(run, tmp_path, fault):
     [(wheel, record)] = job.wheels
     changes = {
         "cut wheel": {"wheels": ((replace(wheel, content=wheel.content[:-1]), record),)},
-        "other wheel": {"wheels": ((File.of(wheel.name, b"other"), record),)},
+        "other wheel": {"wheels": ((SentFile.of(wheel.name, b"other"), record),)},
         "cut log": {"log": replace(job.log, content=b"")},
-        "stray name": {"log": File.of("../log", b"")},
+        "stray name": {"log": SentFile.of("../log", b"")},
     }
     home = replace(run, id="home", options=Options(out=tmp_path / "home"))
     with pytest.raises(NotReadyError):
@@ -196,9 +196,7 @@ def test_released_versions_are_built_only_when_asked_for(run):
     update_ledger(run.workspace, "tiny", lambda _: ledger)
 
     def count(released):
-        return len(
-            selection.select_builds(run.workspace, [], Options(), everything=True, released=released)[0]
-        )
+        return len(select_builds(run.workspace, [], Options(), everything=True, released=released)[0])
 
     assert (count(False), count(True)) == (0, 1)
 
@@ -207,9 +205,11 @@ def test_a_machine_refreshes_an_image_once_for_a_run_however_many_workers_it_has
     refreshed = []
     monkeypatch.setattr(run.machine, "session", lambda _: None)
     monkeypatch.setattr(
-        "builder.containers.images.prepare_image", lambda *_, refresh: refreshed.append(refresh)
+        "builder.containers.images.prepare.prepare_image", lambda *_, refresh: refreshed.append(refresh)
     )
-    monkeypatch.setattr(local, "run_build", lambda run, build: skip_jobs(run, build, build.jobs, "", 0))
+    monkeypatch.setattr(
+        "builder.fleet.executor.run_build", lambda run, build: skip_jobs(run, build, build.jobs, "", 0)
+    )
     for each in (run, run, replace(run, id=f"{run.id}-next")):
-        local.Local(each, refresh_image=True).build(build_of("lib"))
+        LocalExecutor(each, refresh_image=True).build(build_of("lib"))
     assert refreshed == [True, True]

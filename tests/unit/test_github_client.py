@@ -1,7 +1,7 @@
 import pytest
 
 from builder.errors import InputError
-from builder.github import GitHub, GitHubError, check_repository
+from builder.sources.github import GitHub, GitHubError, check_repository
 from tests.support.github import (
     HANG_UP,
     REPO,

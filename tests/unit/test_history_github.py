@@ -2,11 +2,11 @@ import time
 
 import pytest
 
-from builder.github import GitHub, GitHubError
 from builder.history import github_runs
-from builder.history.report import make_report, select_rows
-from builder.history.selection import Selection
+from builder.history.jobs import Selection
+from builder.history.report.analysis import make_report, select_rows
 from builder.history.store import open_store
+from builder.sources.github import GitHub, GitHubError
 from tests.support.github import REPOSITORY, TOKEN, Reply, secondary_limit
 from tests.support.history import ActionsStandIn
 

@@ -8,7 +8,7 @@ import pytest
 
 from builder.errors import InputError
 from builder.history import indexing
-from builder.history.importing import Imported, import_records
+from builder.history.importing import ImportedRecords, import_records
 from builder.history.indexing import index_file, open_history
 from builder.history.queries import expected_seconds, find_breakage
 from builder.record import write_record
@@ -92,7 +92,7 @@ def test_imports_count_once_and_outlive_their_source_and_the_index(workspace, tm
     first = import_records(workspace, [elsewhere])
     assert (first.new, first.known) == (2, 1)
     assert "artifact.zip/bad.record.json: not a record" in first.problems[0]
-    assert import_records(workspace, [elsewhere]) == Imported(0, 3, first.problems)
+    assert import_records(workspace, [elsewhere]) == ImportedRecords(0, 3, first.problems)
     shutil.rmtree(elsewhere)
     index_file(workspace).unlink()
     assert statuses(workspace) == ["failed", "cached"]

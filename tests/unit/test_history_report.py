@@ -3,12 +3,13 @@ import time
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from builder.cli.markdown import markdown
 from builder.history.indexing import open_history
+from builder.history.jobs import Selection
 from builder.history.metrics import collect_metrics, exposition
-from builder.history.report import Scope, Totals, make_report, select_rows
-from builder.history.report_page import html_page
-from builder.history.report_tables import markdown, percent
-from builder.history.selection import Selection
+from builder.history.report.analysis import ReportScope, Totals, make_report, select_rows
+from builder.history.report.page import html_page
+from builder.history.report.tables import percent
 from builder.workspace import open_workspace
 from tests.support.history import failure, record, save
 
@@ -16,8 +17,8 @@ from tests.support.history import failure, record, save
 def rows_and_report(root, top=10, **choice):
     selection = Selection(time.time(), **choice)
     with open_history(open_workspace(root)) as history:
-        rows = select_rows(history.database, selection, Scope())
-        return rows, make_report(history.database, rows, selection, Scope(), top)
+        rows = select_rows(history.database, selection, ReportScope())
+        return rows, make_report(history.database, rows, selection, ReportScope(), top)
 
 
 def report(root, **choice):

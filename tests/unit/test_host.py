@@ -2,8 +2,8 @@
 
 import pytest
 
-from builder.containers import emulation, host
-from builder.containers.twin import same_release
+from builder.containers.engine import emulation, host
+from builder.containers.twin.compiler import same_release
 from builder.errors import NotReadyError
 
 RISCV_MAGIC = "7f454c460201010000000000000000000200f300"

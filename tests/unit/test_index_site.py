@@ -5,12 +5,12 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from builder.errors import InputError
-from builder.recipe.spec import parse_spec
 from builder.release.ledger import Ledger, Release, ReleasedFile, update_ledger
-from builder.release.site import write_site
+from builder.release.site.pages import write_site
 from builder.release.targets.folder import FolderTarget
 from builder.release.yanking import select_files, set_yanked
-from builder.sources.index import Indexes, forget_listings
+from builder.sources.index.listing import Indexes, forget_listings
+from builder.spec import parse_spec
 from tests.support.releases import Shop
 
 HOSTILE = "\"'><img src=x onerror=alert(1)>{{ 7 * 7 }}"

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from builder.containers.job_folder import JobFolder
 from builder.errors import FailedError
-from builder.pipeline.job_folder import JobFolder
 
 
 @pytest.fixture

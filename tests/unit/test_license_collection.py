@@ -9,9 +9,9 @@ from packaging.licenses import canonicalize_license_expression
 from builder.errors import FailedError, NotReadyError
 from builder.record import BundledLibrary
 from builder.sources.copyleft import collect_copyleft_sources, srpm_command
-from builder.wheel.debian_copyright import terms_of
-from builder.wheel.license_terms import Terms, read_terms
-from builder.wheel.licenses import read_collected
+from builder.wheel.licenses.collected import read_collected
+from builder.wheel.licenses.debian_copyright import terms_of
+from builder.wheel.licenses.terms import Terms, read_terms
 from tests.support.plain_wheels import GUEST_SCRIPT, collect, run_guest
 
 FOO = "libfoo-0123abcd.so.1.2"

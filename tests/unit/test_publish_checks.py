@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from builder.errors import FailedError, InputError
-from builder.recipe.spec import parse_spec
 from builder.record import CopyleftSource, record_path
-from builder.release.publishing import publish
-from builder.release.shipments import Choices, plan_shipments
+from builder.release.publish.plan import PublishOptions, plan_publications
+from builder.release.publish.upload import publish
 from builder.release.targets import Destination
 from builder.release.targets.folder import FolderTarget
-from builder.sources.index import Indexes
+from builder.sources.index.listing import Indexes
+from builder.spec import parse_spec
 from tests.support.releases import Shop
 
 UNFETCHED = CopyleftSource(package="libgpl", version="1.0", libraries=["libgpl.so.1"], problem="404")
@@ -87,7 +87,7 @@ def test_changed_bytes_and_a_missing_record_are_both_reported(shop):
 
 def test_a_wheel_that_changes_after_the_check_is_not_published(shop):
     wheel = shop.wheel()
-    plan = plan_shipments(shop.workspace, Choices(shop.wheelhouse))
+    plan = plan_publications(shop.workspace, PublishOptions(shop.wheelhouse))
     wheel.write_bytes(b"other")
     with pytest.raises(FailedError, match="changed while"):
         publish(shop.workspace, plan.shipments, Destination(FolderTarget(shop.public)), print)

@@ -1,9 +1,10 @@
 import pytest
 
+from builder.authoring.lint import lint_workspace
 from builder.errors import InputError
-from builder.recipe.lint import lint_workspace, python_problem
-from builder.recipe.spdx import as_spdx
+from builder.pythons import python_problem
 from builder.wheel.audit import RULE_NAMES
+from builder.wheel.licenses.terms import as_spdx
 from builder.workspace import open_workspace
 from tests.support.upstream import write_files
 

@@ -2,9 +2,9 @@ import codecs
 
 import pytest
 
+from builder.authoring.recipe_text import add_version, with_version
 from builder.errors import InputError
-from builder.recipe.pinning import add_version, with_version
-from builder.sources.tags import version_of_tag
+from builder.sources.git.mirror import version_of_tag
 
 OLD, NEW = "a" * 64, "1" * 64
 

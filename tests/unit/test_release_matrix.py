@@ -6,12 +6,11 @@ from hypothesis import strategies as st
 from packaging.utils import canonicalize_version
 
 from builder.errors import InputError
-from builder.recipe.spec import parse_spec
-from builder.release.changes import changes_since
 from builder.release.ledger import parse_ledger
 from builder.release.ledger_scan import scan
 from builder.release.ledger_text import render
-from builder.release.matrix import plan_matrix
+from builder.release.matrix import changes_since, plan_matrix
+from builder.spec import parse_spec
 from builder.workspace import open_workspace
 from tests.support.releases import Shop
 

@@ -6,12 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from builder.errors import FailedError
-from builder.sources.index import Indexes
-from builder.sources.resolve import NoWheelError, resolve
-from builder.sources.target import Target
+from builder.sources.index.listing import Indexes
+from builder.sources.index.resolve import NoWheelError, TargetPython, resolve
 from tests.support.upstream import FolderIndex
 
-CP313 = Target("cp313", "3.13.5", 41)
+CP313 = TargetPython("cp313", "3.13.5", 41)
 RISCV = "cp313-cp313-manylinux_2_39_riscv64"
 
 
@@ -55,7 +54,7 @@ def test_tags_and_markers_are_the_targets_not_the_hosts(index):
     ):
         add(index, "b", "2", tag=tag)
     assert chosen(index, "a") == ["a-1-py3-none-any.whl", f"b-1-{RISCV}.whl"]
-    assert chosen(index, "b", target=Target("cp313t", "3.13.5", 41)) == [
+    assert chosen(index, "b", target=TargetPython("cp313t", "3.13.5", 41)) == [
         "b-1-cp313-cp313t-manylinux_2_39_riscv64.whl"
     ]
 

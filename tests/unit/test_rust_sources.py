@@ -6,15 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from builder.containers.job_folder import JobFolder
 from builder.errors import FailedError, InputError, NotReadyError
-from builder.pipeline.job_folder import JobFolder
 from builder.pipeline.project import read_project
-from builder.pipeline.rust_crates import supply_crates
-from builder.pipeline.rust_licenses import with_crates
-from builder.sources import rustup
-from builder.sources.crates import read_lock
-from builder.sources.crates_settings import DEFAULT_ID, DEFAULT_INDEX, CrateSource, user_settings
-from builder.wheel.licenses import Collected
+from builder.rust import rustup
+from builder.rust.cargo_settings import DEFAULT_ID, DEFAULT_INDEX, CrateSource, user_settings
+from builder.rust.crates import read_lock, supply_crates
+from builder.rust.licenses import with_crates
+from builder.wheel.licenses.collected import CollectedLicenses
 from tests.support.index_servers import served_folder
 from tests.support.projects import write_files
 from tests.support.rust import cargo_home, lock_file, pack, publish, publish_channel
@@ -148,7 +147,7 @@ def test_crates_without_a_text_or_under_copyleft_are_told_of(tmp_path):
     folder, told = JobFolder.create(tmp_path), []
     files = {"a-1/facts": "a\x001\0MIT\0", "b-2/facts": "b\x002\0MPL-2.0\0", "b-2/text-LICENSE": "Terms"}
     write_files(folder.shared / "rust/linked", files)
-    assert with_crates(Collected(), folder, told.append).texts == {"crates/b-2/LICENSE": b"Terms"}
+    assert with_crates(CollectedLicenses(), folder, told.append).texts == {"crates/b-2/LICENSE": b"Terms"}
     assert "a 1 holds no licence text" in told[0]
     assert "b 2 is under MPL-2.0" in told[1]
 

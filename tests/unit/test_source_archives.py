@@ -10,11 +10,11 @@ import zipfile
 import pytest
 
 from builder.errors import InputError
-from builder.recipe.spec import Spec
 from builder.sources.download import HashMismatchError
-from builder.sources.index import Indexes
-from builder.sources.sdist import needs_no_build, recipe_from_index
+from builder.sources.index.listing import Indexes
+from builder.sources.index.sdist import needs_no_build, recipe_from_index
 from builder.sources.tree import Trial
+from builder.spec import Spec
 from tests.support.upstream import (
     TIME,
     FolderIndex,

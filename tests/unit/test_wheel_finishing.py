@@ -11,13 +11,13 @@ from packaging.metadata import Metadata
 
 from builder.errors import FailedError
 from builder.record import BundledLibrary, FileHash, Origin
-from builder.wheel.headers import Headers
-from builder.wheel.licenses import Collected
-from builder.wheel.retag import retag
+from builder.wheel.licenses.collected import CollectedLicenses
+from builder.wheel.metadata import Headers
+from builder.wheel.writer import retag
 from tests.support.plain_wheels import INFO, METADATA, finish, plain_wheel, verified_files
 
 SBOM = f"{INFO}/sboms/rvwheels.cdx.json"
-COLLECTED = Collected(
+COLLECTED = CollectedLicenses(
     bundled=(
         BundledLibrary(
             filename="libgmp-0123abcd.so.10.5.0",

@@ -16,7 +16,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Find faults that pass under QEMU and kill a wheel on a real board."""
-    from builder.wheel.audit.workspace_recipe import audit_with_recipe
+    from builder.wheel.audit import audit_with_recipe
 
     recipes = workspace_of(context).recipes
     findings: list[Finding] = []

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli.machine import AccelOption, ImageOption, YesFlag, accel_of, consent
+from builder.cli.options import AccelOption, ImageOption, YesFlag, accel_of, consent
 from builder.cli.terminal import JsonFlag, print_json, say, workspace_of
 
 _DAY = ["%Y-%m-%d", "%Y.%m.%d"]
@@ -53,16 +53,16 @@ def command(
     """Find the image or the commit that broke a build or its tests."""
     from dataclasses import replace
 
+    from builder.bisect import bisection
+    from builder.bisect.answer import document_of, lines_of
+    from builder.bisect.case import Question, case_of, check_skips
+    from builder.cli.options import failure_shell
     from builder.cli.progress import Progress
-    from builder.cli.shell import failure_shell
     from builder.errors import InputError
-    from builder.history.bisect import stages
-    from builder.history.bisect.case import Question, case_of, check_skips
-    from builder.history.bisect.wording import document_of, lines_of
     from builder.pipeline.events import Event, JobResult
     from builder.pipeline.plan import Options
     from builder.pipeline.run import open_run
-    from builder.recipe.spec import parse_spec
+    from builder.spec import parse_spec
 
     if shell_on_failure and not reproduce:
         raise InputError("--shell-on-failure needs --reproduce", "a bisection ends with that command")
@@ -93,12 +93,12 @@ def command(
         check_skips(case, skip or ())
         if reproduce:
             run = replace(run, shell_on_failure=failure_shell if shell_on_failure else None)
-            outcome, builds = stages.reproduce(run, question, case)
+            outcome, builds = bisection.reproduce(run, question, case)
             document = {"failure": outcome.model_dump() if outcome.step else None, "builds": builds}
             lines = [f"{case.recipe.name} {outcome}"]
         else:
             document = document_of(
-                run, question, case, stages.bisect(run, question, case, skip or (), restart)
+                run, question, case, bisection.bisect(run, question, case, skip or (), restart)
             )
             lines = lines_of(document)
     for line in lines:

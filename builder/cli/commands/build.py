@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli.machine import (
+from builder.cli.options import (
     AccelOption,
     ImageOption,
     PythonsOption,
@@ -59,16 +59,15 @@ def command(
     """Build, repair, audit and test wheels."""
     from dataclasses import replace
 
-    from builder.cli.closing import close_run
-    from builder.cli.progress import Progress, exit_code_of, planned_rows, print_jobs
-    from builder.cli.shell import failure_shell
+    from builder.cli.options import failure_shell
+    from builder.cli.progress import Progress
+    from builder.cli.results import close_run, exit_code_of, planned_rows, print_jobs
     from builder.fleet.coordinator import is_for_another_machine, run_builds
-    from builder.fleet.executor import choose
-    from builder.fleet.selection import select_builds
-    from builder.pipeline.plan import Options
+    from builder.fleet.executor import choose_executor
+    from builder.pipeline.plan import Options, select_builds
     from builder.pipeline.run import open_run
-    from builder.recipe.spec import parse_spec
     from builder.sources.tree import Trial
+    from builder.spec import parse_spec
 
     workspace = workspace_of(context)
     options = Options(
@@ -83,7 +82,7 @@ def command(
         trial=Trial(ref, pr, source and source.absolute()),
         build_deps=not no_build_deps,
     )
-    choice = choose(workspace.settings, executor, scheduler, refresh_image, yes, shell_on_failure)
+    choice = choose_executor(workspace.settings, executor, scheduler, refresh_image, yes, shell_on_failure)
     wanted = [parse_spec(text) for text in specs or ()]
     builds, deprecated = select_builds(workspace, wanted, options, everything=everything, released=released)
     if deprecated:
@@ -94,7 +93,7 @@ def command(
         print_jobs([row for build in builds for row in planned_rows(build)], as_json)
         return
     if logs_to := logs_to or workspace.settings.logs_to:
-        from builder.fleet.failures import open_location
+        from builder.fleet.failed_logs import open_location
 
         open_location(logs_to)
     progress, interrupted = Progress(live=not shell_on_failure), True

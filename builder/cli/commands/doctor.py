@@ -1,6 +1,6 @@
 import typer
 
-from builder.cli.machine import YesFlag, consent
+from builder.cli.options import YesFlag, consent
 from builder.cli.terminal import JsonFlag, print_json, print_table, workspace_of
 
 
@@ -8,8 +8,8 @@ def command(context: typer.Context, yes: YesFlag = False, as_json: JsonFlag = Fa
     """Check what this machine lacks, and offer the fix."""
     import shlex
 
-    from builder.containers.host import raise_unless_ready, remedies, repair_host
-    from builder.containers.session import try_engine
+    from builder.containers.engine.host import raise_unless_ready, remedies, repair_host
+    from builder.containers.engine.session import try_engine
 
     checks = [try_engine(check) for check in repair_host(workspace_of(context).cache, consent(yes))]
     print_table(

@@ -16,7 +16,7 @@ def command(
     """Find a log's first real error, its likely cause and the fix."""
     from dataclasses import asdict
 
-    from builder.history.diagnosis import explain_log
+    from builder.diagnosis.explain import explain_log
 
     explanation = explain_log(Path("/dev/stdin") if str(log) == "-" else log)
     for line in (*explanation.lines(), f"log: {log}"):

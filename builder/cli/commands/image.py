@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli.machine import AccelOption, PythonsOption, YesFlag, accel_of, pythons_of, session_for
+from builder.cli.options import AccelOption, PythonsOption, YesFlag, accel_of, pythons_of, session_for
 from builder.cli.terminal import JsonFlag, print_json, print_table, say, workspace_of
 
 group = typer.Typer(help="Prepare, list and prune images.", no_args_is_help=True)
@@ -19,15 +19,14 @@ def prepare(
     as_json: JsonFlag = False,
 ) -> None:
     """Build or pull an image, and check its twin compiler."""
-    from builder.containers.extra_pythons import with_pythons
-    from builder.containers.image_names import reference_of
-    from builder.containers.images import prepare_image
-    from builder.containers.toolchain import get_toolchain
+    from builder.containers.images.layers import with_pythons
+    from builder.containers.images.names import reference_of
+    from builder.containers.images.prepare import prepare_image
+    from builder.containers.twin.toolchain import get_toolchain
     from builder.errors import InputError
     from builder.pipeline.plan import Options
     from builder.pipeline.results import forget_platforms
-    from builder.pythons import oldest_first
-    from builder.recipe.lint import python_problem
+    from builder.pythons import oldest_first, python_problem
 
     workspace = workspace_of(context)
     reference = reference_of(name, workspace.settings)
@@ -55,8 +54,8 @@ def list_(context: typer.Context, yes: YesFlag = False, as_json: JsonFlag = Fals
     """List the images and layers that are prepared."""
     from datetime import UTC, datetime
 
-    from builder.containers.image_names import reference_of
-    from builder.containers.inventory import list_images
+    from builder.containers.images.inventory import list_images
+    from builder.containers.images.names import reference_of
 
     workspace = workspace_of(context)
     with session_for(workspace, yes) as session:
@@ -83,8 +82,8 @@ def prune(
     as_json: JsonFlag = False,
 ) -> None:
     """Remove older images that rvwheels made, and none that is in use."""
-    from builder.containers.image_names import reference_of
-    from builder.containers.inventory import list_images, prune_images, require_no_other_run
+    from builder.containers.images.inventory import list_images, prune_images, require_no_other_run
+    from builder.containers.images.names import reference_of
 
     workspace = workspace_of(context)
     with session_for(workspace, yes) as session:

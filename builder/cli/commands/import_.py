@@ -15,9 +15,9 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Make starter recipes and ledgers from the RISE project's catalogue files."""
-    from builder.release.catalogue import read_catalogue
-    from builder.release.catalogue_import import import_package
-    from builder.sources.index import index_at
+    from builder.authoring.importing import import_package
+    from builder.authoring.rise_catalogue import read_catalogue
+    from builder.sources.index.listing import index_at
 
     workspace = workspace_of(context)
     existing = None if from_index is None else index_at(from_index)

@@ -17,8 +17,8 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Render the ledger as a static site: a simple index, and pages for people."""
-    from builder.release.simple_index import web_address
-    from builder.release.site import write_site
+    from builder.release.site.pages import write_site
+    from builder.release.site.simple_index import web_address
 
     address = web_address(base_url, "--base-url") if base_url else None
     packages = write_site(workspace_of(context), out, title, address)

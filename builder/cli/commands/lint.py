@@ -12,7 +12,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Check recipes and patches, without a network."""
-    from builder.recipe.lint import lint_workspace
+    from builder.authoring.lint import lint_workspace
 
     count, remarks = lint_workspace(workspace_of(context), names or ())
     for remark in remarks:

@@ -23,10 +23,9 @@ def command(
     import json
     from dataclasses import asdict
 
-    from builder.actions import write_outputs
-    from builder.recipe.spec import parse_spec
-    from builder.release.changes import changes_since
-    from builder.release.matrix import MAX_JOBS, plan_matrix
+    from builder.cli.actions import write_outputs
+    from builder.release.matrix import MAX_JOBS, changes_since, plan_matrix
+    from builder.spec import parse_spec
 
     workspace = workspace_of(context)
     changes = None if changed_since is None else changes_since(workspace.root, changed_since)

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli.import_option import ImportOption, take_in
+from builder.cli.options import ImportOption, take_in
 from builder.cli.terminal import JsonFlag, note, print_json, say, workspace_of
 from builder.errors import InputError
 
@@ -44,7 +44,7 @@ def command(
         for family in exposition(metrics):
             say(family)
     else:
-        from builder.history.metrics_server import MetricsServer
+        from builder.history.metrics import MetricsServer
 
         address = (DEFAULT_HOST if host is None else host, DEFAULT_PORT if port is None else port)
         with MetricsServer(workspace, *address, warn=note) as server, suppress(KeyboardInterrupt):

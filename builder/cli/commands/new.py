@@ -11,8 +11,8 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a recipe for the newest sdist of a package on the index."""
-    from builder.recipe.spec import parse_spec
-    from builder.recipe.starter import write_starter
+    from builder.authoring.new import write_starter
+    from builder.spec import parse_spec
 
     starter = write_starter(parse_spec(spec), workspace_of(context))
     if starter.path:

@@ -6,7 +6,7 @@ import typer
 from builder.cli.terminal import JsonFlag, note, print_json, say, workspace_of
 
 if TYPE_CHECKING:
-    from builder.recipe.updating import Update
+    from builder.authoring.outdated import Update
 
 PARALLEL_LOOKUPS = 8
 
@@ -24,9 +24,9 @@ def command(
     import json
     from concurrent.futures import ThreadPoolExecutor
 
-    from builder.actions import write_outputs
+    from builder.authoring.outdated import Wanted, update_recipe
+    from builder.cli.actions import write_outputs
     from builder.recipe.loading import chosen_files
-    from builder.recipe.updating import Wanted, update_recipe
     from builder.release.matrix import MAX_JOBS
 
     workspace, wanted = workspace_of(context), Wanted(pre, yanked, latest)

@@ -45,10 +45,10 @@ def command(
     from dataclasses import asdict
 
     from builder.errors import InputError
-    from builder.recipe.spec import parse_spec
-    from builder.release.publishing import Outcome, publish
-    from builder.release.shipments import Choices, plan_shipments
+    from builder.release.publish.plan import PublishOptions, plan_publications
+    from builder.release.publish.upload import FileOutcome, publish
     from builder.release.targets import open_destination
+    from builder.spec import parse_spec
 
     if partial and skip_incomplete:
         raise InputError("--partial and --skip-incomplete exclude each other")
@@ -56,15 +56,17 @@ def command(
         raise InputError("--without-sources needs a reason")
     workspace = workspace_of(context)
     chosen = [parse_spec(text) for text in specs or ()]
-    choices = Choices(wheelhouse or workspace.wheelhouse, chosen, partial, skip_incomplete, without_sources)
-    outcomes: list[Outcome] = []
+    choices = PublishOptions(
+        wheelhouse or workspace.wheelhouse, chosen, partial, skip_incomplete, without_sources
+    )
+    outcomes: list[FileOutcome] = []
 
-    def report(outcome: Outcome) -> None:
+    def report(outcome: FileOutcome) -> None:
         outcomes.append(outcome)
         say(f"{outcome.status:9}  {outcome.filename}", as_json)
 
     with open_destination(to, sources_to, base_url, index_url, note) as destination:
-        plan = plan_shipments(workspace, choices)
+        plan = plan_publications(workspace, choices)
         for reason in plan.left_out:
             note(f"warning: left out: {reason}")
         publish(workspace, plan.shipments, destination, report, dry_run=dry_run, relink=relink)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli.import_option import ImportOption, take_in
+from builder.cli.options import ImportOption, take_in
 from builder.cli.terminal import JsonFlag, note, print_json, print_table, say, shown, workspace_of
 from builder.errors import InputError, NotReadyError
 
@@ -36,13 +36,13 @@ def command(
     import time
     from dataclasses import asdict
 
-    from builder.actions import append_summary
+    from builder.cli.actions import append_summary
+    from builder.cli.markdown import markdown
     from builder.disk import write_atomically
     from builder.history.indexing import open_history
-    from builder.history.jobs import one_line
-    from builder.history.report import Scope, make_report, select_rows
-    from builder.history.report_tables import headline, markdown, tables
-    from builder.history.selection import Selection
+    from builder.history.jobs import Selection, one_line
+    from builder.history.report.analysis import ReportScope, make_report, select_rows
+    from builder.history.report.tables import headline, tables
 
     if days is not None and not days > 0:
         raise InputError("--days must be more than 0")
@@ -53,13 +53,13 @@ def command(
     workspace = workspace_of(context)
     left_out = take_in(workspace, places)
     if github is not None:
-        from builder.github import GitHub, check_repository
         from builder.history.github_runs import fetch_runs
+        from builder.sources.github import GitHub, check_repository
 
         check_repository(github)
     with open_history(workspace, create=github is not None, notify=note) as history:
         if github is None:
-            scope = Scope(problems=left_out + history.unreadable)
+            scope = ReportScope(problems=left_out + history.unreadable)
         else:
             with GitHub.from_environment(note) as client:
                 scope = fetch_runs(history.database, client, github, selection)
@@ -69,7 +69,7 @@ def command(
     if not as_markdown:  # whoever asks for Markdown sends it to the summary themselves
         append_summary(markdown(report, top))
     if html:
-        from builder.history.report_page import html_page
+        from builder.history.report.page import html_page
 
         write_atomically(html, html_page(report, rows, top, selection.now))
         note(f"wrote {shown(html)}")

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli.machine import AccelOption, ImageOption, YesFlag, accel_of, session_for
+from builder.cli.options import AccelOption, ImageOption, YesFlag, accel_of, session_for
 from builder.cli.terminal import JsonFlag, note, print_json, workspace_of
 
 CONTEXT_SETTINGS = {"allow_interspersed_args": False}
@@ -21,7 +21,7 @@ def command(
     """Run a command in the build container, in the current folder."""
     from pathlib import Path
 
-    from builder.containers.image_names import reference_of
+    from builder.containers.images.names import reference_of
     from builder.containers.interactive import run_in_folder
     from builder.pipeline.plan import Options
 
@@ -30,9 +30,9 @@ def command(
     reference = reference_of(name, workspace.settings)
     pythons = Options(pythons=(python,) if python else ()).pythons
     with session_for(workspace, yes, name) as session:
-        from builder.containers.extra_pythons import with_pythons
-        from builder.containers.images import prepare_image
-        from builder.containers.toolchain import get_toolchain
+        from builder.containers.images.layers import with_pythons
+        from builder.containers.images.prepare import prepare_image
+        from builder.containers.twin.toolchain import get_toolchain
 
         prepared = with_pythons(session, prepare_image(session, name, reference), pythons)
         toolchain = get_toolchain(session, prepared, accel_of(accel) or workspace.settings.accel)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli.machine import ImageOption, PythonsOption, YesFlag, consent, pythons_of
+from builder.cli.options import ImageOption, PythonsOption, YesFlag, consent, pythons_of
 from builder.cli.terminal import JsonFlag, print_json, print_table, workspace_of
 
 
@@ -18,8 +18,8 @@ def command(
     """Run the tests on finished wheels, for instance on a board."""
     from dataclasses import replace
 
-    from builder.cli.checks import check_reporter
-    from builder.cli.progress import Progress, exit_code_of
+    from builder.cli.progress import Progress, check_reporter
+    from builder.cli.results import exit_code_of
     from builder.pipeline.plan import Options
     from builder.pipeline.retest import plan_test, retest
     from builder.pipeline.run import open_run

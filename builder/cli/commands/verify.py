@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli.machine import (
+from builder.cli.options import (
     AccelOption,
     ImageOption,
     PythonsOption,
@@ -30,12 +30,12 @@ def command(
     """Build delivered wheels again from their records, and compare the bytes."""
     from dataclasses import asdict
 
-    from builder.cli.checks import check_reporter
-    from builder.cli.progress import Progress, exit_code_of
+    from builder.cli.progress import Progress, check_reporter
+    from builder.cli.results import exit_code_of
     from builder.pipeline.plan import Options
     from builder.pipeline.run import open_run
     from builder.pipeline.verify import delivered, verify
-    from builder.recipe.spec import parse_spec
+    from builder.spec import parse_spec
 
     options = Options(pythons=pythons_of(python), image=image, accel=accel_of(accel), out=out)
     with Progress() as progress:

@@ -20,9 +20,9 @@ def command(
     from pathlib import Path
 
     from builder.errors import InputError
-    from builder.recipe.spec import parse_spec
     from builder.release.targets.folder import FolderTarget
     from builder.release.yanking import select_files, set_yanked
+    from builder.spec import parse_spec
 
     if undo and reason:
         raise InputError("--undo takes no --reason")

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
-from builder.containers.container import Container
+from builder.containers.engine.container import Container
 from builder.pipeline.project import Project
 from builder.pipeline.smoke_plan import SmokePlan, plan_from_recipe
 from builder.pipeline.workbench import Workbench

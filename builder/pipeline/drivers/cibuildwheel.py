@@ -9,13 +9,12 @@ from typing import Any
 from cibuildwheel.environment import split_env_items
 from cibuildwheel.util.helpers import format_safe
 
-from builder.containers.container import Container
-from builder.containers.mounts import GUEST
+from builder.containers.engine.container import GUEST, Container
+from builder.containers.job_folder import JOB
 from builder.pipeline.drivers import Driver
 from builder.pipeline.drivers.cibuildwheel_process import run_cibuildwheel
 from builder.pipeline.drivers.cibuildwheel_settings import ProjectSettings, identifier_of, read_settings
 from builder.pipeline.drivers.pep517 import backend_command
-from builder.pipeline.job_folder import JOB
 from builder.pipeline.site import bash
 from builder.pipeline.smoke_plan import SmokePlan
 from builder.pipeline.variables import SRC_DIR, VENV, WHEEL_DIR

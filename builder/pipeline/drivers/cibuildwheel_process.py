@@ -13,9 +13,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from builder.containers.container import Container
-from builder.containers.engine import Engine
-from builder.containers.mounts import GUEST, network_settings
+from builder.containers.engine.client import Engine
+from builder.containers.engine.container import GUEST, Container, network_settings
 from builder.errors import FailedError, NotReadyError
 from builder.pipeline.workbench import Workbench
 

@@ -4,11 +4,10 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from builder.containers.container import Container
-from builder.containers.mounts import GUEST
+from builder.containers.engine.container import GUEST, Container
+from builder.containers.job_folder import INBOX
 from builder.errors import FailedError
 from builder.pipeline.drivers import Driver
-from builder.pipeline.job_folder import INBOX
 from builder.pipeline.workbench import Workbench
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from builder.containers.container import Container
+from builder.containers.engine.container import Container
 from builder.pipeline.drivers import Driver
 from builder.pipeline.workbench import Workbench
 

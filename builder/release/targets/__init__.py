@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from builder.errors import InputError, NotReadyError
-from builder.release.parcel import Target
-from builder.release.simple_index import web_address
+from builder.release.site.simple_index import web_address
 from builder.release.targets.folder import FolderTarget
+from builder.release.targets.target import Target
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ def _open(text: str, base_url: str | None, index_url: str | None, notify: Callab
     if kind == "dir" and rest:
         return FolderTarget(Path(rest), base_url)
     if kind == "github":
-        from builder.github import GitHub, check_repository
         from builder.release.targets.github_releases import GitHubTarget
+        from builder.sources.github import GitHub, check_repository
 
         return GitHubTarget(check_repository(rest), GitHub.from_environment(notify))
     if kind in ("http", "https"):

@@ -16,8 +16,15 @@ from filelock import FileLock
 from builder.disk import replacing, sha256_of, write_atomically
 from builder.errors import FailedError, InputError
 from builder.release.ledger import ReleasedFile
-from builder.release.parcel import METADATA_SUFFIX, Item, Parcel, Stored, metadata_field, refuse_other_bytes
-from builder.release.simple_index import project_page, root_page
+from builder.release.site.simple_index import project_page, root_page
+from builder.release.targets.target import (
+    METADATA_SUFFIX,
+    LocalFile,
+    PublicFile,
+    VersionFiles,
+    refuse_other_bytes,
+)
+from builder.wheel.metadata import metadata_field
 
 YANK_SUFFIX = ".yanked"
 
@@ -32,14 +39,14 @@ class FolderTarget:
         if self.root.exists() and not self.root.is_dir():
             raise InputError(f"{self.label}: not a folder")
 
-    def find(self, parcel: Parcel) -> dict[str, Stored]:
+    def find(self, parcel: VersionFiles) -> dict[str, PublicFile]:
         paths = [self._path_of(parcel, item) for item in parcel.items]
         return {path.name: self._stored(path) for path in paths if path.exists()}
 
     def check_credentials(self) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
 
-    def put(self, parcel: Parcel) -> dict[str, Stored]:
+    def put(self, parcel: VersionFiles) -> dict[str, PublicFile]:
         with self._locked():
             present = self.find(parcel)
             refuse_other_bytes(parcel, present, self.label)
@@ -78,14 +85,14 @@ class FolderTarget:
         with FileLock(self.root / ".rvwheels.lock"):
             yield
 
-    def _path_of(self, parcel: Parcel, item: Item) -> Path:
+    def _path_of(self, parcel: VersionFiles, item: LocalFile) -> Path:
         if item.metadata is None:
             return self.root / "sources" / parcel.name / parcel.version / item.filename
         return self.root / "files" / parcel.name / item.filename
 
-    def _stored(self, path: Path) -> Stored:
+    def _stored(self, path: Path) -> PublicFile:
         metadata = _beside(path, METADATA_SUFFIX)
-        return Stored(
+        return PublicFile(
             f"{self._base_url}/{quote(str(path.relative_to(self.root)))}",
             sha256_of(path),
             datetime.fromtimestamp(path.stat().st_mtime, UTC),
@@ -135,7 +142,7 @@ def _write_if_different(path: Path, content: bytes) -> None:
         write_atomically(path, content)
 
 
-def _copy(item: Item, path: Path) -> None:
+def _copy(item: LocalFile, path: Path) -> None:
     with replacing(path) as partial:
         shutil.copyfile(item.path, partial)
         with partial.open("rb") as file:

@@ -15,8 +15,14 @@ from typing import Any
 from packaging.version import Version
 
 from builder.errors import FailedError, InputError, NotReadyError
-from builder.github import ATTEMPTS, GitHub, GitHubError, backoff
-from builder.release.parcel import METADATA_SUFFIX, Item, Parcel, Stored, refuse_other_bytes
+from builder.release.targets.target import (
+    METADATA_SUFFIX,
+    LocalFile,
+    PublicFile,
+    VersionFiles,
+    refuse_other_bytes,
+)
+from builder.sources.github import ATTEMPTS, GitHub, GitHubError, backoff
 
 MARKER = "<!-- published by rvwheels -->"
 MAX_ASSETS = 1000
@@ -26,7 +32,7 @@ Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class _Upload:
+class _Asset:
     name: str
     content: Path | bytes
     sha256: str
@@ -47,9 +53,9 @@ class GitHubTarget:
         self._listing: dict[int, Json] | None = None
         self._hashes: dict[int, str] = {}
 
-    def find(self, parcel: Parcel) -> dict[str, Stored]:
+    def find(self, parcel: VersionFiles) -> dict[str, PublicFile]:
         _check_limits(parcel)
-        found: dict[str, Stored] = {}
+        found: dict[str, PublicFile] = {}
         for release in self._releases(parcel):
             if release["draft"]:
                 continue
@@ -66,7 +72,7 @@ class GitHubTarget:
                 f"publishing to {self.label} needs a token", "set GITHUB_TOKEN to one that may write contents"
             )
 
-    def put(self, parcel: Parcel) -> dict[str, Stored]:
+    def put(self, parcel: VersionFiles) -> dict[str, PublicFile]:
         closed: set[str] = set()
         for _ in range(4 * ATTEMPTS):
             present = self.find(parcel)
@@ -92,7 +98,7 @@ class GitHubTarget:
             self._listing = {r["id"]: r | {"assets": None} for r in self._client.pages(self._path)}
         return self._listing
 
-    def _releases(self, parcel: Parcel) -> list[Json]:
+    def _releases(self, parcel: VersionFiles) -> list[Json]:
         pattern = re.compile(re.escape(_tag(parcel, 1)) + r"(-r\d+)?")
         return [r for _id, r in sorted(self._all_releases().items()) if pattern.fullmatch(r["tag_name"])]
 
@@ -111,15 +117,15 @@ class GitHubTarget:
             self._hashes[asset["id"]] = hasher.hexdigest()
         return self._hashes[asset["id"]]
 
-    def _stored(self, asset: Json, metadata: Json | None) -> Stored:
-        return Stored(
+    def _stored(self, asset: Json, metadata: Json | None) -> PublicFile:
+        return PublicFile(
             asset["browser_download_url"],
             self._sha256(asset),
             datetime.fromisoformat(asset["created_at"]) if asset.get("created_at") else None,
             self._sha256(metadata) if metadata and metadata["state"] == "uploaded" else None,
         )
 
-    def _open_release(self, parcel: Parcel, closed: set[str]) -> Json:
+    def _open_release(self, parcel: VersionFiles, closed: set[str]) -> Json:
         """The first release in the series that takes files: a published one, our draft, or a new draft."""
         releases = self._releases(parcel)
         closed = closed | {release["tag_name"] for release in releases if release.get("immutable")}
@@ -127,10 +133,10 @@ class GitHubTarget:
         published = [release for release in releases if release["tag_name"] == tag and not release["draft"]]
         return published[0] if published else self._retrying(lambda: self._draft(parcel, tag))
 
-    def _own_drafts(self, parcel: Parcel) -> list[Json]:
+    def _own_drafts(self, parcel: VersionFiles) -> list[Json]:
         return [r for r in self._releases(parcel) if r["draft"] and MARKER in (r.get("body") or "")]
 
-    def _draft(self, parcel: Parcel, tag: str) -> Json:
+    def _draft(self, parcel: VersionFiles, tag: str) -> Json:
         for draft in self._own_drafts(parcel):
             if draft["tag_name"] == tag:
                 return draft
@@ -148,7 +154,7 @@ class GitHubTarget:
         self._all_releases()[release["id"]] = release
         return release
 
-    def _fill(self, release: Json, parcel: Parcel) -> None:
+    def _fill(self, release: Json, parcel: VersionFiles) -> None:
         uploads = {upload.name: upload for item in parcel.items for upload in _uploads(item)}
         assets = self._assets(release)
         if release["draft"]:
@@ -158,7 +164,7 @@ class GitHubTarget:
         for upload in uploads.values():
             self._upload(release, upload, assets.get(upload.name))
 
-    def _upload(self, release: Json, upload: _Upload, asset: Json | None) -> None:
+    def _upload(self, release: Json, upload: _Asset, asset: Json | None) -> None:
         url = release["upload_url"].partition("{")[0]
         problem = "it arrived with other bytes"
         ours = release["draft"] or upload.name.endswith(METADATA_SUFFIX)
@@ -185,11 +191,11 @@ class GitHubTarget:
                     raise
         raise FailedError(f"cannot upload {upload.name}: {problem}", "run the command again: it resumes")
 
-    def _matches(self, asset: Json, upload: _Upload) -> bool:
+    def _matches(self, asset: Json, upload: _Asset) -> bool:
         described = (asset["name"], asset["state"], asset["size"]) == (upload.name, "uploaded", upload.size)
         return described and self._sha256(asset) == upload.sha256
 
-    def _publish(self, parcel: Parcel, release: Json) -> None:
+    def _publish(self, parcel: VersionFiles, release: Json) -> None:
         # Drafts can share a tag. Once this one is public, no later run would come back for the others.
         for other in self._own_drafts(parcel):
             if other["id"] != release["id"]:
@@ -236,7 +242,7 @@ def _raise_if_closed(error: GitHubError) -> None:
         raise _ClosedError from error
 
 
-def _tag(parcel: Parcel, number: int) -> str:
+def _tag(parcel: VersionFiles, number: int) -> str:
     """A normalised version holds no hyphen, so a follow-up's tag is never that of another version."""
     return f"{parcel.name}-v{Version(parcel.version)}" + (f"-r{number}" if number > 1 else "")
 
@@ -246,18 +252,18 @@ def _asset_name(filename: str) -> str:
     return re.sub(r"[^A-Za-z0-9_+-]+", ".", filename).strip(".")
 
 
-def _uploads(item: Item) -> Sequence[_Upload]:
+def _uploads(item: LocalFile) -> Sequence[_Asset]:
     """METADATA goes first, so that a wheel that is there is known to have it."""
-    file = _Upload(_asset_name(item.filename), item.path, item.sha256, item.size)
+    file = _Asset(_asset_name(item.filename), item.path, item.sha256, item.size)
     if item.metadata is None or item.metadata_sha256 is None:
         return [file]
     return [
-        _Upload(file.name + METADATA_SUFFIX, item.metadata, item.metadata_sha256, len(item.metadata)),
+        _Asset(file.name + METADATA_SUFFIX, item.metadata, item.metadata_sha256, len(item.metadata)),
         file,
     ]
 
 
-def _check_limits(parcel: Parcel) -> None:
+def _check_limits(parcel: VersionFiles) -> None:
     names = [upload.name for item in parcel.items for upload in _uploads(item)]
     if len(names) > MAX_ASSETS:
         raise InputError(f"{parcel.name} {parcel.version} has more than the {MAX_ASSETS} files of a release")

@@ -32,7 +32,7 @@ from twine.repository import Repository
 from twine.settings import Settings
 
 from builder.errors import FailedError, InputError, NotReadyError
-from builder.release.parcel import Item, Parcel, Stored, refuse_other_bytes
+from builder.release.targets.target import LocalFile, PublicFile, VersionFiles, refuse_other_bytes
 from builder.sources.http import TIMEOUT, cause_of, redacted, session
 
 PAUSES = (0.25, 0.75, 2.0, 5.0)
@@ -54,7 +54,7 @@ class UploadTarget:
         self._secrets: set[str] = set()
         self._repository: Repository | None = None
 
-    def find(self, parcel: Parcel) -> dict[str, Stored]:
+    def find(self, parcel: VersionFiles) -> dict[str, PublicFile]:
         for item in parcel.items:
             _package_of(item)
         names = {item.filename for item in parcel.items}
@@ -71,12 +71,12 @@ class UploadTarget:
     def check_credentials(self) -> None:
         self._connection()
 
-    def put(self, parcel: Parcel) -> dict[str, Stored]:
+    def put(self, parcel: VersionFiles) -> dict[str, PublicFile]:
         present = self.find(parcel)
         refuse_other_bytes(parcel, present, self.label)
         missing = [item for item in parcel.items if item.filename not in present]
         for item in missing:
-            self._upload(Parcel(parcel.name, parcel.version, (item,)))
+            self._upload(VersionFiles(parcel.name, parcel.version, (item,)))
         for pause in (0, *PAUSES) if missing else ():
             time.sleep(pause)
             if len(present := self.find(parcel)) == len(parcel.items):
@@ -105,7 +105,7 @@ class UploadTarget:
             self._secrets |= {self._settings.password or "", base64.b64encode(login.encode()).decode()}
         return self._repository
 
-    def _upload(self, parcel: Parcel) -> None:
+    def _upload(self, parcel: VersionFiles) -> None:
         [item] = parcel.items
         package = _package_of(item)
         if package.sha2_digest != item.sha256:
@@ -136,7 +136,7 @@ class UploadTarget:
         text = html.unescape(re.sub(r"(?is)<head.*?</head>|<[^<>]*>", " ", self._scrubbed(response.text)))
         return f"{response.status_code} {response.reason}: {' '.join(self._scrubbed(text).split())[:400]}"
 
-    def _listed(self, parcel: Parcel) -> list[DistributionPackage]:
+    def _listed(self, parcel: VersionFiles) -> list[DistributionPackage]:
         for index in self._indexes:
             url = f"{index.rstrip('/')}/{parcel.name}/"
             for _ in range(MAX_REDIRECTS):
@@ -153,7 +153,7 @@ class UploadTarget:
                 return ProjectPage.from_response(response, parcel.name).packages
         return []
 
-    def _stored(self, file: DistributionPackage) -> Stored:
+    def _stored(self, file: DistributionPackage) -> PublicFile:
         sha256 = file.digests.get("sha256")
         if sha256 is None:
             hasher = hashlib.sha256()
@@ -163,7 +163,9 @@ class UploadTarget:
                     hasher.update(chunk)
             sha256 = hasher.hexdigest()
         metadata_sha256 = (file.metadata_digests or {}).get("sha256")
-        return Stored(redacted(file.url).partition("#")[0], sha256.lower(), file.upload_time, metadata_sha256)
+        return PublicFile(
+            redacted(file.url).partition("#")[0], sha256.lower(), file.upload_time, metadata_sha256
+        )
 
     def _get(self, url: str, accept: str, follow: bool) -> requests.Response:
         """The upload's credentials go to the upload's own origin alone."""
@@ -225,7 +227,7 @@ def _origin(url: str) -> tuple[str, str | None, int | None]:
 
 
 @functools.cache
-def _package_of(item: Item) -> PackageFile:
+def _package_of(item: LocalFile) -> PackageFile:
     try:
         return PackageFile.from_filename(str(item.path), comment=None)
     except TwineException as error:

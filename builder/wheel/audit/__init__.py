@@ -6,10 +6,16 @@ import pkgutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from packaging.utils import parse_wheel_filename
+from packaging.version import Version
+
 from builder.errors import InputError
+from builder.recipe.loading import find_recipe
+from builder.recipe.model import PinnedRecipe
 from builder.record import Finding
 from builder.wheel.audit import rules
 from builder.wheel.audit.policy import allowed_libraries
+from builder.wheel.audit.rules import is_build_of
 
 __all__ = ["RULE_NAMES", "allowed_libraries", "audit_wheel"]
 
@@ -25,7 +31,7 @@ def audit_wheel(
     allow: Mapping[str, str] | None = None,
 ) -> tuple[Finding, ...]:
     """Every finding, errors first. The keywords are the recipe's; an unreadable wheel is an InputError."""
-    from builder.wheel.audit.contents import open_wheel
+    from builder.wheel.audit.contents import read_contents
 
     allow = allow or {}
     for unknown in sorted(allow.keys() - RULE_NAMES):
@@ -34,7 +40,7 @@ def audit_wheel(
         raise InputError(f'audit.allow: there is no rule "{unknown}"', hint)
     expected = rules.Expected(name, version, tuple(exclude))
     findings: list[Finding] = []
-    with open_wheel(wheel) as contents:
+    with read_contents(wheel) as contents:
         for rule in RULE_NAMES:
             module = importlib.import_module(f"{rules.__name__}.{rule.replace('-', '_')}")
             findings += (
@@ -49,3 +55,22 @@ def audit_wheel(
                 for problem in dict.fromkeys(module.check(contents, expected))
             )
     return tuple(sorted(findings, key=lambda finding: finding.severity != "error"))
+
+
+def audit_with_recipe(wheel: Path, recipes: Path) -> tuple[Finding, ...]:
+    recipe = recipe_for(wheel, recipes)
+    if recipe is None:
+        return audit_wheel(wheel)
+    return audit_wheel(wheel, exclude=recipe.repair.exclude, allow=recipe.audit.allow)
+
+
+def recipe_for(wheel: Path, recipes: Path) -> PinnedRecipe | None:
+    try:
+        name, version, _, _ = parse_wheel_filename(wheel.name)
+    except ValueError:
+        return None
+    recipe = find_recipe(recipes, name)
+    if recipe is None:
+        return None
+    fitting = [pinned for pinned in recipe.versions if is_build_of(version, Version(pinned))]
+    return recipe.at(max(fitting, key=Version)) if fitting else None

@@ -35,7 +35,7 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplemen
 
 
 @dataclass(frozen=True)
-class Member:
+class WheelMember:
     path: str
     size: int
     mode: int
@@ -49,7 +49,7 @@ class Contents:
     name: str
     version: Version
     tags: frozenset[Tag]
-    members: tuple[Member, ...]
+    members: tuple[WheelMember, ...]
     binaries: tuple[Binary, ...]
     dist_infos: tuple[str, ...]
     """A sound wheel has one. The one that bears the wheel's name comes first, and is read."""
@@ -75,7 +75,7 @@ class Contents:
 
 
 @contextmanager
-def open_wheel(path: Path) -> Iterator[Contents]:
+def read_contents(path: Path) -> Iterator[Contents]:
     if not path.is_file():
         raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
     try:
@@ -173,7 +173,7 @@ def _rows(record: bytes | None) -> tuple[tuple[str, ...], ...] | None:
 
 def _member(
     archive: zipfile.ZipFile, entry: zipfile.ZipInfo, algorithms: Mapping[str, str], spool: IO[bytes]
-) -> Member:
+) -> WheelMember:
     """Hash the file, and append it to `spool` if it is native code."""
     algorithm = algorithms.get(entry.filename, "")
     algorithm = algorithm if algorithm in STRONG_HASHES else "sha256"
@@ -188,4 +188,4 @@ def _member(
                 spool.write(chunk)
             chunk = file.read(_CHUNK)
     encoded = base64.urlsafe_b64encode(digest.digest()).rstrip(b"=").decode()
-    return Member(entry.filename, size, entry.external_attr >> 16, f"{algorithm}={encoded}", is_script)
+    return WheelMember(entry.filename, size, entry.external_attr >> 16, f"{algorithm}={encoded}", is_script)

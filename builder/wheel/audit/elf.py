@@ -69,7 +69,7 @@ class Segment(NamedTuple):
     size: int
 
 
-class Section(NamedTuple):
+class ElfSection(NamedTuple):
     type: int
     flags: int
     address: int
@@ -114,7 +114,9 @@ class Elf:
         self.segments = [Segment(*row) for row in table.rows("<IIQQ8xQ16x")]
         if sections_at and not sections:  # too many for the header's 16 bits
             (sections,) = data.unpack("<Q", sections_at + 32)
-        self.sections = [Section(*row) for row in data.part(sections_at, sections * 64).rows("<4xIQQQQI20x")]
+        self.sections = [
+            ElfSection(*row) for row in data.part(sections_at, sections * 64).rows("<4xIQQQQI20x")
+        ]
         self.code = self._code()
         """The start and end, in the file, of everything that is executable."""
         for segment in self.segments:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from packaging.version import Version
+
 
 @dataclass(frozen=True)
 class Expected:
@@ -24,3 +26,9 @@ class Problem:
 def some_of(names: Sequence[str], most: int = 5) -> str:
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def is_build_of(built: Version, pinned: Version) -> bool:
+    """A build may add a local part to the pinned version, or extend the one that it has."""
+    extends = pinned.local is None or f"{built.local}.".startswith(f"{pinned.local}.")
+    return extends and Version(built.public) == Version(pinned.public)

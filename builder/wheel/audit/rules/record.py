@@ -7,8 +7,8 @@ from packaging.metadata import parse_email
 from packaging.utils import canonicalize_name, canonicalize_version
 from packaging.version import Version
 
-from builder.wheel.audit.contents import STRONG_HASHES, Contents, Member
-from builder.wheel.audit.rules import Expected, Problem, some_of
+from builder.wheel.audit.contents import STRONG_HASHES, Contents, WheelMember
+from builder.wheel.audit.rules import Expected, Problem, is_build_of, some_of
 
 SEVERITY = "error"
 MOST_OF_A_KIND = 10
@@ -62,7 +62,7 @@ def _faults(wheel: Contents, folder: str) -> Iterator[tuple[str, str]]:
             yield path, "is listed in RECORD but not in the wheel"
 
 
-def _mismatch(member: Member, row: tuple[str, ...] | None) -> str | None:
+def _mismatch(member: WheelMember, row: tuple[str, ...] | None) -> str | None:
     if row is None:
         return "is not listed in RECORD"
     if row[1].partition("=")[0] not in STRONG_HASHES:
@@ -104,9 +104,3 @@ def _against_recipe(wheel: Contents, expected: Expected) -> Iterator[Problem]:
             "check the pin; if the project takes its version from git, set "
             'env: {SETUPTOOLS_SCM_PRETEND_VERSION: "$VERSION"}',
         )
-
-
-def is_build_of(built: Version, pinned: Version) -> bool:
-    """A build may add a local part to the pinned version, or extend the one that it has."""
-    extends = pinned.local is None or f"{built.local}.".startswith(f"{pinned.local}.")
-    return extends and Version(built.public) == Version(pinned.public)

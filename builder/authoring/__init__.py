@@ -1,0 +1,1 @@
+"""Writing and checking recipes: lint, new, outdated and import."""

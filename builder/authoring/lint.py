@@ -1,0 +1,191 @@
+"""Everything that can be found wrong with recipes and patches without a network or a container."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from packaging.utils import canonicalize_name, canonicalize_version
+
+from builder.errors import InputError
+from builder.pythons import python_problem
+from builder.recipe.document import Location, read_document
+from builder.recipe.loading import Problem, chosen_files, examine, label_of
+from builder.recipe.model import PinnedRecipe, Recipe
+from builder.sources.patches import patch_files, subfolders
+from builder.workspace import Workspace
+
+Severity = Literal["error", "warning"]
+STATUSES = ("Issue", "Submitted", "To upstream", "Inappropriate", "Backport")
+
+_CHANGES = re.compile(r"^(diff --git |--- .*\n\+\+\+ )", re.M)
+_STATUS = re.compile(r"^(?:# *)?Upstream-Status:[ \t]*(.*?)\s*$", re.M | re.I)
+
+
+@dataclass(frozen=True)
+class Remark:
+    file: str
+    line: int
+    severity: Severity
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.severity}: {self.message}"
+
+
+def lint_workspace(workspace: Workspace, names: Sequence[str] = ()) -> tuple[int, list[Remark]]:
+    """How many recipes were read, and the remarks on them and on their patches."""
+
+    files = chosen_files(workspace.recipes, names)
+    remarks: list[Remark] = []
+    first_files: dict[str, Path] = {}
+    versions: dict[str, list[str] | None] = {}
+    for path in files:
+        name = canonicalize_name(path.stem)
+        if (first := first_files.setdefault(name, path)) != path:
+            remarks.append(
+                Remark(label_of(path), 1, "error", f"{label_of(first)} is for this package too; keep one")
+            )
+        versions[name], found = _lint_file(path, workspace)
+        remarks += found
+    remarks += patch_remarks(workspace.patches, versions, only_these=bool(names))
+    return len(files), sorted(dict.fromkeys(remarks), key=lambda remark: (remark.file, remark.line))
+
+
+def _lint_file(path: Path, workspace: Workspace) -> tuple[list[str] | None, list[Remark]]:
+    label = label_of(path)
+    try:
+        document = read_document(path, label)
+    except InputError as error:
+        line, _, message = error.message.removeprefix(f"{label}:").partition(" ")
+        text = "; ".join(filter(None, (message, error.hint)))
+        return None, [Remark(label, int(line.rstrip(":") or 1), "error", text)]
+    recipe, problems = examine(document, path.stem)
+    found: list[tuple[Severity, Location, str]] = [("error", *problem) for problem in problems]
+    if recipe:
+        found += _judge(recipe, workspace)
+    remarks = [Remark(label, document.line(location), severity, text) for severity, location, text in found]
+    return list(recipe.versions) if recipe else None, remarks
+
+
+def _judge(recipe: Recipe, workspace: Workspace) -> Iterator[tuple[Severity, Location, str]]:
+    for version in recipe.versions:
+        pinned = recipe.at(version)
+        checks: dict[Severity, Iterator[Problem]] = {
+            "error": _errors(pinned, workspace),
+            "warning": _warnings(pinned, workspace),
+        }
+        for severity, problems in checks.items():
+            for location, message in problems:
+                yield severity, recipe.written_at(version, location), message
+
+
+def _errors(recipe: PinnedRecipe, workspace: Workspace) -> Iterator[Problem]:
+    from builder.wheel.licenses.terms import spdx_problem
+
+    licenses: dict[Location, str | None] = {("license",): recipe.license}
+    for pattern, library in recipe.licenses.libraries.items():
+        licenses["licenses", "libraries", pattern, "license"] = library.license
+    for location, expression in licenses.items():
+        if expression and (problem := spdx_problem(expression)):
+            yield location, problem
+    image = workspace.image_for(recipe)
+    for python in workspace.pythons_for(recipe, image):
+        if problem := python_problem(image, python):
+            yield ("pythons",) if python in recipe.pythons else ("image",), problem
+    for rule in recipe.audit.allow:
+        from builder.wheel.audit import RULE_NAMES
+
+        if rule not in RULE_NAMES:
+            nearest = difflib.get_close_matches(rule, list(RULE_NAMES), 1)
+            fix = (
+                f'did you mean "{nearest[0]}"?'
+                if nearest
+                else f"the rules are {', '.join(sorted(RULE_NAMES))}"
+            )
+            yield ("audit", "allow", rule), f'unknown audit rule "{rule}"; {fix}'
+    if (path := recipe.source.path) and not (workspace.root / Path(path).expanduser()).is_dir():
+        yield ("source", "path"), f'"{path}" is not a folder; the path starts at the workspace'
+
+
+def _warnings(recipe: PinnedRecipe, workspace: Workspace) -> Iterator[Problem]:
+    source, image = recipe.source, workspace.image_for(recipe)
+    if not recipe.license:
+        yield ("name",), 'no "license"; add the SPDX expression of the package'
+    if source.tag and "{version}" not in source.tag:
+        yield ("source", "tag"), '"source.tag" has no {version}, so `outdated` finds no new tags'
+    if source.submodules and not source.git:
+        yield ("source", "submodules"), '"source.submodules" has no effect without "source.git"'
+    if recipe.sha256 and (source.git or source.path):
+        yield ("sha256",), '"sha256" is not checked for a git or path source; remove it'
+    for key in ("git", "url"):
+        if re.search(r"://[^/\s]*:[^/\s]*@", getattr(source, key) or ""):
+            yield ("source", key), "the address holds a password; use a credential helper or ~/.netrc"
+    manager = {"debian": "apt", "manylinux": "dnf"}.get(image)
+    lists = {
+        ("system-packages",): recipe.system_packages,
+        ("test", "system-packages"): recipe.test.system_packages,
+    }
+    for location, packages in lists.items():
+        if manager and (packages.apt or packages.dnf) and not getattr(packages, manager):
+            yield location, f'the {image} image installs with {manager}, and there is no "{manager}" list'
+
+
+def patch_remarks(
+    patches: Path, versions: Mapping[str, list[str] | None], only_these: bool
+) -> Iterator[Remark]:
+    """`versions` has each recipe's versions, or None where the recipe cannot be read."""
+
+    def error(path: Path, message: str, line: int = 1) -> Remark:
+        return Remark(str(path.relative_to(patches.parent)), line, "error", message)
+
+    if not only_these:
+        for path in patch_files(patches):
+            yield error(path, "never applied; move it to patches/<name>/<version>/")
+    seen: dict[tuple[str, str], Path] = {}
+    for package in subfolders(patches):
+        name = canonicalize_name(package.name)
+        if only_these and name not in versions:
+            continue
+        for path in patch_files(package):
+            yield error(path, f"never applied; move it to patches/{package.name}/<version>/")
+        known = versions.get(name, [])
+        for folder in subfolders(package):
+            version = canonicalize_version(folder.name)
+            if known is not None and version not in map(canonicalize_version, known):
+                yield error(
+                    folder, f"no recipe has {name} {folder.name}; add the version, or delete the folder"
+                )
+            if (first := seen.setdefault((name, version), folder)) != folder:
+                yield error(folder, f"{first.relative_to(patches.parent)} is for this version too; keep one")
+            applied = patch_files(folder)
+            for path in sorted(folder.rglob("[!.]*")):
+                if path in applied:
+                    yield from (error(path, *problem) for problem in _problems(path))
+                elif path.suffix.lower() in (".patch", ".diff"):
+                    yield error(
+                        path, "never applied; only *.patch files directly in the version's folder are"
+                    )
+
+
+def _problems(path: Path) -> Iterator[tuple[str, int]]:
+    try:
+        text = os.fsdecode(path.read_bytes()).removeprefix("\ufeff")
+    except OSError as error:
+        yield f"cannot be read: {error.strerror}", 1
+        return
+    changes = _CHANGES.search(text)
+    if changes is None:
+        yield "holds no changes; make it with `git format-patch` or `diff -u`", 1
+    choices = ", ".join(STATUSES)
+    status = _STATUS.search(text, 0, changes.start() if changes else len(text))
+    if status is None:
+        yield f'no "Upstream-Status:" line above the changes; add one that says {choices}', 1
+    elif not re.match(rf"({'|'.join(STATUSES)})\b", status[1], re.I):
+        yield (
+            f'"{status[1]}" is not an Upstream-Status; write one of {choices}',
+            text.count("\n", 0, status.start()) + 1,
+        )

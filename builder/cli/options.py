@@ -1,0 +1,89 @@
+"""The options that several commands share, and what each stands for."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from builder.cli.terminal import confirm, note
+
+if TYPE_CHECKING:
+    from builder.containers.engine.container import Container
+    from builder.containers.engine.session import Session
+    from builder.workspace import Accel, Workspace
+
+ImportOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--import", metavar="PATH", help="First take in the records of this folder, zip or file. Repeatable."
+    ),
+]
+
+
+class AccelChoice(StrEnum):
+    auto = "auto"
+    compatible = "compatible"
+    off = "off"
+
+
+ImageOption = Annotated[str | None, typer.Option("--image", help="manylinux, debian or an OCI reference.")]
+PythonsOption = Annotated[
+    list[str] | None,
+    typer.Option("--python", metavar="PYTHON", help="A Python, such as cp313. May be repeated."),
+]
+AccelOption = Annotated[
+    AccelChoice | None,
+    typer.Option(
+        "--accel", help="auto: an exact twin; compatible: also the same GCC major; off: emulate all."
+    ),
+]
+YesFlag = Annotated[bool, typer.Option("--yes", "-y", help="Install what the host lacks without asking.")]
+
+
+def accel_of(choice: AccelChoice | None) -> "Accel | None":
+    return choice.value if choice else None
+
+
+def pythons_of(given: list[str] | None) -> tuple[str, ...]:
+    return tuple(python for text in given or () for python in text.replace(",", " ").split())
+
+
+def consent(yes: bool) -> Callable[[str], bool]:
+    def ask(commands: str) -> bool:
+        listed = "".join(f"\n  {line}" for line in commands.splitlines())
+        if yes:
+            note(f"setting up this machine:{listed}")
+        return yes or confirm(
+            f"This machine is not ready. These commands would set it up:{listed}\nRun them?"
+        )
+
+    return ask
+
+
+def session_for(
+    workspace: "Workspace", yes: bool, image: str | None = None
+) -> "AbstractContextManager[Session]":
+    from builder.containers.engine.session import open_session
+
+    return open_session(workspace.cache, note, consent(yes), debian_image=image == "debian")
+
+
+def take_in(workspace: "Workspace", places: list[Path] | None) -> tuple[str, ...]:
+    """Returns what is wrong with each file that was left out."""
+    if not places:
+        return ()
+    from builder.history.importing import import_records
+
+    imported = import_records(workspace, places)
+    note(f"imported records: {imported.new} new, {imported.known} already known")
+    return imported.problems
+
+
+def failure_shell(container: "Container", env: dict[str, str], cwd: str) -> None:
+    from builder.containers.interactive import attach
+
+    note(f"a command failed; this is a shell in its container, in {cwd}. `exit` ends the job")
+    attach(container, ["bash", "--norc"], env, cwd, stdout=2)

@@ -1,0 +1,1 @@
+"""Docker or Podman: what the host needs for it, the connection, and its containers."""

@@ -1,0 +1,121 @@
+"""One running container, and what it sees of the host."""
+
+import os
+import shutil
+import ssl
+import tarfile
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+from builder.errors import NotReadyError, RvwheelsError
+
+HOME = "/opt/rvwheels"
+"""Everything that rvwheels adds to a container, read-only, lies under this folder."""
+Sink = Callable[[bytes], object]
+
+STARTED_LABEL = "rvwheels.started"
+"""`yes` on our containers, `no` on our images: a user's own container inherits an image's labels."""
+
+
+@dataclass(frozen=True)
+class Mount:
+    source: Path
+    target: str
+    writable: bool = False
+    hand_back: bool = True
+    """Whether what root wrote there is given to the calling user at the end."""
+
+
+GUEST = Mount(Path(__file__).parents[2] / "guest", f"{HOME}/guest")
+
+_CERTIFICATE_VARIABLES = (
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "PIP_CERT",
+    "GIT_SSL_CAINFO",
+)
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+
+
+def network_settings() -> tuple[list[Mount], dict[str, str]]:
+    """The host's certificate authorities and proxies. A proxy address that holds a password stays outside."""
+    env = {name: os.environ[name] for name in _PROXY_VARIABLES if "@" not in os.environ.get(name, "@")}
+    candidates = [*map(os.environ.get, _CERTIFICATE_VARIABLES), ssl.get_default_verify_paths().cafile]
+    bundle = next((Path(path) for path in candidates if path and Path(path).is_file()), None)
+    if bundle is None:
+        return [], env
+    mount = Mount(bundle.resolve(), f"{HOME}/certificates.pem")
+    return [mount], env | dict.fromkeys((*_CERTIFICATE_VARIABLES, "CARGO_HTTP_CAINFO"), mount.target)
+
+
+class StoppedError(RvwheelsError):
+    """The container was ended from outside: by an interrupt or a time limit."""
+
+
+@dataclass(frozen=True)
+class Container:
+    api: Any
+    id: str
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Given to each command instead of the container itself, so that a commit does not keep it."""
+    raise_if_stopped: Callable[[], None] = lambda: None
+
+    def run(
+        self, command: Sequence[str], sink: Sink, env: Mapping[str, str] | None = None, cwd: str | None = None
+    ) -> int:
+        """Run a command, stream both of its outputs to `sink`, and return its exit code."""
+        try:
+            variables = {**self.env, **(env or {})}
+            process = self.api.exec_create(self.id, list(command), environment=variables, workdir=cwd)["Id"]
+            stream = self.api.exec_start(process, stream=True)
+            try:
+                for chunk in stream:
+                    sink(chunk)
+            finally:
+                with suppress(OSError):
+                    stream.close()
+                # The SDK shuts the socket down, but leaves closing it to the garbage collector.
+                stream._response.close()
+            while (state := self.api.exec_inspect(process))["Running"]:
+                self.raise_if_stopped()
+                time.sleep(0.01)
+        finally:
+            self.raise_if_stopped()
+        return int(state["ExitCode"])
+
+    def output(self, command: Sequence[str], purpose: str, env: Mapping[str, str] | None = None) -> str:
+        """Run one of our own commands, which has no reason to fail on a sound machine."""
+        chunks: deque[bytes] = deque(maxlen=4096)
+        code = self.run(command, chunks.append, env)
+        text = b"".join(chunks).decode(errors="replace")
+        if code:
+            raise NotReadyError(f"cannot {purpose}: exit code {code}\n" + "\n".join(text.splitlines()[-15:]))
+        return text
+
+    def copy_out(self, path: str, target: Path) -> None:
+        """Copy one regular file of the image to the host."""
+        with TemporaryFile() as spool:
+            spool.writelines(self.api.get_archive(self.id, path)[0])
+            spool.seek(0)
+            with tarfile.open(fileobj=spool) as archive:
+                member = archive.next()
+                source = archive.extractfile(member) if member and member.isfile() else None
+                if source is None:
+                    raise NotReadyError(f"{path} in the image is not a regular file")
+                with target.open("wb") as file:
+                    shutil.copyfileobj(source, file)
+
+    def commit(self, reference: str) -> None:
+        repository, _, tag = reference.rpartition(":")
+        changes = f'CMD ["/bin/bash"]\nLABEL {STARTED_LABEL}=no'
+        self.api.commit(self.id, repository=repository, tag=tag, changes=changes)
+
+    def was_out_of_memory(self) -> bool:
+        return bool(self.api.inspect_container(self.id)["State"].get("OOMKilled"))

@@ -1,0 +1,1 @@
+"""Images: naming, building, pulling, extending and pruning them."""

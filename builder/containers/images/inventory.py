@@ -1,0 +1,98 @@
+"""The images that rvwheels made or uses, and removing the old ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from docker.errors import APIError
+
+from builder.cache import is_alive
+from builder.containers import REPOSITORY
+from builder.containers.engine.client import OWNER_LABEL, RUN_LABEL, Engine
+from builder.containers.engine.session import Session
+from builder.errors import NotReadyError
+
+
+@dataclass(frozen=True)
+class ListedImage:
+    reference: str
+    digest: str
+    kind: str
+    """`debian`, `layer`, `replaced` (a newer one took its name), or `manylinux` for the official image."""
+    created: int
+    size: int
+
+
+def _repository(reference: str) -> str:
+    folder, slash, last = reference.partition("@")[0].rpartition("/")
+    return folder + slash + last.partition(":")[0]
+
+
+def _names(image: dict[str, Any]) -> list[str]:
+    tags = [name for name in image["RepoTags"] or () if not name.startswith("<none>")]
+    # Podman lists a digest for an image that has lost its name, too.
+    pulled = [name for name in image["RepoDigests"] or () if not name.startswith(("<none>", REPOSITORY))]
+    return tags or pulled
+
+
+def _layers(engine: Engine, image_id: str) -> list[str]:
+    return list(engine.api.inspect_image(image_id)["RootFS"].get("Layers") or ())
+
+
+def _is_ours(engine: Engine, image: dict[str, Any]) -> bool:
+    """For a nameless image. Someone's image on top of ours inherits our labels, the very same run's."""
+    if not (run := (image["Labels"] or {}).get(RUN_LABEL)) or OWNER_LABEL not in image["Labels"]:
+        return False
+    own = _layers(engine, image["Id"])
+    same_run = engine.api.images(all=True, filters={"label": f"{RUN_LABEL}={run}"})
+    below = (_layers(engine, other["Id"]) for other in same_run if other["Id"] != image["Id"])
+    return not any(own[: len(layers)] == layers for layers in below)
+
+
+def list_images(engine: Engine, manylinux: str) -> list[ListedImage]:
+    """Newest first."""
+    kinds = {_repository(manylinux): "manylinux"}
+    kinds |= {f"{REPOSITORY}/debian": "debian", f"{REPOSITORY}/layer": "layer"}
+    found = []
+    for image in engine.api.images():
+        names = {name: kinds.get(_repository(name)) for name in _names(image)}
+        if not names and _is_ours(engine, image):
+            names = {image["Id"]: "replaced"}
+        found += [
+            ListedImage(name, image["Id"], kind, image["Created"], image["Size"])
+            for name, kind in names.items()
+            if kind
+        ]
+    return sorted(found, key=lambda image: -image.created)
+
+
+def require_no_other_run(session: Session) -> None:
+    """Between two containers, the engine cannot tell that a build still needs its image."""
+    if any(folder != session.scratch and is_alive(folder) for folder in session.scratch.parent.glob("*/")):
+        raise NotReadyError("another run is using this machine's images", "prune when it has ended")
+
+
+def prune_images(engine: Engine, images: Sequence[ListedImage], keep: int, current: str) -> list[ListedImage]:
+    """Remove all but the `keep` newest of each kind of ours, except what is in use or underlies another."""
+    in_use = {container["ImageID"].removeprefix("sha256:") for container in engine.api.containers(all=True)}
+    old = [image for image in images if image.kind == "replaced"]
+    for kind in ("layer", "debian"):
+        own = [image for image in images if image.kind == kind]
+        newest = list(dict.fromkeys(image.digest for image in own))[:keep]
+        old += [image for image in own if image.digest not in newest]
+    old = [image for image in old if image.digest.removeprefix("sha256:") not in in_use]
+    old = [image for image in old if keep == 0 or image.reference != current]
+    layers = {image["Id"]: _layers(engine, image["Id"]) for image in engine.api.images()}
+    removed = []
+    for image in sorted(old, key=lambda image: -len(layers.get(image.digest, ()))):
+        base = layers.get(image.digest, [])
+        if any(len(other) > len(base) and other[: len(base)] == base for other in layers.values()):
+            continue
+        try:
+            engine.api.remove_image(image.reference)
+        except APIError:
+            continue  # a container has started on it meanwhile
+        removed.append(image)
+        if engine.image_id(image.digest) is None:
+            layers.pop(image.digest, None)
+    return removed

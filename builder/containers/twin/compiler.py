@@ -1,0 +1,210 @@
+"""The twin of an image's compiler and build tools, and the check that it gives the same results."""
+
+import functools
+import re
+import shutil
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from builder.cache import code_key, folder_once, key_of
+from builder.containers import DATA
+from builder.containers.engine.client import ENGINE_ERRORS
+from builder.containers.engine.container import GUEST, HOME, Mount
+from builder.containers.engine.session import Session
+from builder.containers.facts import Image
+from builder.containers.twin.host_tools import HostTools, HostToolsPlan, get_host_tools
+from builder.errors import NotReadyError
+
+TWIN_HOME = f"{HOME}/twin"
+
+_PLUGIN = "usr/libexec/gcc-cross/riscv64-linux-gnu/{}/liblto_plugin.so"
+
+
+@dataclass(frozen=True)
+class TwinProgram:
+    name: str
+    package: str
+    image: str
+    host: str
+    wrapper: str | None
+    compatible: bool
+    bare: bool
+
+
+@dataclass(frozen=True)
+class TwinTable:
+    gcc_major: str
+    packages: tuple[str, ...]
+    env: dict[str, str]
+    twins: tuple[TwinProgram, ...]
+
+
+@functools.cache
+def twin_table() -> TwinTable:
+    table = tomllib.loads((DATA / "twins.toml").read_text())
+    twins = tuple(
+        TwinProgram(
+            name=name,
+            package=group["package"],
+            image=(image := group.get("image", "/usr/bin/{}").format(name)),
+            host=group.get("host", image.lstrip("/")).format(name),
+            wrapper=group.get("wrapper"),
+            compatible=group.get("compatible", False),
+            bare=group.get("bare", False),
+        )
+        for group in table["groups"]
+        for name in group.get("names", [group["package"]])
+    )
+    return TwinTable(table["gcc-major"], tuple(table["packages"]), table["env"], twins)
+
+
+class NoTwinError(NotReadyError):
+    """The tool has to be emulated, for the reason given."""
+
+
+class TwinDiffersError(NoTwinError):
+    """The probe ran both ways, with different results. Running it again would change nothing."""
+
+
+@dataclass(frozen=True)
+class Twin:
+    id: str
+    exact: bool
+    mounts: tuple[Mount, ...]
+
+
+def same_release(one: str, other: str) -> bool:
+    """Debian marks a cross build and a rebuild for one architecture with a suffix."""
+    return len({re.sub(r"(cross\d+)?(\+b\d+)?$", "", version) for version in (one, other)}) == 1
+
+
+def get_twin(session: Session, image: Image, *, allow_compatible: bool) -> Twin:
+    table, facts = twin_table(), image.facts
+    if (facts.gcc or "").split(".")[0] != table.gcc_major:
+        raise NoTwinError(f"the image's compiler is not GCC {table.gcc_major}")
+    present = [twin for twin in table.twins if twin.image in facts.files]
+    packaged = [twin for twin in present if twin.package in facts.packages]
+    if any(twin.name == "cc1" for twin in packaged):
+        kit = twin_kit(session, packaged, key_of(facts.packages[packaged[0].package]))
+        same = [
+            twin
+            for twin in packaged
+            if same_release(facts.packages[twin.package], kit.versions[twin.package])
+        ]
+        if all(twin in same for twin in present if twin.compatible):
+            return _checked_twin(session, image, kit, same, exact=True)
+    if not allow_compatible:
+        advice = "`rvwheels image prepare debian --force` updates it" if image.name == "debian" else ""
+        raise NoTwinError(f"its GCC {facts.gcc} has no exact twin; {advice or 'see --accel compatible'}")
+    similar = [twin for twin in present if twin.compatible]
+    return _checked_twin(session, image, twin_kit(session, similar), similar, exact=False)
+
+
+def twin_kit(
+    session: Session, twins: Sequence[TwinProgram], generation: str = "", machine: str | None = None
+) -> HostTools:
+    plan = HostToolsPlan(
+        name="toolchain",
+        programs=tuple(sorted({"usr/bin/bash", *(twin.host for twin in twins if not _has_includes(twin))})),
+        packages=tuple(sorted({*twin_table().packages, *(twin.package for twin in twins if not twin.bare)})),
+        bare_packages=tuple(sorted({twin.package for twin in twins if twin.bare})),
+        # Without it, `ar` would write an empty index for LTO objects and still exit 0.
+        links=(("usr/lib/bfd-plugins/liblto_plugin.so", _PLUGIN.format(twin_table().gcc_major)),),
+        generation=generation,
+    )
+    return get_host_tools(plan, session.cache, session.say, machine)
+
+
+def _has_includes(twin: TwinProgram) -> bool:
+    return twin.wrapper == "compiler.sh" and twin.name != "lto1"
+
+
+def _checked_twin(
+    session: Session, image: Image, kit: HostTools, twins: Sequence[TwinProgram], *, exact: bool
+) -> Twin:
+    facts = image.facts
+    versions = [facts.packages.get(twin.package) for twin in twins] if exact else image.id
+    targets = [facts.files[twin.image] for twin in twins]
+    originals = {target: facts.sizes[target] for target in targets}
+    code = code_key(
+        "containers/twin/compiler.py",
+        "containers/twin/include_table.py",
+        "containers/data/*.sh",
+        "guest/twin-check/probe.c*",
+        "guest/twin-check/run.sh",
+    )
+    twin_id = key_of(kit.folder.name, kit.versions, versions, originals, facts.includes, code)[:16]
+
+    def mounted(folder: Path) -> Twin:
+        over = [
+            Mount(
+                folder / "wrappers" / twin.name if twin.wrapper else (kit.folder / twin.host).resolve(),
+                target,
+            )
+            for twin, target in zip(twins, targets, strict=True)
+        ]
+        return Twin(twin_id, exact, (kit.mount, Mount(folder, TWIN_HOME), *over))
+
+    def fill(folder: Path) -> None:
+        session.say("checking the twin compiler against the image's own")
+        with session.engine.container(image.id) as container:
+            for twin, target in zip(twins, targets, strict=True):
+                if twin.wrapper:
+                    container.copy_out(target, _program(folder / "original" / twin.name))
+                    _write_wrapper(folder, image, kit, twin, exact)
+        _compare(session, image, mounted(folder))
+
+    return mounted(folder_once(session.cache / "twins" / f"twin-{twin_id}", fill))
+
+
+def _program(path: Path) -> Path:
+    path.parent.mkdir(exist_ok=True)
+    path.touch()
+    path.chmod(0o755)
+    return path
+
+
+def _write_wrapper(folder: Path, image: Image, kit: HostTools, twin: TwinProgram, exact: bool) -> None:
+    from builder.containers.twin.include_table import set_include_folders
+
+    program = f"{kit.home}/{twin.host}"
+    if _has_includes(twin):
+        shutil.copyfile(kit.folder / twin.host, _program(folder / twin.name))
+        set_include_folders(folder / twin.name, image.facts.includes, kit)
+        program = f"{TWIN_HOME}/{twin.name}"
+    values = {
+        "SHELL": f"{kit.home}/usr/bin/bash",
+        "NAME": twin.name,
+        "TWIN": program,
+        "ORIGINAL": f"{TWIN_HOME}/original/{twin.name}",
+        "PLUGIN": f"{kit.home}/{_PLUGIN.format(twin_table().gcc_major)}",
+        "EXACT": "true" if exact else "false",
+    }
+    script = re.sub(r"@([A-Z]+)@", lambda match: values[match[1]], (DATA / str(twin.wrapper)).read_text())
+    _program(folder / "wrappers" / twin.name).write_text(script)
+
+
+def _compare(session: Session, image: Image, twin: Twin) -> None:
+    """An exact twin must give the same bytes; a compatible one, programs that print the same."""
+    command = ["sh", f"{GUEST.target}/twin-check/run.sh", "bytes" if twin.exact else "output"]
+    compare_both_ways(session, image, [(command, twin.mounts), (command, ())])
+
+
+def compare_both_ways(
+    session: Session, image: Image, ways: Sequence[tuple[Sequence[str], Sequence[Mount]]]
+) -> None:
+    """Each way is a command and its mounts. The last word of each line that it prints names that line."""
+    results = []
+    for command, mounts in ways:
+        try:
+            with session.engine.container(image.id, mounts) as container:
+                results.append(container.output(command, "run the probe").splitlines())
+        except (NotReadyError, *ENGINE_ERRORS) as error:
+            raise NoTwinError(f"the twin failed its check: {error}") from error
+    if results[0] != results[1]:
+        differing = sorted({line.split()[-1] for line in set(results[0]) ^ set(results[1])})
+        raise TwinDiffersError(
+            f"the twin failed its check: it differs from the emulated result in {', '.join(differing)}"
+        )

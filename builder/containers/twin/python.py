@@ -1,0 +1,106 @@
+"""CPython for the host's CPU: many times faster than under QEMU at bytecode, repair and build backends.
+
+Where it is the same release as the image's own, it poses as that one.
+"""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from builder.cache import code_key, folder_once, key_of
+from builder.containers.engine.container import GUEST, Mount
+from builder.containers.engine.session import Session
+from builder.containers.facts import Image
+from builder.containers.twin.compiler import NoTwinError, TwinDiffersError, compare_both_ways
+from builder.containers.twin.host_tools import SUITE, HostTools, HostToolsPlan, get_host_tools
+from builder.errors import FailedError
+from builder.pythons import minor_of, prefix_of
+
+DEBIAN_PYTHONS = {13: SUITE, 14: "testing", 15: "testing"}
+"""The suite that has each minor version."""
+
+TOOL_MINOR = 13
+GAVE_UP = "needs-emulation"
+"""guest/twin_python.py leaves this file in the job folder, and prints a line, when it meets riscv64 code."""
+
+_PROBE = f"{GUEST.target}/twin-check/probe.py"
+
+
+@dataclass(frozen=True)
+class HostPython:
+    kit: HostTools
+    library: Path
+    """The kit's standard library, with bytecode."""
+
+    @property
+    def executable(self) -> str:
+        """In a container."""
+        return f"{self.kit.home}/usr/bin/{self.kit.name}"
+
+    @property
+    def mounts(self) -> tuple[Mount, ...]:
+        return self.kit.mount, Mount(self.library, f"{self.kit.home}/usr/lib/{self.kit.name}")
+
+    @property
+    def release(self) -> str:
+        return self.kit.versions[f"{self.kit.name}-minimal"]
+
+    def run_on_host(self, *arguments: str | Path) -> None:
+        self.kit.run_on_host(f"usr/bin/{self.kit.name}", "-IB", *arguments)
+
+
+def get_host_python(minor: int, cache: Path, say: Callable[[str], None]) -> HostPython:
+    name = f"python3.{minor}"
+    packages = (f"{name}-minimal", f"lib{name}-stdlib")
+    kit = get_host_tools(
+        HostToolsPlan(name, (f"usr/bin/{name}",), packages, suite=DEBIAN_PYTHONS[minor]), cache, say
+    )
+    python = HostPython(kit, kit.folder.with_name(f"{kit.folder.name}-library"))
+
+    def compile_library(folder: Path) -> None:
+        shutil.copytree(kit.folder / "usr/lib" / name, folder, symlinks=True, dirs_exist_ok=True)
+        python.run_on_host("-m", "compileall", "-q", "-x", "/test/", folder)
+
+    folder_once(python.library, compile_library)
+    return python
+
+
+class NeedsEmulationError(FailedError):
+    def __init__(self) -> None:
+        super().__init__("the build needs the emulated Python", "build.emulate-python: true saves that")
+
+
+def posing_as(host: HostPython, image: Image, executable: str) -> list[str]:
+    """A command to use in place of `executable`. CPython finds its environment by the name it is given."""
+    return [
+        "env",
+        f"--argv0={executable}",
+        host.executable,
+        f"{GUEST.target}/twin_python.py",
+        image.facts.glibc,
+    ]
+
+
+def objection_to(host: HostPython, session: Session, image: Image, python: str) -> str:
+    """Why `host` cannot stand in for the image's interpreter, or nothing if it can."""
+    own = f"{prefix_of(python)}/bin/python"
+
+    def check(folder: Path) -> None:
+        ways = [([*posing_as(host, image, own), _PROBE], host.mounts), ([own, _PROBE], ())]
+        try:
+            compare_both_ways(session, image, ways)
+        except TwinDiffersError as error:
+            (folder / "objection").write_text(error.message)
+        else:
+            (folder / "objection").touch()
+
+    installed = image.facts.packages.get(f"python3.{minor_of(python)}-minimal")
+    code = code_key("containers/twin/python.py", "guest/twin_python.py", "guest/twin-check/probe.py")
+    key = key_of(image.digest, image.facts.pythons[python], installed, host.release, code)
+    try:
+        verdict = folder_once(session.cache / "twins" / f"{python}-check-{key[:16]}", check)
+    except NoTwinError as error:
+        # The probe did not run. That may be the engine's fault, so the next build tries again.
+        return error.message
+    return (verdict / "objection").read_text()

@@ -1,0 +1,92 @@
+"""All that speeds up a build container: the twin, ccache and a host-CPU Python, as far as each can be had."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from builder.cache import folder_once, key_of
+from builder.containers.engine.container import HOME, Mount
+from builder.containers.engine.emulation import is_native
+from builder.containers.engine.session import Session
+from builder.containers.facts import Image
+from builder.containers.twin.compiler import get_twin, twin_table
+from builder.containers.twin.host_tools import HostTools, HostToolsPlan, get_host_tools
+from builder.containers.twin.python import DEBIAN_PYTHONS, HostPython, get_host_python
+from builder.errors import InputError, NotReadyError
+from builder.record import Acceleration
+from builder.workspace import Accel
+
+COMPILERS = f"{HOME}/bin"
+"""First on PATH whatever the acceleration, since build systems write their compiler's path into wheels."""
+
+_CCACHE = HostToolsPlan("ccache", ("usr/bin/ccache",), ("ccache",))
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    acceleration: Acceleration
+    uses_host_tools: bool
+    twin_mounts: tuple[Mount, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    host_pythons: dict[int, HostPython | None] = field(default_factory=dict, compare=False)
+    """Those that have been looked up, by minor version: checking a kit's files takes a while."""
+
+
+def get_toolchain(session: Session, image: Image, accel: Accel) -> Toolchain:
+    if is_native():
+        return Toolchain(Acceleration(used="native"), uses_host_tools=False)
+    if accel == "off":
+        return Toolchain(Acceleration(used="emulated", note="--accel off"), uses_host_tools=False)
+    try:
+        twin = get_twin(session, image, allow_compatible=accel == "compatible")
+    except (NotReadyError, InputError) as error:
+        return Toolchain(Acceleration(used="emulated", note=error.message), uses_host_tools=True)
+    if twin.exact:
+        return Toolchain(Acceleration(used="exact", twin=twin.id), True, twin.mounts, twin_table().env)
+    note = f"compiled by Debian's GCC, not the image's GCC {image.facts.gcc}, so the bytes differ"
+    return Toolchain(Acceleration(used="compatible", twin=twin.id, note=note), True, twin.mounts)
+
+
+def host_python(session: Session, toolchain: Toolchain, minor: int) -> HostPython | None:
+    if not toolchain.uses_host_tools or minor not in DEBIAN_PYTHONS:
+        return None
+    if minor not in toolchain.host_pythons:
+        toolchain.host_pythons[minor] = _if_available(
+            lambda: get_host_python(minor, session.cache, session.say)
+        )
+    return toolchain.host_pythons[minor]
+
+
+def ccache_kit(session: Session, toolchain: Toolchain) -> HostTools | None:
+    if not (toolchain.uses_host_tools or is_native()):
+        return None
+    return _if_available(lambda: get_host_tools(_CCACHE, session.cache, session.say))
+
+
+def _if_available(get: Callable[[], T]) -> T | None:
+    """A host without Debian's archive builds the same wheel, only slower."""
+    try:
+        return get()
+    except (NotReadyError, InputError):
+        return None
+
+
+def compiler_mounts(session: Session, image: Image, ccache: HostTools | None) -> list[Mount]:
+    links = {
+        name: f"{ccache.home}/usr/bin/ccache" if ccache else path
+        for name, path in image.facts.compilers.items()
+    }
+
+    def fill(folder: Path) -> None:
+        for name, target in links.items():
+            (folder / name).symlink_to(target)
+        if image.facts.ninja:
+            # ninja has no variable for its job count, and would take every core. A later -j still wins.
+            (folder / "ninja").write_text(f'#!/bin/sh\nexec {image.facts.ninja} ${{JOBS:+-j"$JOBS"}} "$@"\n')
+            (folder / "ninja").chmod(0o755)
+
+    folder = folder_once(session.cache / "twins" / f"compilers-{key_of(links, image.facts.ninja)[:16]}", fill)
+    return [Mount(folder, COMPILERS), *([ccache.mount] if ccache else [])]

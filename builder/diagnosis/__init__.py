@@ -1,0 +1,1 @@
+"""Explaining a failure from its log."""

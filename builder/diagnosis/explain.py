@@ -1,0 +1,175 @@
+"""Explaining a failure from its log: the step, the first real error, the likely cause and the fix."""
+
+import gzip
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from builder.diagnosis.log import BLOCK, Line, LogReader, blocks_of
+from builder.diagnosis.signatures import RANKS, Match, Signature, known_failures
+from builder.errors import InputError
+
+UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Explanation:
+    cause: str
+    """The id of the signature that matched, or "unknown"."""
+    summary: str
+    step: str | None
+    excerpt: tuple[str, ...]
+    """The first real error with a few lines around it; the end of the log if there is no such line."""
+    fix: str
+    infrastructure: bool
+    """The machine or a service was at fault, not the package."""
+
+    def lines(self) -> list[str]:
+        shown = [f"step: {self.step}"] if self.step else []
+        shown += [f"  | {line}".rstrip() for line in self.excerpt]
+        first, *recipe = self.fix.splitlines() or [""]
+        shown += [f"cause: {self.summary} [{self.cause}]", f"fix: {first}"]
+        return shown + [f"    {line}" for line in recipe]
+
+
+def explain_log(log: Path) -> Explanation:
+    """Reads plain or gzipped text, and pipes too."""
+    try:
+        with log.open("rb") as file:
+            start = file.peek(4)[:4]
+            if start == b"PK\x03\x04":
+                raise InputError(f"{log}: a zip archive, not a log", "unpack it, and name the job's log")
+            stream = gzip.GzipFile(fileobj=file) if start.startswith(b"\x1f\x8b\x08") else file
+            return _explain(iter(lambda: stream.read(BLOCK), b""))
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(
+            f"{log}: cannot read the log: {getattr(error, 'strerror', None) or error}"
+        ) from error
+
+
+def explain_lines(lines: Iterable[str]) -> Explanation:
+    """The lines may keep their line ends or not."""
+    return _explain(_batches(lines))
+
+
+def _batches(lines: Iterable[str]) -> Iterator[bytes]:
+    batch = bytearray()
+    for line in lines:
+        batch += line.removesuffix("\n").encode(errors="replace") + b"\n"
+        while len(batch) >= BLOCK:
+            yield bytes(batch[:BLOCK])
+            del batch[:BLOCK]
+    yield bytes(batch)
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    match: Match
+    excerpt: list[str]
+    after_stop: bool
+
+
+@dataclass
+class _LogScan:
+    """The first match of each signature since the log last showed that all was well."""
+
+    reader: LogReader
+    step: str | None = None
+    own_log: bool = False
+    stopped: bool = False
+    """A build tool has given up."""
+    ended: bool = False
+    """The job has been declared failed."""
+    found: dict[Signature, _Evidence] = field(default_factory=dict)
+    survived: dict[Signature, _Evidence] = field(default_factory=dict)
+    """The last errors that the build went on after."""
+
+    def read(self, lines: list[Line]) -> bool:
+        """Take in one block's lines. False once the rest of the log is clean-up or another job."""
+        pending: list[Line] = []
+        for line in lines:
+            landmark = known_failures().landmark(line.text)
+            if landmark is None or landmark.kind in ("stop", "end"):
+                pending.append(line)
+            if landmark is None or (landmark.kind == "stop" and self.stopped):
+                continue
+            self._weigh(pending)
+            pending = []
+            if landmark.kind in ("stop", "end"):
+                self.stopped, self.ended = True, self.ended or landmark.kind == "end"
+            elif self.ended:
+                if landmark.step:
+                    return False
+            elif landmark.kind != "progress" or not self.stopped:
+                self._start_afresh(landmark.step, own=landmark.kind == "own-step")
+                if ".whl" in line.text:
+                    pending.append(line)  # the wheel that was built may have the wrong version
+        self._weigh(pending)
+        return True
+
+    def _start_afresh(self, step: str | None, own: bool) -> None:
+        if any(signature.rank in ("cause", "error") for signature in self.found):
+            self.survived = self.found
+        self.found, self.stopped = {}, False
+        self.own_log |= own
+        if step and own == self.own_log:
+            self.step = step
+
+    def _weigh(self, lines: list[Line]) -> None:
+        if not lines:
+            return
+        ranks = {signature.rank for signature in self.found if not signature.only_with}
+        # A flood of errors is cheap to read: once the first is known, few things can outrank it.
+        settled = "cause" in ranks or ("error" in ranks and self.stopped)
+        open_ranks = RANKS[: 1 if settled else 2 if "error" in ranks else None]
+        wanted = [
+            signature
+            for signature in known_failures().signatures
+            if signature.rank in open_ranks
+            if signature not in self.found and (not signature.steps or self.step in signature.steps)
+        ]
+        for match in known_failures().first_matches(lines, wanted):
+            excerpt = self.reader.around(match.line, match.column)
+            self.found[match.signature] = _Evidence(match, excerpt, self.stopped and not self.ended)
+
+
+def _explain(chunks: Iterable[bytes]) -> Explanation:
+    reader = LogReader(known_failures().triggers)
+    inquiry = _LogScan(reader)
+    for block in blocks_of(chunks):
+        if not inquiry.read(reader.advance(block)):
+            break
+    best = _most_telling(inquiry.found)
+    if best is None:
+        summary = (
+            "unknown; no line of the log is recognised as an error"
+            if reader.tail
+            else "unknown; the log is empty"
+        )
+        return Explanation(
+            UNKNOWN, summary, inquiry.step, tuple(reader.tail), known_failures().unknown_fix, False
+        )
+    signature, excerpt = best.match.signature, best.excerpt
+    summary, fix = known_failures().describe(best.match)
+    if signature.looks_back:
+        earlier = inquiry.survived | {s: e for s, e in inquiry.found.items() if s.rank in ("cause", "error")}
+        if reason := _most_telling(earlier):
+            excerpt = reason.excerpt
+            if reason.match.signature.id != UNKNOWN:
+                why, fix = known_failures().describe(reason.match)
+                summary = f"{summary}: {why}"
+    return Explanation(signature.id, summary, inquiry.step, tuple(excerpt), fix, signature.infrastructure)
+
+
+def _most_telling(found: dict[Signature, _Evidence]) -> _Evidence | None:
+    """`found` is in the order of the log, and within one line in the order of the catalogue."""
+    ids = {signature.id for signature in found}
+    ranked: dict[str, _Evidence] = {}
+    for signature, evidence in found.items():
+        if signature.only_with is None or signature.only_with in ids:
+            ranked.setdefault(signature.rank, evidence)
+    cause, error = ranked.get("cause"), ranked.get("error")
+    if cause and error and cause.after_stop and not error.after_stop:
+        del ranked["cause"]  # the build was already lost to an error that no signature knows
+    return next((ranked[rank] for rank in RANKS if rank in ranked), None)

@@ -1,0 +1,105 @@
+"""What Dask and Slurm have in common: finished results are reused, the rest is packed, sent and received."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from builder.errors import NotReadyError, RvwheelsError
+from builder.fleet.executor import ExecutorOptions, Finished, fail_build, skip_jobs
+from builder.fleet.order import QueuedBuild
+from builder.fleet.remote.reply import BuildReply, finished_jobs, receive
+from builder.fleet.remote.request import BuildRequest, RequestPacker
+from builder.pipeline.events import JobResult, Message, StepEnded, StepStarted
+from builder.pipeline.journal import Journal
+from builder.pipeline.plan import PlannedBuild
+from builder.pipeline.run import Run
+from builder.release.wheelhouse import Wheelhouse
+
+Arrival = tuple[str, BuildReply | RvwheelsError]
+
+
+class Cluster(Protocol):
+    def has_room(self, native: bool) -> bool: ...
+
+    def why_not_native(self) -> str | None: ...
+
+    def send(self, parcel: BuildRequest) -> None: ...
+
+    def arrivals(self) -> list[Arrival]:
+        """By label. Waits a moment if there is none."""
+
+
+@dataclass(frozen=True)
+class _Sent:
+    build: PlannedBuild
+    reused: list[JobResult]
+    at: float
+
+
+class RemoteExecutor:
+    def __init__(self, run: Run, choice: ExecutorOptions, cluster: Cluster) -> None:
+        self._run = run
+        self._choice = choice
+        self._cluster = cluster
+        self._shelf = Wheelhouse(run.out)
+        self._packer = RequestPacker(run, choice, self._shelf)
+        self._sent: dict[str, _Sent] = {}
+        self._ended: list[Finished] = []
+
+    def __enter__(self) -> "RemoteExecutor":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for sent in self._sent.values():
+            for job in sent.build.jobs:
+                journal = Journal(self._run, sent.build, job)
+                journal.close(journal.ended("cancelled", reason="interrupted"), exit_code=130)
+
+    def has_room(self, native: bool) -> bool:
+        return self._cluster.has_room(native)
+
+    def start(self, step: QueuedBuild) -> None:
+        run, label = self._run, step.build.label
+        results = [] if self._choice.refresh_image else finished_jobs(run, step.build)
+        self._shelf.add(wheel for result in results for wheel in result.wheels)
+        done = {python for result in results for python in result.pythons}
+        build = replace(step.build, pythons=tuple(each for each in step.build.pythons if each not in done))
+        if build.recipe.limits.native and (reason := self._cluster.why_not_native()):
+            results += skip_jobs(run, build, build.jobs, reason, NotReadyError.exit_code)
+        elif build.pythons:
+            try:
+                self._cluster.send(self._packer.pack(replace(step, build=build)))
+            except RvwheelsError as error:
+                results += fail_build(run, build, "send", error)
+            except OSError as error:
+                results += fail_build(run, build, "send", NotReadyError(str(error)))
+            else:
+                self._sent[label] = _Sent(build, results, time.monotonic())
+                run.report(StepStarted(label, run.executor))
+                return
+        self._ended.append((label, results))
+
+    def wait(self) -> list[Finished]:
+        ended, self._ended = self._ended, []
+        return ended or [
+            (label, self._take_in(label, outcome)) for label, outcome in self._cluster.arrivals()
+        ]
+
+    def _take_in(self, label: str, outcome: BuildReply | RvwheelsError) -> list[JobResult]:
+        run, sent = self._run, self._sent.pop(label)
+        is_back = isinstance(outcome, BuildReply)
+        run.report(StepEnded(label, run.executor, time.monotonic() - sent.at, is_back))
+        try:
+            if isinstance(outcome, RvwheelsError):
+                raise outcome
+            results = receive(run, outcome)
+        except RvwheelsError as error:
+            return sent.reused + fail_build(run, sent.build, run.executor, error)
+        for text in outcome.messages:
+            run.report(Message(text))
+        for result in results:
+            self._shelf.add(result.wheels)
+            run.report(result)
+        return sent.reused + [
+            each for each in results if f"{each.record.name} {each.record.version}" == label
+        ]

@@ -1,0 +1,172 @@
+"""What comes back from a worker: checked by hash, then delivered, and kept so that no run asks again."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+
+from builder.cache import key_of
+from builder.disk import write_atomically
+from builder.errors import NotReadyError, RvwheelsError
+from builder.pipeline import results
+from builder.pipeline.build import reuse_results
+from builder.pipeline.events import JobResult
+from builder.pipeline.journal import Journal
+from builder.pipeline.plan import PlannedBuild
+from builder.pipeline.run import Run
+from builder.record import RECORD_SUFFIX, Record, record_path, write_record
+from builder.release.wheelhouse import deliver
+from builder.sources.tree import fetch_sources
+
+
+@dataclass(frozen=True)
+class SentFile:
+    name: str
+    content: bytes
+    sha256: str
+
+    @classmethod
+    def of(cls, name: str, content: bytes) -> "SentFile":
+        return cls(name, content, hashlib.sha256(content).hexdigest())
+
+    def checked(self, folders: int = 0) -> bytes:
+        parts = PurePosixPath(self.name).parts
+        if len(parts) != folders + 1 or {"..", "/"} & set(parts):
+            raise NotReadyError(f'the worker sent a file named "{self.name}"')
+        if hashlib.sha256(self.content).hexdigest() != self.sha256:
+            raise NotReadyError(f"{self.name} came back from the worker with a wrong hash", "build again")
+        return self.content
+
+
+@dataclass(frozen=True)
+class SentJob:
+    result: JobResult
+    record: SentFile
+    log: SentFile
+    wheels: tuple[tuple[SentFile, SentFile], ...]
+    """Each with its own record, which is an earlier job's if this one was answered from a cache."""
+
+
+@dataclass(frozen=True)
+class BuildReply:
+    ticket: str
+    jobs: tuple[SentJob, ...]
+    """Those of requirements that were built on the way, too."""
+    sources: tuple[SentFile, ...]
+    messages: tuple[str, ...] = ()
+
+
+def collect(ticket: str, results: Sequence[JobResult], out: Path, messages: Sequence[str] = ()) -> BuildReply:
+    def file(path: Path) -> SentFile:
+        return SentFile.of(path.name, path.read_bytes())
+
+    jobs = [
+        SentJob(
+            result,
+            SentFile.of("record", result.record.model_dump_json().encode()),
+            file(Path(result.record.log or "")),
+            tuple((file(wheel), file(record_path(wheel))) for wheel in result.wheels),
+        )
+        for result in results
+    ]
+    owed = sorted(out.glob("sources/*/*"))
+    sources = [SentFile.of(str(path.relative_to(out)), path.read_bytes()) for path in owed if path.is_file()]
+    return BuildReply(ticket, tuple(jobs), tuple(sources), tuple(messages))
+
+
+def receive(run: Run, delivery: BuildReply, *, to_wheelhouse: bool = True) -> list[JobResult]:
+    """Nothing is written unless all of it is sound."""
+    _check(delivery)
+    for source in delivery.sources if to_wheelhouse else ():
+        write_atomically(run.out / source.name, source.content)
+    run.folder.mkdir(parents=True, exist_ok=True)
+    return [_receive_job(run, delivery.ticket, job, to_wheelhouse) for job in delivery.jobs]
+
+
+def _check(delivery: BuildReply) -> None:
+    for source in delivery.sources:
+        source.checked(folders=2)
+    for job in delivery.jobs:
+        job.log.checked()
+        job.record.checked()
+        for wheel, record in job.wheels:
+            wheel.checked()
+            tested = Record.model_validate_json(record.checked()).outputs
+            if (wheel.name, wheel.sha256) not in [(each.filename, each.sha256) for each in tested]:
+                raise NotReadyError(f"{wheel.name} is not the wheel that the worker tested", "build again")
+
+
+def _receive_job(run: Run, ticket: str, job: SentJob, to_wheelhouse: bool) -> JobResult:
+    log, attempt = run.folder / job.log.name, 1
+    while log.exists():
+        attempt += 1
+        log = (run.folder / job.log.name).with_suffix(f".{attempt}.log")
+    log.write_bytes(job.log.content)
+
+    def at_home(sent: SentFile) -> Record:
+        record = Record.model_validate_json(sent.content)
+        trial = str(run.options.trial) if record.trial and run.options.trial else record.trial
+        return record.model_copy(update={"log": str(log), "context": run.context, "trial": trial})
+
+    wheels = []
+    for wheel, sent in job.wheels:
+        passed = at_home(sent)
+        with TemporaryDirectory(dir=run.folder, prefix=".") as folder:
+            copy = Path(folder, wheel.name)
+            copy.write_bytes(wheel.content)
+            remember(run.workspace.cache, ticket, copy, passed)
+            wheels += [deliver(copy, passed, run.out)] if to_wheelhouse else []
+    record = at_home(job.record)
+    write_record(log.with_name(log.stem + RECORD_SUFFIX), record)
+    return replace(job.result, record=record, wheels=tuple(wheels))
+
+
+def ticket_of(run: Run, build: PlannedBuild) -> str:
+    return f"{build.label} {build.reference} {run.accel}"
+
+
+def _note(cache: Path, ticket: str) -> Path:
+    return cache / "results" / "fleet" / key_of(ticket)
+
+
+def _platforms(cache: Path, ticket: str) -> list[results.Platform]:
+    """A result's key holds what only a machine can tell, and each worker may tell otherwise."""
+    with suppress(OSError, ValueError, TypeError):
+        return [results.Platform(**each) for each in json.loads(_note(cache, ticket).read_bytes())]
+    return []
+
+
+def remember(cache: Path, ticket: str, wheel: Path, record: Record) -> None:
+    if not (record.image and record.acceleration and record.inputs.key.isalnum()):
+        return
+    results.store_result(cache, wheel, record)
+    platform = results.Platform(record.image.digest, f"{record.acceleration.used} {record.acceleration.twin}")
+    newest_first = dict.fromkeys([platform, *_platforms(cache, ticket)])
+    write_atomically(_note(cache, ticket), json.dumps([vars(each) for each in newest_first]))
+
+
+def finished_jobs(run: Run, build: PlannedBuild) -> list[JobResult]:
+    """Deliver what an earlier run has received for the same inputs."""
+    platforms = _platforms(run.workspace.cache, ticket_of(run, build))
+    if not platforms or run.options.force or run.options.no_cache:
+        return []
+    try:
+        inputs = results.inputs_of(run, build, fetch_sources(build.recipe, run.workspace, run.options.trial))
+    except RvwheelsError:
+        return []  # a worker may reach what this machine cannot, and otherwise reports it
+    found: list[JobResult] = []
+    for job in build.jobs:
+        for platform in platforms:
+            if any(job.python in result.pythons for result in found):
+                break
+            if results.find_result(run, build, results.result_key(run, inputs, platform, job)):
+                journal = Journal(run, build, job)
+                reuse_results(run, build, [journal], inputs, platform)
+                if journal.result is None:
+                    journal.close(journal.ended("skipped", reason="its result has just left the cache"))
+                else:
+                    found.append(journal.result)
+    return found

@@ -1,0 +1,117 @@
+"""One build on a worker, in a process of its own, which can be stopped and keeps nothing from the last."""
+
+import hashlib
+import io
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+import tarfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from builder.errors import InputError, NotReadyError, RvwheelsError
+from builder.fleet.executor import LocalExecutor, fail_build
+from builder.fleet.remote.reply import BuildReply, collect, ticket_of
+from builder.fleet.remote.request import OUT, ROOT, TRIAL, BuildRequest
+from builder.pipeline.events import Event, JobResult, Message
+from builder.pipeline.run import open_run
+from builder.sources.folder import read_folder
+from builder.workspace import Workspace, cache_folder
+
+_OUTPUT_SHOWN = 2000
+
+
+def work(
+    parcel: BuildRequest, catalogue: Path, scratch: str | None, is_cancelled: Callable[[], bool]
+) -> BuildReply:
+    """A failed build is a delivery like any other, so that no engine tries it again."""
+    with TemporaryDirectory(prefix="rvwheels-", dir=scratch, ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        shutil.copyfile(catalogue, folder / "catalogue")
+        (folder / "parcel").write_bytes(pickle.dumps(parcel))
+        command = [sys.executable, "-P", "-m", __name__, name]
+        with (
+            (folder / "output").open("wb") as output,
+            subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=output, stderr=output, start_new_session=True
+            ) as process,
+        ):
+            while process.poll() is None and not is_cancelled():
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.25)
+        if process.returncode:
+            ending = (folder / "output").read_text(errors="replace")[-_OUTPUT_SHOWN:].strip()
+            raise NotReadyError(f"the build's process ended with code {process.returncode}\n{ending}".strip())
+        delivery: BuildReply = pickle.loads((folder / "delivery").read_bytes())
+        return delivery
+
+
+def build_in(folder: Path, parcel: BuildRequest) -> BuildReply:
+    (folder / ROOT).mkdir(parents=True)
+    workspace = Workspace(folder / ROOT, parcel.settings, cache_folder(), parcel.overridden)
+    trial = parcel.options.trial
+    options = replace(
+        parcel.options, out=folder / OUT, trial=replace(trial, source=trial.source and folder / TRIAL)
+    )
+    events: list[Event] = []
+    with open_run(workspace, options, events.append, lambda _: parcel.choice.yes) as run:
+        run = replace(run, id=parcel.run, executor=parcel.choice.executor, queued_at=parcel.queued_at)
+        try:
+            _unpack(folder, parcel)
+        except RvwheelsError as error:
+            fail_build(run, parcel.build, "send", error)
+        else:
+            LocalExecutor(run, parcel.choice.refresh_image).build(parcel.build)
+    results = [event for event in events if isinstance(event, JobResult)]
+    messages = [event.text for event in events if isinstance(event, Message)]
+    return collect(ticket_of(run, parcel.build), results, run.out, messages)
+
+
+def _unpack(folder: Path, parcel: BuildRequest) -> None:
+    if hashlib.sha256(parcel.archive).hexdigest() != parcel.sha256:
+        raise NotReadyError("the build's files reached the worker with a wrong hash", "build again")
+    for archive in ((folder / "catalogue").read_bytes(), parcel.archive):
+        with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+            tar.extraction_filter = getattr(tarfile, "tar_filter", None)  # Debian 12's Python has none
+            tar.extractall(folder)
+    for place, sha256 in parcel.folders.items():
+        if read_folder(folder / place, (folder / ROOT / ".rvwheels",)).sha256 != sha256:
+            raise InputError(
+                "the source folder is not the same on the worker: it has submodules, or tracks ignored files",
+                "use a git source, or --executor local",
+            )
+
+
+def _interrupt_when_left() -> None:
+    """The pipe closes when the build is cancelled, and when the worker dies, even of `kill -9`."""
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGINT)
+
+
+def _main(folder: Path) -> None:
+    def interrupt(*_: object) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)  # a second one must not cut the clean-up short
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
+    threading.Thread(target=_interrupt_when_left, daemon=True).start()
+    try:
+        delivery = build_in(folder, pickle.loads((folder / "parcel").read_bytes()))
+        (folder / "delivery").write_bytes(pickle.dumps(delivery))
+    except KeyboardInterrupt:
+        shutil.rmtree(folder / ROOT.parts[0], ignore_errors=True)
+        shutil.rmtree(folder / OUT, ignore_errors=True)
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    _main(Path(sys.argv[1]))

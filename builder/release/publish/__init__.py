@@ -1,0 +1,1 @@
+"""Publishing: deciding what goes out, then uploading it."""

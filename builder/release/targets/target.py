@@ -1,0 +1,79 @@
+"""What `publish` hands to a target, and what a target answers."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Protocol
+
+from builder.errors import FailedError
+
+METADATA_SUFFIX = ".metadata"
+REPLACEMENT_HINT = "a published file never changes; replace a wheel with `rvwheels build --build-tag N`"
+
+
+@dataclass(frozen=True)
+class LocalFile:
+    """A wheel or a source archive, with the hash that was checked."""
+
+    path: Path
+    sha256: str
+    size: int
+    metadata: bytes | None = None
+    """A wheel's METADATA. A source has none."""
+    yank_reason: str | None = None
+
+    @property
+    def filename(self) -> str:
+        return self.path.name
+
+    @property
+    def metadata_sha256(self) -> str | None:
+        return None if self.metadata is None else hashlib.sha256(self.metadata).hexdigest()
+
+
+@dataclass(frozen=True)
+class VersionFiles:
+    """The files of one version. Sources come first: no wheel is ever public without them."""
+
+    name: str
+    version: str
+    items: tuple[LocalFile, ...]
+
+
+@dataclass(frozen=True)
+class PublicFile:
+    """A file as the public finds it."""
+
+    url: str
+    sha256: str
+    time: datetime | None = None
+    metadata_sha256: str | None = None
+
+
+class Target(Protocol):
+    label: str
+    """Safe to show."""
+    holds_sources: bool
+
+    def find(self, parcel: VersionFiles) -> dict[str, PublicFile]:
+        """Those of the parcel's file names that are public already. Refuses what it could never hold."""
+
+    def check_credentials(self) -> None:
+        """Called before the first upload to any target."""
+
+    def put(self, parcel: VersionFiles) -> dict[str, PublicFile]:
+        """Make every file public and verify it, from whatever state an earlier run left."""
+
+    def close(self) -> None: ...
+
+
+def refuse_other_bytes(parcel: VersionFiles, published: Mapping[str, PublicFile], where: str) -> None:
+    clashes = [
+        f"{item.filename} is in {where} already, with other bytes (sha256 {found.sha256}, here {item.sha256})"
+        for item in parcel.items
+        if (found := published.get(item.filename)) and found.sha256 != item.sha256
+    ]
+    if clashes:
+        raise FailedError("\n".join(clashes), REPLACEMENT_HINT)

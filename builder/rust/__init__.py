@@ -1,0 +1,1 @@
+"""Rust: toolchains, crates, and their licences."""

@@ -1,0 +1,1 @@
+"""Git repositories: cached mirrors, and work trees made from them."""

@@ -1,0 +1,1 @@
+"""Package indexes: their files, sdists, and resolving requirements."""

@@ -1,0 +1,87 @@
+"""Sdists on the index: finding the pinned one, and pinning one for a package that has no recipe."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from packaging.version import Version
+
+from builder.errors import InputError
+from builder.recipe.model import PinnedRecipe
+from builder.sources.download import HashMismatchError, cached_download, download
+from builder.sources.http import redacted
+from builder.sources.index.listing import Indexes, IndexFile
+from builder.spec import Spec
+from builder.workspace import cache_folder
+
+
+def sdists_by_version(files: Iterable[IndexFile]) -> dict[Version, IndexFile]:
+    """One sdist per version, oldest first: not yanked if possible, a tarball before a zip."""
+    chosen: dict[Version, IndexFile] = {}
+    for file in sorted(files, key=lambda file: (file.version, file.yanked, file.filename.endswith(".zip"))):
+        if not file.is_wheel:
+            chosen.setdefault(file.version, file)
+    return chosen
+
+
+def pin_of(sdist: IndexFile) -> str:
+    """The sdist's sha256: the index's word, or that of a download where the index gives none."""
+    return sdist.sha256 or download(cache_folder(), sdist.url).parent.name
+
+
+def fetch_sdist(cache: Path, name: str, version: str, sha256: str, indexes: Indexes) -> Path:
+    if known := cached_download(cache, sha256):
+        return known
+    sdists = [file for file in indexes.files(name) if not file.is_wheel and file.version == Version(version)]
+    if not sdists:
+        raise InputError(
+            f"{name} {version} has no sdist on {_shown(indexes)}",
+            'check the version, or set "source" in the recipe',
+        )
+    # A version can have a tarball and a zip, or lie on two indexes; the pin says which is meant.
+    candidates = [file for file in sdists if file.sha256 in (None, sha256)] or sdists[:1]
+    *others, last = sorted(candidates, key=lambda file: file.sha256 is None)
+    for file in others:
+        with suppress(HashMismatchError):
+            return download(cache, file.url, sha256)
+    return download(cache, last.url, sha256)
+
+
+def recipe_from_index(spec: Spec, indexes: Indexes) -> list[PinnedRecipe]:
+    """Recipes for a package that has none: its newest release, or all that match the glob, oldest first."""
+    return [
+        PinnedRecipe(name=spec.name, version=str(sdist.version), sha256=pin_of(sdist))
+        for sdist in select_sdists(spec, indexes)
+    ]
+
+
+def select_sdists(spec: Spec, indexes: Indexes) -> list[IndexFile]:
+    """Yanked versions count only when named exactly; pre-releases also when a glob matches nothing else."""
+    files = indexes.files(spec.name)
+    if not files:
+        raise InputError(f'there is no package "{spec.name}" on {_shown(indexes)}', "check the name")
+    sdists = {str(version): file for version, file in sdists_by_version(files).items()}
+    hint = 'write a recipe with "source: {git: …}" or "source: {url: …}"'
+    if not sdists:
+        raise InputError(f"{spec.name} publishes no sdist", hint)
+    matching = [sdists[version] for version in spec.select(sdists)]
+    if spec.glob and not set(spec.glob) & set("*?["):
+        return matching
+    offered = [file for file in matching if not file.yanked]
+    released = [file for file in offered if not file.version.is_prerelease]
+    if not (chosen := (released or offered) if spec.glob else released[-1:]):
+        raise InputError(
+            f"{spec} has only yanked or pre-release sdists",
+            f"name one, such as {spec.name}=={matching[-1].version}",
+        )
+    return chosen
+
+
+def needs_no_build(name: str, version: str, indexes: Indexes) -> bool:
+    """Whether upstream offers wheels of this version, and every one runs on any platform."""
+    offered = [file for file in indexes.files(name) if file.version == Version(version) and not file.yanked]
+    return {platform for file in offered for platform in file.platforms} == {"any"}
+
+
+def _shown(indexes: Indexes) -> str:
+    return redacted(", ".join(indexes.urls + indexes.find_links)) or "any index: none is configured"

@@ -1,0 +1,187 @@
+"""Reading an untrusted wheel: its name, its files, its native code and its modules."""
+
+import lzma
+import re
+import stat
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+
+from builder.errors import FailedError, InputError
+from builder.wheel.metadata import Headers
+
+_CHUNK = 1 << 20
+_LARGEST_METADATA = 64 << 20
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError, OSError)
+_MODULE = re.compile(r"(?:[^/]+\.data/(?:plat|pure)lib/)?((?:[^\W\d]\w*/)*)([^\W\d]\w*)(\.[\w-]+)?\.(so|py)")
+
+
+@dataclass(frozen=True)
+class WheelName:
+    """The parts of a wheel's file name, spelt as its build backend spelt them."""
+
+    distribution: str
+    version: str
+    build: str | None
+    python: str
+    abi: str
+    platform: str
+
+    @classmethod
+    def parse(cls, filename: str) -> "WheelName":
+        try:
+            parse_wheel_filename(filename)
+        except InvalidWheelFilename as error:
+            raise FailedError(f"{filename}: not the name of a wheel: {error}") from error
+        if not re.fullmatch(r"[\w.+!-]+", filename, re.ASCII):
+            raise FailedError(f"{filename!r}: not the name of a wheel")
+        distribution, version, *build, python, abi, platform = filename.removesuffix(".whl").split("-")
+        return cls(distribution, version, build[0] if build else None, python, abi, platform)
+
+    @property
+    def filename(self) -> str:
+        parts = (self.distribution, self.version, self.build, self.python, self.abi, self.platform)
+        return "-".join(filter(None, parts)) + ".whl"
+
+    def stated_in(self, wheel_file: Headers) -> Headers:
+        """The WHEEL file, made to agree with this name."""
+        tags = [
+            f"{python}-{abi}-{platform}"
+            for python in self.python.split(".")
+            for abi in self.abi.split(".")
+            for platform in self.platform.split(".")
+        ]
+        return wheel_file.replacing("Tag", tags).replacing("Build", [self.build] if self.build else [])
+
+
+class OpenWheel:
+    def __init__(self, filename: str, archive: zipfile.ZipFile) -> None:
+        self.name = WheelName.parse(filename)
+        self._archive = archive
+        self.files: dict[str, zipfile.ZipInfo] = {}
+        """All but folders, RECORD and its signatures, which no longer hold once the wheel changes."""
+        for entry in archive.infolist():
+            self._admit(entry)
+        self.dist_info = self._find_dist_info()
+        for name in ("RECORD", "RECORD.jws", "RECORD.p7s"):
+            self.files.pop(f"{self.dist_info}/{name}", None)
+
+    def chunks(self, entry: zipfile.ZipInfo, size: int = _CHUNK) -> Iterator[bytes]:
+        try:
+            with self._archive.open(entry) as file:
+                while chunk := file.read(size):
+                    yield chunk
+        except _DAMAGE as error:
+            raise self._refusal(f"cannot read {entry.filename}: {error}") from error
+
+    def read(self, name: str) -> bytes:
+        if name not in self.files:
+            raise self._refusal(f"it has no {name}")
+        if self.files[name].file_size > _LARGEST_METADATA:
+            raise self._refusal(f"{name} is larger than {_LARGEST_METADATA >> 20} MiB")
+        return b"".join(self.chunks(self.files[name]))
+
+    def headers(self, name: str) -> Headers:
+        return Headers.parse(self.read(f"{self.dist_info}/{name}"))
+
+    def _admit(self, entry: zipfile.ZipInfo) -> None:
+        name = entry.orig_filename
+        if name.endswith("/"):
+            return
+        if re.search(r"[\x00-\x1f\\]", name) or {"", ".", ".."} & set(name.split("/")):
+            raise self._refusal(f"{name!r} is not a plain relative path")
+        if name in self.files:
+            raise self._refusal(f"it holds {name} twice")
+        if stat.S_IFMT(entry.external_attr >> 16) not in (0, stat.S_IFREG):
+            raise self._refusal(f"{name} is not a regular file")
+        self.files[name] = entry
+
+    def _find_dist_info(self) -> str:
+        tops = {name.partition("/")[0] for name in self.files if "/" in name}
+        found = sorted(top for top in tops if top.endswith(".dist-info"))
+        if len(found) != 1:
+            raise self._refusal(f"it must have one .dist-info folder, and has {', '.join(found) or 'none'}")
+        owner = found[0].removesuffix(".dist-info").rpartition("-")[0]
+        if canonicalize_name(owner) != canonicalize_name(self.name.distribution):
+            raise self._refusal(f"{found[0]} belongs to another package")
+        return found[0]
+
+    def _refusal(self, problem: str) -> FailedError:
+        return FailedError(f"{self.name.filename} is not a valid wheel: {problem}")
+
+
+@contextmanager
+def open_wheel(path: Path) -> Iterator[OpenWheel]:
+    with path.open("rb") as file:
+        try:
+            archive = zipfile.ZipFile(file)
+        except _DAMAGE as error:
+            raise FailedError(f"{path.name} is not a valid wheel: {error}") from error
+        with archive:
+            yield OpenWheel(path.name, archive)
+
+
+@contextmanager
+def _opened(wheel: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+        raise FailedError(f"{wheel.name} is not a sound zip file: {error}") from error
+
+
+def has_native_code(wheel: Path) -> bool:
+    with _opened(wheel) as archive:
+        for member in archive.infolist():
+            with archive.open(member) as file:
+                if file.read(4) == b"\x7fELF":
+                    return True
+    return False
+
+
+def extension_modules(wheel: Path) -> list[str]:
+    """Without an ABI tag in its name, a shared object counts only if it has a module's entry point."""
+    modules = set()
+    with _opened(wheel) as archive:
+        for name in archive.namelist():
+            match = _MODULE.fullmatch(name)
+            if match is None or match[4] != "so":
+                continue
+            module = (match[1].replace("/", ".") + match[2]).removesuffix(".__init__")
+            last = module.rpartition(".")[2].encode()
+            is_tagged = (match[3] or "").startswith((".cpython-", ".abi3"))
+            if (is_tagged or not match[3]) and _holds(
+                archive, name, (b"PyInit_" + last, b"PyModExport_" + last, b"PyInitU_")
+            ):
+                modules.add(module)
+    return sorted(modules)
+
+
+def _holds(archive: zipfile.ZipFile, name: str, symbols: tuple[bytes, ...]) -> bool:
+    with archive.open(name) as file:
+        window = b""
+        while block := file.read(1 << 18):
+            window = window[-512:] + block
+            if any(symbol in window for symbol in symbols):
+                return True
+    return False
+
+
+def top_level_modules(wheel: Path) -> list[str]:
+    with _opened(wheel) as archive:
+        matches = [
+            match for match in map(_MODULE.fullmatch, archive.namelist()) if match and match[4] == "py"
+        ]
+    packages = {match[1][:-1] for match in matches if match[1].count("/") == 1 and match[2] == "__init__"}
+    return sorted(packages | {match[2] for match in matches if not match[1] and not match[3]})
+
+
+def check_zip(wheel: Path) -> None:
+    """For a wheel that the user names."""
+    if not zipfile.is_zipfile(wheel):
+        raise InputError(f"{wheel}: not a zip file; it may be truncated")

@@ -21,12 +21,13 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
-from builder.containers.engine.session import Session, open_session
+from builder.containers.engine.client import Engine
+from builder.containers.engine.lifecycle import open_engine
 from builder.containers.images.layers import with_packages
 from builder.containers.images.names import reference_of
 from builder.containers.images.prepare import prepare_image
 from builder.containers.job_folder import JobFolder
-from builder.pipeline.project import read_project
+from builder.pipeline.environment.project import read_project
 from builder.recipe.loading import find_recipe
 from builder.recipe.model import PinnedRecipe
 from builder.sources.index.resolve import resolve
@@ -127,10 +128,10 @@ def prepare(name: str, workspace: Workspace, folder: Path) -> Case:
     return Case(recipe.at(next(reversed(recipe.versions))), workspace, folder)
 
 
-def offline_folder(case: Case, session: Session) -> tuple[str, Path]:
+def offline_folder(case: Case, engine: Engine) -> tuple[str, Path]:
     """The image to build in, and a folder with every wheel that cibuildwheel's pip will ask for."""
-    base = prepare_image(session, "debian", reference_of("debian", case.workspace.settings))
-    image = with_packages(session, base, case.recipe.system_packages, lambda _: None)
+    base = prepare_image(engine, "debian", reference_of("debian", case.workspace.settings))
+    image = with_packages(engine, base, case.recipe.system_packages, lambda _: None)
     pins = (files("cibuildwheel") / f"resources/constraints-python{PYTHON[2:]}.txt").read_text().splitlines()
     tools = ("virtualenv", "distlib", "filelock", "platformdirs", "python-discovery", "packaging")
     groups = [
@@ -142,7 +143,7 @@ def offline_folder(case: Case, session: Session) -> tuple[str, Path]:
         case.folder / "built", case.folder / "links", ignore=shutil.ignore_patterns("*.json")
     )
     for group in groups:
-        for wheel in resolve(group, image.facts.target(PYTHON), configured_indexes(), session.cache):
+        for wheel in resolve(group, image.facts.target(PYTHON), configured_indexes(), engine.cache):
             shutil.copy(wheel.path, links)
     with zipfile.ZipFile(next(links.glob("uv-*.whl"))) as archive:
         (links / "uv").write_bytes(
@@ -153,8 +154,8 @@ def offline_folder(case: Case, session: Session) -> tuple[str, Path]:
     return image.id.removeprefix("sha256:"), links
 
 
-def cibuildwheel(case: Case, session: Session, image: str, links: Path, frontend: str) -> float:
-    engine, source = session.engine, case.source(f"cibuildwheel-{frontend}").shared / "src"
+def cibuildwheel(case: Case, engine: Engine, image: str, links: Path, frontend: str) -> float:
+    source = case.source(f"cibuildwheel-{frontend}").shared / "src"
     arguments = [f"--volume={links}:/links:ro", f"--volume={links}/uv:/usr/local/bin/uv:ro", "--network=none"]
     arguments += [f"--ulimit={name}={most}:{most}" for name, most in engine.ulimits().items()]
     variables = {
@@ -233,12 +234,12 @@ def main() -> None:
         )
         for name in arguments.packages or IMPORTS:
             case = prepare(name, workspace, Path(folder, name))
-            with open_session(workspace.cache, print, lambda _: False, debian_image=True) as session:
-                image, links = offline_folder(case, session)
+            with open_engine(workspace.cache, print, lambda _: False, debian_image=True) as engine:
+                image, links = offline_folder(case, engine)
                 ours, host = case.rvwheels("cold"), on_the_host(case, arguments.host_python)
-                default = cibuildwheel(case, session, image, links, "default")
+                default = cibuildwheel(case, engine, image, links, "default")
                 print(f"{name}: {ours=:.1f} {host=:.1f} {default=:.0f}", file=sys.stderr)
-                with_uv = cibuildwheel(case, session, image, links, "build[uv]")
+                with_uv = cibuildwheel(case, engine, image, links, "build[uv]")
             ratios.append(default / ours)
             cells = [
                 f"{ours:.1f}",

@@ -23,12 +23,13 @@ from builder.fleet.coordinator import coordinate, queue_builds
 from builder.fleet.executor import ExecutorOptions
 from builder.fleet.remote.dask import open_dask
 from builder.fleet.remote.reply import BuildReply, collect
+from builder.pipeline.build import run_build
 from builder.pipeline.events import Event, JobResult
-from builder.pipeline.journal import Journal
 from builder.pipeline.plan import Options, select_builds
+from builder.pipeline.recorder import Recorder
 from builder.pipeline.run import open_run
 from builder.pythons import PLATFORM
-from builder.record import Acceleration, FileHash, ImageUsed, Inputs
+from builder.record import Acceleration, FileHash, ImageUsed, Inputs, Tested
 from builder.release.wheelhouse import deliver
 from builder.workspace import open_workspace
 
@@ -53,20 +54,21 @@ def trivial_build(packed: bytes) -> BuildReply:
     build = pickle.loads(packed).build
     with (
         tempfile.TemporaryDirectory() as folder,
-        open_run(open_workspace(Path(folder)), Options(), lambda _: None) as run,
+        open_run(open_workspace(Path(folder)), Options(), lambda _: None, run_build) as run,
     ):
         wheel = Path(folder, f"{build.recipe.name}-1.0-cp313-cp313-{PLATFORM}.whl")
-        zipfile.ZipFile(wheel, "w").close()
-        journal = Journal(run, build, build.jobs[0])
-        record = journal.ended(
-            "built",
-            inputs=Inputs(key=key_of(build.label)),
-            image=ImageUsed(name=build.image),
-            acceleration=Acceleration(used="exact"),
-            outputs=(FileHash(filename=wheel.name, sha256=sha256_of(wheel)),),
+        with zipfile.ZipFile(wheel, "w") as archive:
+            archive.writestr(f"{build.recipe.name}-1.0.dist-info/METADATA", "")
+        recorder = Recorder(run, build, build.jobs[0])
+        recorder.add(
+            Inputs(key=key_of(build.label)),
+            ImageUsed(name=build.image),
+            Acceleration(used="exact"),
+            Tested(python="cp313", cpu=None),
+            FileHash(filename=wheel.name, sha256=sha256_of(wheel)),
         )
-        journal.close(record, [deliver(wheel, record, run.out)])
-        return collect(build.label, [journal.result] if journal.result else [], run.out)
+        record = recorder.ended("built")
+        return collect(build.label, [recorder.close(record, [deliver(wheel, record, run.out)])], run.out)
 
 
 def peak_megabytes() -> float:
@@ -80,7 +82,7 @@ def measure(address: str, size: int) -> None:
         events: list[Event] = []
         start, memory = time.perf_counter(), peak_megabytes()
         builds, _ = select_builds(workspace, [], Options(), everything=True, released=False)
-        with open_run(workspace, Options(), events.append) as run:
+        with open_run(workspace, Options(), events.append, run_build) as run:
             run = replace(run, executor="dask")
             with open_dask(run, ExecutorOptions("dask", address), trivial_build) as executor:
                 coordinate(run, queue_builds(run, builds), executor)

@@ -93,6 +93,10 @@ class Finding(Fact):
     waived: str | None = None
     """The reason given in `audit.allow`."""
 
+    @property
+    def is_fatal(self) -> bool:
+        return self.severity == "error" and not self.waived
+
 
 class Tested(Fact):
     python: str
@@ -132,6 +136,9 @@ class Failure(Fact):
     """The id of the signature that `explain` matched."""
     infrastructure: bool = False
     """The machine or a service was at fault, not the package."""
+    test_exit_code: int | None = None
+    """Set if the test script ran, and failed."""
+    timed_out: bool = False
 
 
 class CacheUse(Fact):

@@ -27,7 +27,7 @@ def refuted(claim: str, point: Point, outcome: Outcome, advice: str = "") -> Inp
 @dataclass
 class Bisection:
     builds: TrialBuilds
-    notebook: SavedOutcomes
+    saved: SavedOutcomes
     question: Question
     say: Callable[[str], None]
     left_out: Sequence[str] = ()
@@ -71,11 +71,11 @@ class Bisection:
     def _attempt(self, point: Point, key: str, attempt: int) -> Outcome:
         seen = self.seen.setdefault(key, [])
         if attempt == len(seen):
-            is_known = attempt < len(self.notebook.outcomes(key))
+            is_known = attempt < len(self.saved.outcomes(key))
             if not is_known:
                 self.say(f"build {self.count + 1}: {describe(point)}")
-                self.notebook.add(key, self.builds.build(point))
-            seen.append(outcome := self.notebook.outcomes(key)[attempt])
+                self.saved.add(key, self.builds.build(point))
+            seen.append(outcome := self.saved.outcomes(key)[attempt])
             self.say(
                 f"{self._verdict(outcome)}: {describe(point)} {outcome}{' (as noted)' if is_known else ''}"
             )
@@ -126,53 +126,53 @@ def bisect(
     name = f"{case.recipe.canonical_name}-{key_of(vars(replace(question, repeat=1)))[:16]}.json"
     with (
         open_builds(run, case) as builds,
-        open_saved_outcomes(bisect_folder(run.workspace) / name, restart) as notes,
+        open_saved_outcomes(bisect_folder(run.workspace) / name, restart) as saved,
     ):
-        if len(notes):
+        if len(saved):
             say("resuming an interrupted bisection; --restart would begin again")
-        return run_stages(Bisection(builds, notes, question, say, skip), case)
+        return run_stages(Bisection(builds, saved, question, say, skip), case)
 
 
-def run_stages(inquiry: Bisection, case: Case) -> Answer:
+def run_stages(bisection: Bisection, case: Case) -> Answer:
     timeline, images, commits = case.timeline, None, None
     first_bad = Point(case.images[-1], case.bad)
-    inquiry.confirm_bad(first_bad)
+    bisection.confirm_bad(first_bad)
     if len(case.images) > 1:
         oldest = Point(case.images[0], case.bad)
-        if timeline.changes and inquiry.judge(oldest) == "bad":
-            inquiry.say("the bad commits fail in the oldest image too, so the images are not the cause")
+        if timeline.changes and bisection.judge(oldest) == "bad":
+            bisection.say("the bad commits fail in the oldest image too, so the images are not the cause")
             first_bad = oldest
         else:
-            images = _search_images(inquiry, case)
+            images = _search_images(bisection, case)
             first_bad = Point(images.suspects[-1], case.bad)
     good_end = Point(first_bad.image, timeline.start)
-    if timeline.changes and images and inquiry.judge(good_end) != "good":
-        inquiry.say("the good commits do not pass in that image either, so no commit is sought")
+    if timeline.changes and images and bisection.judge(good_end) != "good":
+        bisection.say("the good commits do not pass in that image either, so no commit is sought")
     elif timeline.changes:
-        inquiry.confirm_good(good_end)
-        commits, first_bad = _search_commits(inquiry, case, first_bad.image)
-    return Answer(images, commits, first_bad, inquiry.outcome(first_bad), inquiry.count)
+        bisection.confirm_good(good_end)
+        commits, first_bad = _search_commits(bisection, case, first_bad.image)
+    return Answer(images, commits, first_bad, bisection.outcome(first_bad), bisection.count)
 
 
-def _search_images(inquiry: Bisection, case: Case) -> ImageFinding:
-    inquiry.say(f"searching {len(case.images)} images")
+def _search_images(bisection: Bisection, case: Case) -> ImageFinding:
+    bisection.say(f"searching {len(case.images)} images")
     points = [Point(image, case.bad) for image in case.images]
-    found = step_back(len(points) - 1, lambda index: inquiry.judge(points[index]))
+    found = step_back(len(points) - 1, lambda index: bisection.judge(points[index]))
     if found is None:
         advice = "go further back with --since or --images, or search the commits with --good"
-        raise refuted("no image passes", points[0], inquiry.outcome(points[0]), advice)
+        raise refuted("no image passes", points[0], bisection.outcome(points[0]), advice)
     good, bad = (case.images[index] for index in (found.last_good, found.first_bad))
-    packages = changed_packages(*(inquiry.builds.image(name).facts.packages for name in (good, bad)))
+    packages = changed_packages(*(bisection.builds.image(name).facts.packages for name in (good, bad)))
     return ImageFinding(good, case.images[found.last_good + 1 : found.first_bad + 1], packages)
 
 
-def _search_commits(inquiry: Bisection, case: Case, image: str) -> tuple[CommitFinding, Point]:
+def _search_commits(bisection: Bisection, case: Case, image: str) -> tuple[CommitFinding, Point]:
     def point(index: int) -> Point:
         return Point(image, case.timeline.state(index))
 
     changes = case.timeline.changes
-    inquiry.say(f"commits to search: {len(changes)}; builds to go: about {(len(changes) - 1).bit_length()}")
-    found = halve(0, len(changes), lambda index: inquiry.judge(point(index)))
+    bisection.say(f"commits to search: {len(changes)}; builds to go: about {(len(changes) - 1).bit_length()}")
+    found = halve(0, len(changes), lambda index: bisection.judge(point(index)))
     suspects = changes[found.last_good : found.first_bad]
     return CommitFinding(point(found.last_good), suspects), point(found.first_bad)
 

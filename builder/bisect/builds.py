@@ -50,7 +50,7 @@ class TrialBuilds:
 
     def image(self, name: str) -> Image:
         try:
-            return self.run.machine.image(name, reference_of(name, self.run.workspace.settings))
+            return self.run.engine.image(name, reference_of(name, self.run.workspace.settings))
         except NotReadyError as error:
             if len(self.case.images) == 1:
                 raise
@@ -116,6 +116,6 @@ class TrialBuilds:
 @contextmanager
 def open_builds(run: Run, case: Case) -> Iterator[TrialBuilds]:
     pinned = fetch_sources(case.recipe, run.workspace)
-    # Inside the session's folder, which the next run clears away should this one be killed.
-    with TemporaryDirectory(dir=run.machine.session("debian" in case.images).scratch) as scratch:
+    # Inside the run's scratch folder, which the next run clears away should this one be killed.
+    with TemporaryDirectory(dir=run.engine.open("debian" in case.images).scratch) as scratch:
         yield TrialBuilds(run, case, pinned, Path(scratch))

@@ -195,7 +195,7 @@ def _findable(run: Run, used: ImageUsed) -> str | None:
     """A name for the very image of a record, though its tag may have moved since."""
     if "@" in used.reference or names_a_registry(used.reference):
         return f"{repository_of(used.reference)}@{used.digest}"
-    engine = run.machine.session().engine
+    engine = run.engine.open()
     image_id = engine.image_id(used.digest)
     is_current = image_id and image_id == engine.image_id(reference_of(used.name, run.workspace.settings))
     return used.name if is_current else image_id

@@ -93,21 +93,21 @@ class SavedOutcomes:
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
-            self._pages = _BY_KEY.validate_json(path.read_bytes())
+            self._by_key = _BY_KEY.validate_json(path.read_bytes())
         except FileNotFoundError:
-            self._pages = {}
+            self._by_key = {}
         except ValidationError as error:
             raise InputError(f"{path}: not the notes of a bisection", "--restart begins again") from error
 
     def __len__(self) -> int:
-        return sum(map(len, self._pages.values()))
+        return sum(map(len, self._by_key.values()))
 
     def outcomes(self, key: str) -> list[Outcome]:
-        return self._pages.get(key, [])
+        return self._by_key.get(key, [])
 
     def add(self, key: str, outcome: Outcome) -> None:
-        self._pages.setdefault(key, []).append(outcome)
-        write_atomically(self._path, _BY_KEY.dump_json(self._pages, indent=1))
+        self._by_key.setdefault(key, []).append(outcome)
+        write_atomically(self._path, _BY_KEY.dump_json(self._by_key, indent=1))
 
 
 @contextmanager
@@ -122,9 +122,9 @@ def open_saved_outcomes(path: Path, restart: bool) -> Iterator[SavedOutcomes]:
     try:
         if restart:
             path.unlink(missing_ok=True)
-        notebook = SavedOutcomes(path)
+        saved = SavedOutcomes(path)
         try:
-            yield notebook
+            yield saved
         except InputError:
             path.unlink(missing_ok=True)
             raise

@@ -11,8 +11,8 @@ import typer
 from builder.cli.terminal import confirm, note
 
 if TYPE_CHECKING:
+    from builder.containers.engine.client import Engine
     from builder.containers.engine.container import Container
-    from builder.containers.engine.session import Session
     from builder.workspace import Accel, Workspace
 
 ImportOption = Annotated[
@@ -63,12 +63,12 @@ def consent(yes: bool) -> Callable[[str], bool]:
     return ask
 
 
-def session_for(
+def engine_for(
     workspace: "Workspace", yes: bool, image: str | None = None
-) -> "AbstractContextManager[Session]":
-    from builder.containers.engine.session import open_session
+) -> "AbstractContextManager[Engine]":
+    from builder.containers.engine.lifecycle import open_engine
 
-    return open_session(workspace.cache, note, consent(yes), debian_image=image == "debian")
+    return open_engine(workspace.cache, note, consent(yes), debian_image=image == "debian")
 
 
 def take_in(workspace: "Workspace", places: list[Path] | None) -> tuple[str, ...]:

@@ -15,8 +15,8 @@ from typing import Any
 from docker.errors import APIError
 from docker.utils.socket import STDERR, frames_iter
 
+from builder.containers.engine.client import Engine
 from builder.containers.engine.container import Container, Mount
-from builder.containers.engine.session import Session
 from builder.containers.facts import Image
 from builder.containers.twin.toolchain import Toolchain
 from builder.pythons import default_pythons, oldest_first, prefix_of
@@ -25,7 +25,7 @@ WORKING_FOLDER = "/work"
 
 
 def run_in_folder(
-    session: Session,
+    engine: Engine,
     image: Image,
     toolchain: Toolchain,
     folder: Path,
@@ -39,12 +39,12 @@ def run_in_folder(
     python = python or next((name for name in default_pythons(image.name) if name in present), present[0])
     env = {**toolchain.env, "PATH": f"{prefix_of(python)}/bin:{image.facts.env['PATH']}", "HOME": "/tmp"}
     # Through a link, since the folder's own path may hold a colon.
-    link = session.scratch / "work"
+    link = engine.scratch / "work"
     link.symlink_to(folder)
     # As the caller, and so without the hand-back that would change the owner of everything in the folder.
-    user = f"{os.getuid()}:{os.getgid()}" if session.engine.leaves_foreign_files else ""
+    user = f"{os.getuid()}:{os.getgid()}" if engine.leaves_foreign_files else ""
     mounts = [Mount(link, WORKING_FOLDER, writable=True, hand_back=False), *toolchain.twin_mounts]
-    with session.engine.container(image.id, mounts, network=network) as container:
+    with engine.container(image.id, mounts, network=network) as container:
         # The shell reports a missing program the usual way, with exit code 127.
         return attach(
             container,

@@ -136,11 +136,11 @@ class _LogScan:
 
 def _explain(chunks: Iterable[bytes]) -> Explanation:
     reader = LogReader(known_failures().triggers)
-    inquiry = _LogScan(reader)
+    scan = _LogScan(reader)
     for block in blocks_of(chunks):
-        if not inquiry.read(reader.advance(block)):
+        if not scan.read(reader.advance(block)):
             break
-    best = _most_telling(inquiry.found)
+    best = _most_telling(scan.found)
     if best is None:
         summary = (
             "unknown; no line of the log is recognised as an error"
@@ -148,18 +148,18 @@ def _explain(chunks: Iterable[bytes]) -> Explanation:
             else "unknown; the log is empty"
         )
         return Explanation(
-            UNKNOWN, summary, inquiry.step, tuple(reader.tail), known_failures().unknown_fix, False
+            UNKNOWN, summary, scan.step, tuple(reader.tail), known_failures().unknown_fix, False
         )
     signature, excerpt = best.match.signature, best.excerpt
     summary, fix = known_failures().describe(best.match)
     if signature.looks_back:
-        earlier = inquiry.survived | {s: e for s, e in inquiry.found.items() if s.rank in ("cause", "error")}
+        earlier = scan.survived | {s: e for s, e in scan.found.items() if s.rank in ("cause", "error")}
         if reason := _most_telling(earlier):
             excerpt = reason.excerpt
             if reason.match.signature.id != UNKNOWN:
                 why, fix = known_failures().describe(reason.match)
                 summary = f"{summary}: {why}"
-    return Explanation(signature.id, summary, inquiry.step, tuple(excerpt), fix, signature.infrastructure)
+    return Explanation(signature.id, summary, scan.step, tuple(excerpt), fix, signature.infrastructure)
 
 
 def _most_telling(found: dict[Signature, _Evidence]) -> _Evidence | None:

@@ -50,10 +50,10 @@ def queue_builds(run: Run, builds: Sequence[PlannedBuild]) -> list[QueuedBuild]:
 
     if len(builds) > _READERS:
         run.report(Message(f"reading the requirements of {len(builds)} builds"))
-    shelf = Wheelhouse(run.out)
+    wheelhouse = Wheelhouse(run.out)
     with ThreadPoolExecutor(_READERS) as pool:
         found = pool.map(
-            lambda each: requirements_of(run.workspace, each.recipe, each.pythons, shelf), builds
+            lambda each: requirements_of(run.workspace, each.recipe, each.pythons, wheelhouse), builds
         )
         requirements = dict(zip((build.label for build in builds), found, strict=True))
     # One after another, builds take the same time in any order.
@@ -68,40 +68,40 @@ def _expected_seconds(run: Run, builds: Sequence[PlannedBuild]) -> dict[str, flo
         return {build.label: expected_seconds(history, build.recipe.name) or 0 for build in builds}
 
 
-def coordinate(run: Run, steps: Sequence[QueuedBuild], executor: Executor) -> None:
-    board = _Queue(run, steps)
-    while board.unfinished:
-        while step := board.take(executor):
-            executor.start(step)
-        for label, results in executor.wait() if board.unfinished else ():
-            board.finish(label, results)
+def coordinate(run: Run, ordered: Sequence[QueuedBuild], executor: Executor) -> None:
+    queue = _Queue(run, ordered)
+    while queue.unfinished:
+        while queued := queue.take(executor):
+            executor.start(queued)
+        for label, results in executor.wait() if queue.unfinished else ():
+            queue.finish(label, results)
 
 
 class _Queue:
     """What waits, what is ready, and for which Pythons a finished build left no wheel."""
 
-    def __init__(self, run: Run, steps: Sequence[QueuedBuild]) -> None:
-        self.unfinished = len(steps)
+    def __init__(self, run: Run, ordered: Sequence[QueuedBuild]) -> None:
+        self.unfinished = len(ordered)
         self._run = run
-        self._steps = steps
-        self._places = {step.build.label: place for place, step in enumerate(steps)}
-        self._waits = [len(step.after) for step in steps]
+        self._ordered = ordered
+        self._places = {queued.build.label: place for place, queued in enumerate(ordered)}
+        self._waits = [len(queued.after) for queued in ordered]
         self._dependants: defaultdict[str, list[int]] = defaultdict(list)
         self._lacking: defaultdict[str, dict[str, JobResult]] = defaultdict(dict)
         # Apart, so that builds which wait for a riscv64 machine hold up no others.
         self._ready: dict[bool, list[tuple[float, int]]] = {False: [], True: []}
-        for place, step in enumerate(steps):
-            for label in step.after:
+        for place, queued in enumerate(ordered):
+            for label in queued.after:
                 self._dependants[label].append(place)
-            if not step.after:
+            if not queued.after:
                 self._release(place)
 
     def take(self, executor: Executor) -> QueuedBuild | None:
         while heaps := [heap for native, heap in self._ready.items() if heap and executor.has_room(native)]:
-            step = self._steps[heapq.heappop(min(heaps, key=lambda heap: heap[0]))[1]]
-            if pythons := self._not_skipped(step):
-                return replace(step, build=replace(step.build, pythons=pythons))
-            self.finish(step.build.label, [])
+            queued = self._ordered[heapq.heappop(min(heaps, key=lambda heap: heap[0]))[1]]
+            if pythons := self._not_skipped(queued):
+                return replace(queued, build=replace(queued.build, pythons=pythons))
+            self.finish(queued.build.label, [])
         return None
 
     def finish(self, label: str, results: Sequence[JobResult]) -> None:
@@ -113,8 +113,8 @@ class _Queue:
                 self._release(place)
 
     def _release(self, place: int) -> None:
-        step = self._steps[place]
-        heapq.heappush(self._ready[step.build.recipe.limits.native], (-step.urgency, place))
+        queued = self._ordered[place]
+        heapq.heappush(self._ready[queued.build.recipe.limits.native], (-queued.urgency, place))
 
     def _note(self, label: str, results: Sequence[JobResult]) -> None:
         for result in results:
@@ -129,11 +129,11 @@ class _Queue:
         # It did not fail, and what another machine has released is still there for its dependants.
         return missing_pythons(self._run.workspace, result.record.name, result.record.version, result.pythons)
 
-    def _not_skipped(self, step: QueuedBuild) -> tuple[str, ...]:
-        build, skipped = step.build, set()
+    def _not_skipped(self, queued: QueuedBuild) -> tuple[str, ...]:
+        build, skipped = queued.build, set()
         for job in build.jobs:
             lacking = (
-                self._lacking.get(label, {}).get(python) for label in step.after for python in job.serves
+                self._lacking.get(label, {}).get(python) for label in queued.after for python in job.serves
             )
             if cause := next(filter(None, lacking), None):
                 record = cause.record

@@ -9,10 +9,10 @@ from typing import Protocol
 from builder.cache import key_of, lock_for
 from builder.errors import InputError, RvwheelsError
 from builder.fleet.order import QueuedBuild
-from builder.pipeline.build import as_expected, run_build
+from builder.pipeline.build import run_build
 from builder.pipeline.events import JobResult
-from builder.pipeline.journal import Journal
 from builder.pipeline.plan import Job, PlannedBuild
+from builder.pipeline.recorder import Recorder, as_expected
 from builder.pipeline.results import forget_platforms
 from builder.pipeline.run import Run
 from builder.workspace import Settings
@@ -24,7 +24,7 @@ Finished = tuple[str, list[JobResult]]
 class Executor(Protocol):
     def has_room(self, native: bool) -> bool: ...
 
-    def start(self, step: QueuedBuild) -> None: ...
+    def start(self, queued: QueuedBuild) -> None: ...
 
     def wait(self) -> list[Finished]:
         """The builds that have ended. It may return none, so that the caller can look for room again."""
@@ -54,20 +54,13 @@ def choose_executor(
 
 
 def fail_build(run: Run, build: PlannedBuild, step: str, error: RvwheelsError) -> list[JobResult]:
-    journals = [Journal(run, build, job) for job in build.jobs]
-    for journal in journals:
-        journal.current_step = step
-        journal.fail(error)
-    return [journal.result for journal in journals if journal.result]
+    return [Recorder(run, build, job).fail(error, step) for job in build.jobs]
 
 
 def skip_jobs(
     run: Run, build: PlannedBuild, jobs: Iterable[Job], reason: str, exit_code: int
 ) -> list[JobResult]:
-    journals = [Journal(run, build, job) for job in jobs]
-    for journal in journals:
-        journal.close(journal.ended("skipped", reason=reason), exit_code=exit_code)
-    return [journal.result for journal in journals if journal.result]
+    return [Recorder(run, build, job).skip(reason, exit_code) for job in jobs]
 
 
 class LocalExecutor:
@@ -80,8 +73,8 @@ class LocalExecutor:
     def has_room(self, native: bool) -> bool:
         return self._next is None
 
-    def start(self, step: QueuedBuild) -> None:
-        self._next = step.build
+    def start(self, queued: QueuedBuild) -> None:
+        self._next = queued.build
 
     def wait(self) -> list[Finished]:
         build, self._next = self._next, None
@@ -104,8 +97,8 @@ def _refresh(run: Run, build: PlannedBuild) -> RvwheelsError | None:
     try:
         with lock_for(note):
             if not (note.is_file() and run.id in note.read_text().split()):
-                session = run.machine.session(build.image == "debian")
-                prepare_image(session, build.image, build.reference, refresh=True)
+                engine = run.engine.open(build.image == "debian")
+                prepare_image(engine, build.image, build.reference, refresh=True)
                 with note.open("a") as file:
                     file.write(f"{run.id}\n")
     except Exception as error:

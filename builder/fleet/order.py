@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from email.parser import BytesHeaderParser
 from pathlib import Path, PurePosixPath
 
 from packaging.requirements import Requirement
@@ -22,6 +21,7 @@ from builder.release.wheelhouse import Wheelhouse
 from builder.sources.archive import Archive
 from builder.sources.download import cached_download
 from builder.sources.tree import fetch_sources, mirror_of
+from builder.wheel.metadata import requires_dist
 from builder.workspace import Workspace
 
 _LINUX = {"platform_machine": "riscv64", "sys_platform": "linux", "platform_system": "Linux", "extra": ""}
@@ -105,12 +105,12 @@ def _without_cycles(wanted: Mapping[str, Sequence[str]]) -> dict[str, tuple[str,
 
 
 def requirements_of(
-    workspace: Workspace, recipe: PinnedRecipe, pythons: Iterable[str], shelf: Wheelhouse
+    workspace: Workspace, recipe: PinnedRecipe, pythons: Iterable[str], wheelhouse: Wheelhouse
 ) -> list[Requirement]:
     texts = [
         text.replace("{version}", recipe.version) for text in (*recipe.build.requires, *recipe.test.requires)
     ]
-    texts += sorted(shelf.needed_earlier(recipe.canonical_name))
+    texts += sorted(wheelhouse.needed_earlier(recipe.canonical_name))
     # A source that cannot be had is for the build itself to report.
     with suppress(RvwheelsError, OSError):
         texts += _declared(workspace, recipe)
@@ -130,10 +130,6 @@ def parsed(texts: Iterable[str]) -> list[Requirement]:
         with suppress(ValueError):
             found.append(Requirement(text))
     return found
-
-
-def requires_dist(metadata: bytes) -> list[str]:
-    return [str(text) for text in BytesHeaderParser().parsebytes(metadata).get_all("Requires-Dist", [])]
 
 
 def _declared(workspace: Workspace, recipe: PinnedRecipe) -> list[str]:

@@ -1,80 +1,108 @@
-"""One build: answered from finished results where possible, and otherwise handed to containers."""
+"""One build: the steps that its jobs share. Finished results answer it where they can."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 
 from builder.containers.engine.emulation import is_native
 from builder.errors import NotReadyError, RvwheelsError
 from builder.pipeline import results
-from builder.pipeline.events import JobResult
-from builder.pipeline.journal import Journal, shared_step
-from builder.pipeline.plan import Job, PlannedBuild
+from builder.pipeline.events import Event, JobResult, Message
+from builder.pipeline.plan import PlannedBuild, divide
+from builder.pipeline.recorder import Recorder, add_to_all, as_expected, shared_step, still_open
 from builder.pipeline.run import Run
-from builder.pythons import serves
-from builder.record import CacheUse, ImageUsed, Inputs
-from builder.release.wheelhouse import deliver
-from builder.sources.tree import fetch_sources
+from builder.record import ImageUsed, Inputs
+from builder.sources.tree import Sources, fetch_sources
 
 
 def run_build(run: Run, build: PlannedBuild) -> list[JobResult]:
     """Every job ends with a record, whatever happens. Only an interrupt or a bug of ours is raised."""
-    journals = [Journal(run, build, job) for job in build.jobs]
+    ended: dict[str, JobResult] = {}
+
+    def report(event: Event) -> None:
+        if isinstance(event, JobResult):
+            ended[event.record.id] = event
+        run.report(event)
+
+    recorders = [Recorder(replace(run, report=report), build, job) for job in build.jobs]
     try:
-        _run_jobs(run, build, journals)
+        _answer(run, build, recorders)
     except Exception as error:
         expected = as_expected(error)
-        for journal in unfinished(journals):
-            journal.fail(
+        for recorder in still_open(recorders):
+            recorder.fail(
                 expected or RvwheelsError(f"internal error: {error!r}", "--debug shows the traceback")
             )
         if expected is None:
             raise
     finally:
-        for journal in unfinished(journals):
-            journal.close(journal.ended("cancelled", reason="interrupted"), exit_code=130)
-    return [journal.result for journal in journals if journal.result]
+        for recorder in still_open(recorders):
+            recorder.cancel()
+    return [ended[recorder.record.id] for recorder in recorders]
 
 
-def unfinished(journals: Sequence[Journal]) -> list[Journal]:
-    return [journal for journal in journals if journal.result is None]
-
-
-def as_expected(error: BaseException) -> RvwheelsError | None:
-    if isinstance(error, RvwheelsError):
-        return error
-    from builder.containers.engine.client import ENGINE_ERRORS, engine_problem
-
-    if isinstance(error, ENGINE_ERRORS):
-        return engine_problem(error)
-    return NotReadyError(str(error)) if isinstance(error, OSError) else None
-
-
-def _run_jobs(run: Run, build: PlannedBuild, journals: Sequence[Journal]) -> None:
+def _answer(run: Run, build: PlannedBuild, recorders: Sequence[Recorder]) -> None:
+    """All that needs no engine."""
     if build.recipe.limits.native and not is_native():
-        return _skip(journals, "limits.native asks for a riscv64 machine", NotReadyError.exit_code)
-    for journal in journals:
-        journal.note(image=ImageUsed(name=build.image, reference=build.reference))
-    with shared_step(journals, build.label, "fetch"):
+        return _skip(recorders, "limits.native asks for a riscv64 machine", NotReadyError.exit_code)
+    add_to_all(recorders, ImageUsed(name=build.image, reference=build.reference))
+    with shared_step(recorders, build.label, "fetch"):
         sources = fetch_sources(build.recipe, run.workspace, run.options.trial)
     inputs = results.inputs_of(run, build, sources)
-    for journal in journals:
-        journal.note(inputs=inputs)
+    add_to_all(recorders, inputs)
     if platform := results.remembered_platform(run, build):
-        reuse_results(run, build, journals, inputs, platform)
-    if not unfinished(journals):
+        results.reuse_results(run, build, recorders, inputs, platform)
+    if not (recorders := still_open(recorders)):
         return None
     if _needs_no_build(run, build, inputs):
         return _skip(
-            journals, "no build is needed: upstream publishes only none-any wheels, which run on riscv64"
+            recorders, "no build is needed: upstream publishes only none-any wheels, which run on riscv64"
         )
-    from builder.pipeline.stage import build_in_containers
+    for recorder in recorders:
+        recorder.save()
+    return _build(run, build, sources, inputs, recorders)
 
-    return build_in_containers(run, build, sources, inputs, unfinished(journals))
+
+def _build(
+    run: Run, build: PlannedBuild, sources: Sources, inputs: Inputs, recorders: Sequence[Recorder]
+) -> None:
+    # Imported late: a run that is answered from the cache has no use for the engine's SDK.
+    from builder.pipeline.job import run_jobs
+    from builder.pipeline.steps import prepare
+
+    with shared_step(recorders, build.label, "image") as log:
+        images = prepare.get_images(run, build, log)
+    add_to_all(recorders, images.used, images.acceleration)
+    platform = results.Platform.of(images.used, images.acceleration)
+    results.remember_platform(run, build, platform)
+    results.reuse_results(run, build, recorders, inputs, platform)
+    if not (recorders := still_open(recorders)):
+        return
+    if note := images.acceleration.note:
+        run.report(Message(f"{build.label}: the compiler is {images.acceleration.used}: {note}"))
+
+    budget = divide(1 if run.shell_on_failure else run.cores, build.recipe.limits, len(recorders))
+    pythons = tuple(recorder.job.python for recorder in recorders)
+    with run.engine.open().time_limit(build.recipe.limits.timeout) as engine, ExitStack() as kept:
+        spec, test_spec = images.specs(engine, budget, run.shell_on_failure)
+        with shared_step(recorders, build.label, "patch") as log:
+            prepared = kept.enter_context(prepare.patched(build, pythons, sources, spec, test_spec, log))
+        if rust := prepare.wanted_rust(prepared):
+            with shared_step(recorders, build.label, "rust") as log:
+                prepared, acceleration = prepare.with_rust(prepared, rust, run.options, log)
+            add_to_all(recorders, acceleration)
+        if prepared.driver.has_before_all(pythons[0]):
+            with shared_step(recorders, build.label, "before-all") as log:
+                prepared, hits = kept.enter_context(
+                    prepare.after_before_all(run, prepared, budget, log, recorders[0].add)
+                )
+            recorders[0].add(hits)
+        run_jobs(run, prepared, recorders, budget.side_by_side)
 
 
-def _skip(journals: Sequence[Journal], reason: str, exit_code: int = 0) -> None:
-    for journal in unfinished(journals):
-        journal.close(journal.ended("skipped", reason=reason), exit_code=exit_code)
+def _skip(recorders: Sequence[Recorder], reason: str, exit_code: int = 0) -> None:
+    for recorder in recorders:
+        recorder.skip(reason, exit_code)
 
 
 def _needs_no_build(run: Run, build: PlannedBuild, inputs: Inputs) -> bool:
@@ -89,42 +117,3 @@ def _needs_no_build(run: Run, build: PlannedBuild, inputs: Inputs) -> bool:
                 recipe.name, recipe.version, configured_indexes(run.workspace.settings.extra_indexes)
             )
     return False
-
-
-def reuse_results(
-    run: Run, build: PlannedBuild, journals: Sequence[Journal], inputs: Inputs, platform: results.Platform
-) -> None:
-    for journal in journals:
-        if journal.result is not None:
-            continue
-        key = results.result_key(run, inputs, platform, journal.job)
-        journal.note(inputs=inputs.model_copy(update={"key": key}))
-        found = None if run.options.force or run.options.no_cache else results.find_result(run, build, key)
-        if found is None:
-            continue
-        wheel, stored = found
-        if stored.copyleft_sources:
-            from builder.pipeline.copyleft import restore_sources
-
-            stored = restore_sources(run, stored)
-        delivered = deliver(wheel, stored, run.out)
-        journal.line(f"nothing has changed since run {stored.run}")
-        kept = (
-            "image",
-            "acceleration",
-            "requirements",
-            "findings",
-            "tested",
-            "bundled",
-            "copyleft_sources",
-            "outputs",
-        )
-        served = tuple(python for python in build.pythons if serves(wheel.name, python))
-        journal.job = Job(journal.job.python, served)
-        journal.close(
-            journal.ended("cached", cache=CacheUse(), **{name: getattr(stored, name) for name in kept}),
-            [delivered],
-        )
-        for other in unfinished(journals):
-            if set(other.job.serves) <= set(served):
-                other.close(other.ended("skipped", reason=f"{wheel.name} serves it"))

@@ -1,8 +1,10 @@
-"""What a run tells whoever is watching. Only the command line renders it."""
+"""What a run tells whoever is watching, and the jobs' logs. Only the command line renders events."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from builder.record import Record
 
@@ -38,3 +40,27 @@ class JobResult:
 
 Event = Message | StepStarted | StepEnded | JobResult
 Reporter = Callable[[Event], None]
+
+
+@dataclass(frozen=True)
+class Log:
+    """Where a step's output goes: the log file of each job that shares the step."""
+
+    label: str
+    files: tuple[BinaryIO, ...]
+    report: Reporter
+
+    def write(self, chunk: bytes) -> None:
+        for file in self.files:
+            file.write(chunk)
+
+    def line(self, text: str) -> None:
+        """On a line of its own, also after output that did not end its last one."""
+        for file in self.files:
+            is_at_start = file.tell() == 0 or os.pread(file.fileno(), 1, file.tell() - 1) == b"\n"
+            file.write((b"" if is_at_start else b"\n") + f"{text}\n".encode(errors="replace"))
+
+    def tell(self, text: str) -> None:
+        """For the log and the user alike."""
+        self.line(text)
+        self.report(Message(f"{self.label}: {text}"))

@@ -1,169 +1,93 @@
-"""One job, from the shared source tree to a delivered wheel."""
+"""A build's jobs: each from the shared source tree to a delivered wheel."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
-from builder.containers.engine.container import Container
-from builder.containers.job_folder import JobFolder, copy_tree
-from builder.containers.twin.python import NeedsEmulationError
-from builder.disk import sha256_of
-from builder.errors import FailedError
-from builder.pipeline import results
-from builder.pipeline.compiler_cache import compiler_cache, count_hits
-from builder.pipeline.copyleft import collect_sources
-from builder.pipeline.drivers import Driver
-from builder.pipeline.journal import Journal
-from builder.pipeline.kinds import check_stable_abi, take_wheel
-from builder.pipeline.plan import Job, PlannedBuild
-from builder.pipeline.repair import RepairTools, collect_licenses, repair, repair_tools
-from builder.pipeline.requirements import Supplier
-from builder.pipeline.rust import RustSupply
-from builder.pipeline.site import Site
-from builder.pipeline.smoke import smoke_test
-from builder.pipeline.variables import VENV
-from builder.pipeline.workbench import Workbench
+from builder.containers.engine.container import CancelledError
+from builder.pipeline.environment import BuildEnvironment
+from builder.pipeline.recorder import Recorder, as_expected
+from builder.pipeline.run import Run
+from builder.pipeline.steps import PreparedBuild
+from builder.pipeline.steps.audit import audit, require_passed_audit
+from builder.pipeline.steps.build import built_wheel
+from builder.pipeline.steps.deliver import deliver_result, gather_copyleft_sources, output_of
+from builder.pipeline.steps.repair import collect_licenses, finish, repair, repair_tools
+from builder.pipeline.steps.requirements import install_requirements
+from builder.pipeline.steps.test import run_tests
 from builder.pythons import serves
-from builder.record import FileHash
-from builder.release.wheelhouse import deliver
-from builder.rust.licenses import with_crates
-from builder.sources.tree import Sources
-from builder.wheel.audit import audit_wheel
-from builder.wheel.finish import finish_wheel
-from builder.wheel.licenses.collected import CollectedLicenses
 
 
-@dataclass(frozen=True)
-class Stage:
-    """What the jobs of one build start from."""
+def run_jobs(run: Run, build: PreparedBuild, recorders: Sequence[Recorder], side_by_side: int) -> None:
+    """One failing Python costs no other its wheel."""
 
-    build: PlannedBuild
-    sources: Sources
-    driver: Driver
-    site: Site
-    test_site: Site
-    untouched: Path
-    """The patched sources, which no container has seen."""
-    prepared: Path
-    """The job folder as `before-all` left it."""
-    building: tuple[str, ...]
-    """The Pythons that have a job in this stage."""
-    rust: RustSupply | None = None
-
-
-def run_job(stage: Stage, journal: Journal) -> None:
-    with stage.site.session.folder() as root, ExitStack() as until_licensed:
-        with journal.step("requirements"):
-            tools = repair_tools(stage.site)
-            bench = _set_up(stage, journal, root / "first", tools, stage.build.recipe.build.emulate_python)
-        with journal.step("build"):
-            bench, container = _build(stage, bench, tools, until_licensed)
-            raw = take_wheel(bench)
-            count_hits(bench.folder, journal)
-        if not _claim_pythons(stage, journal, raw):
+    def run_to_its_end(recorder: Recorder) -> None:
+        try:
+            build.spec.engine.raise_if_stopped()
+            _run_job(run, build, recorder)
+        except CancelledError:
             return
-        with journal.step("repair"):
-            repaired, bundled = repair(bench, container, tools, raw)
-        with journal.step("licenses"):
-            collected = collect_licenses(bench, container, tools, bundled)
-            until_licensed.close()
-            wheel = _finish(stage, bench, repaired, collected)
-        with journal.step("audit"):
-            _audit(stage.build, journal, wheel)
-        with journal.step("test"):
-            _test(stage, journal, wheel)
-        with journal.step("deliver"):
-            collect_sources(journal, stage.site.image)
-        _deliver(stage, journal, wheel)
+        except Exception as error:
+            if (expected := as_expected(error)) is None:
+                raise
+            if recorder.is_open:
+                recorder.fail(expected)
+
+    with ThreadPoolExecutor(side_by_side) as pool:
+        try:
+            for future in [pool.submit(run_to_its_end, recorder) for recorder in recorders]:
+                future.result()
+        except KeyboardInterrupt:
+            # The whole run's containers: the build of a requirement has a scope of its own.
+            run.engine.open().stop(CancelledError("interrupted"))
+            raise
 
 
-def _set_up(
-    stage: Stage, journal: Journal, root: Path, tools: RepairTools, emulate_python: bool
-) -> Workbench:
-    folder = JobFolder.create(root)
-    copy_tree(stage.prepared, folder.shared)
-    # `before-all` may have left anything under these names, a link included, and the host writes there next.
-    for name in ("venv", "ccache.stats"):
-        if name in folder.names("."):
-            (folder.shared / name).rename(folder.private / f"{name}.old")
-    cache = compiler_cache(journal.run, stage.site, stage.build.recipe.canonical_name)
-    supplier = Supplier(stage.build, stage.site, journal)
-    bench = Workbench(
-        supplier, folder, stage.driver.project, stage.sources, cache, VENV, tools.mounts, emulate_python
-    )
-    if stage.rust:
-        stage.rust.equip(bench)
-    bench.install(stage.driver.requirements(bench.python))
-    return bench
+def _run_job(run: Run, build: PreparedBuild, recorder: Recorder) -> None:
+    python, log = recorder.job.python, recorder.log
 
-
-def _build(
-    stage: Stage, bench: Workbench, tools: RepairTools, stack: ExitStack
-) -> tuple[Workbench, Container]:
-    try:
-        return bench, stack.enter_context(stage.driver.build(bench))
-    except NeedsEmulationError as error:
-        bench.journal.tell(f"{error.message}, so it starts again; {error.hint}")
-    bench = _set_up(stage, bench.journal, bench.folder.root.with_name("second"), tools, emulate_python=True)
-    return bench, stack.enter_context(stage.driver.build(bench))
-
-
-def _finish(stage: Stage, bench: Workbench, repaired: Path, collected: CollectedLicenses) -> Path:
-    journal = bench.journal
-    journal.note(bundled=collected.bundled)
-    if stage.rust:
-        collected = with_crates(collected, bench.folder, journal.tell)
-    return finish_wheel(
-        repaired, bench.folder.private, recipe=bench.recipe, inputs=journal.record.inputs, collected=collected
-    )
-
-
-def _claim_pythons(stage: Stage, journal: Journal, wheel: Path) -> bool:
-    """A project may make an abi3 wheel unasked. The oldest job then tests it on all that it serves."""
-    served = tuple(python for python in stage.build.pythons if serves(wheel.name, python))
-    oldest = next(python for python in served if python in stage.building)
-    if oldest != journal.job.python:
-        journal.close(journal.ended("skipped", reason=f"the wheel built with {oldest} serves it"))
-        return False
-    journal.job = Job(oldest, served)
-    return True
-
-
-def _audit(build: PlannedBuild, journal: Journal, wheel: Path) -> None:
-    recipe = build.recipe
-    version = None if journal.record.trial else recipe.version
-    findings = audit_wheel(
-        wheel, name=recipe.name, version=version, exclude=recipe.repair.exclude, allow=recipe.audit.allow
-    )
-    journal.note(findings=findings)
-    errors = []
-    for finding in findings:
-        text = f"{finding.rule}: {finding.file or finding.wheel}: {finding.message}"
-        if finding.waived:
-            journal.line(f"waived ({finding.waived}): {text}")
-        elif finding.severity == "warning":
-            journal.tell(f"warning: {text}")
-        else:
-            errors.append(f"\n  {text}")
-    if errors:
-        raise FailedError(
-            "the audit found errors" + "".join(errors), "audit.allow waives a rule, given a reason"
+    def environment_in(root: Path, emulate_python: bool) -> BuildEnvironment:
+        wanted = build.driver.requirements(python)
+        return install_requirements(
+            run, build, python, wanted, root, log, recorder.add, tools.mounts, emulate_python=emulate_python
         )
-    check_stable_abi(wheel, journal)
 
+    with build.spec.engine.folder() as root, ExitStack() as container_running:
+        with recorder.step("requirements"):
+            tools = repair_tools(build.spec)
+            environment = environment_in(root / "first", build.recipe.build.emulate_python)
+        with recorder.step("build"):
+            built = container_running.enter_context(
+                built_wheel(build.driver, environment, lambda: environment_in(root / "second", True))
+            )
+            recorder.add(built.cache_use)
 
-def _test(stage: Stage, journal: Journal, wheel: Path) -> None:
-    supplier = Supplier(stage.build, stage.test_site, journal)
-    for python in journal.job.serves:
-        plan = stage.driver.smoke_plan(python)
-        tested = smoke_test(supplier, wheel, python, plan, stage.untouched / "src", stage.sources.subdir)
-        journal.note(tested=(*journal.record.tested, tested))
+        served = tuple(each for each in build.plan.pythons if serves(built.path.name, each))
+        if (oldest := next(each for each in served if each in build.building)) != python:
+            recorder.skip(f"the wheel built with {oldest} serves it")
+            return
+        recorder.answer_for(served)
 
+        with recorder.step("repair"):
+            repaired = repair(built, tools)
+        with recorder.step("licenses"):
+            licenses = collect_licenses(built, tools, repaired)
+            recorder.add(*licenses.bundled)
+            container_running.close()
+            wheel = finish(built, repaired, licenses, recorder.record.inputs, has_crates=bool(build.rust))
+        with recorder.step("audit"):
+            findings = audit(wheel, build.recipe, is_trial=bool(run.options.trial))
+            recorder.add(*findings)
+            require_passed_audit(wheel, findings, log)
+        with recorder.step("test"):
+            for each in served:
+                plan = build.driver.test_plan(each)
+                recorder.add(run_tests(run, build.plan, build.test_spec, wheel, each, plan, build.tree, log))
+        with recorder.step("deliver"):
+            recorder.add(*gather_copyleft_sources(run, build.spec.image, licenses.bundled, log))
 
-def _deliver(stage: Stage, journal: Journal, wheel: Path) -> None:
-    stage.site.session.engine.scope.raise_if_stopped()
-    output = FileHash(filename=wheel.name, sha256=sha256_of(wheel), size=wheel.stat().st_size)
-    record = journal.ended("built", outputs=(output,))
-    if not journal.run.options.pins:
-        results.store_result(journal.run.workspace.cache, wheel, record)
-    journal.close(record, [deliver(wheel, record, journal.run.out)])
+        build.spec.engine.raise_if_stopped()
+        recorder.add(output_of(wheel))
+        record = recorder.ended("built")
+        recorder.close(record, [deliver_result(run, wheel, record)])

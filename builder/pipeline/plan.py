@@ -1,5 +1,6 @@
 """From SPECs and flags to builds and jobs. Needs no engine, and no network for a recipe."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,11 +11,14 @@ from builder.errors import InputError
 from builder.pythons import check_python, is_free_threaded, oldest_first, python_problem
 from builder.recipe.document import read_document
 from builder.recipe.loading import label_of, load_recipe, recipe_files
-from builder.recipe.model import PinnedRecipe
+from builder.recipe.model import Limits, PinnedRecipe
+from builder.recipe.values import bytes_of
 from builder.record import Requirement
 from builder.sources.tree import Trial
 from builder.spec import Spec
 from builder.workspace import Accel, Workspace
+
+BYTES_PER_COMPILE = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class PlannedBuild:
     reference: str
     pythons: tuple[str, ...]
     needed_by: tuple[str, ...] = ()
-    """For a requirement that is built on the way: the packages that led to it, outermost first."""
+    """For the build of a requirement: the packages that led to it, outermost first."""
 
     @property
     def label(self) -> str:
@@ -154,3 +158,26 @@ def select_builds(
         return builds, []
     deprecated = sorted({build.recipe.canonical_name for build in builds if build.recipe.deprecated})
     return [build for build in builds if not build.recipe.deprecated], deprecated
+
+
+@dataclass(frozen=True)
+class Budget:
+    side_by_side: int
+    cores_each: int
+    memory_each: int | None
+
+    @property
+    def cores(self) -> int:
+        return self.side_by_side * self.cores_each
+
+    @property
+    def memory(self) -> int | None:
+        return self.memory_each and self.side_by_side * self.memory_each
+
+
+def divide(cores: int, limits: Limits, jobs: int, machine_memory: int | None = None) -> Budget:
+    limit = bytes_of(limits.memory) if limits.memory else None
+    memory = machine_memory or os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    usable = max(1, min(cores, limits.jobs or cores, min(limit or memory, memory) // BYTES_PER_COMPILE))
+    side_by_side = min(jobs, usable)
+    return Budget(side_by_side, usable // side_by_side, limit and limit // side_by_side)

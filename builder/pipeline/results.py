@@ -1,8 +1,9 @@
-"""Finished results, keyed by all that went into them."""
+"""Finished results: keyed by all that went into them, and delivered again in place of a build."""
 
 import importlib.metadata
 import json
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +12,13 @@ from builder import __version__
 from builder.cache import key_of, lock_for, rvwheels_key
 from builder.containers.images.names import is_fixed
 from builder.disk import replacing, sha256_of, write_atomically
+from builder.pipeline.events import JobResult
 from builder.pipeline.plan import Job, PlannedBuild
+from builder.pipeline.recorder import BuildRequirements, Recorder, still_open
 from builder.pipeline.run import Run
 from builder.pythons import serves
-from builder.record import Inputs, Record, record_path, write_record
-from builder.release.wheelhouse import passed_record
+from builder.record import Acceleration, ImageUsed, Inputs, Record, record_path, write_record
+from builder.release.wheelhouse import deliver, passed_record
 from builder.sources.http import redacted
 from builder.sources.tree import Sources
 
@@ -28,6 +31,10 @@ class Platform:
 
     digest: str
     acceleration: str
+
+    @classmethod
+    def of(cls, image: ImageUsed, acceleration: Acceleration) -> "Platform":
+        return cls(image.digest, f"{acceleration.used} {acceleration.twin}")
 
 
 def inputs_of(run: Run, build: PlannedBuild, sources: Sources) -> Inputs:
@@ -114,3 +121,42 @@ def store_result(cache: Path, wheel: Path, record: Record) -> None:
             partial.mkdir()
             shutil.copyfile(wheel, partial / wheel.name)
             write_record(record_path(partial / wheel.name), record)
+
+
+def reuse_results(
+    run: Run, build: PlannedBuild, recorders: Sequence[Recorder], inputs: Inputs, platform: Platform
+) -> list[JobResult]:
+    """Give each job its key, and end those that a finished result answers."""
+    reused = []
+    for recorder in (each for each in recorders if each.is_open):
+        key = result_key(run, inputs, platform, recorder.job)
+        recorder.add(inputs.model_copy(update={"key": key}))
+        if run.options.force or run.options.no_cache or not (found := find_result(run, build, key)):
+            continue
+        wheel, stored = found[0], _with_copyleft_sources(run, found[1])
+        delivered = deliver(wheel, stored, run.out)
+        recorder.log.line(f"nothing has changed since run {stored.run}")
+        recorder.add(
+            *filter(None, [stored.image, stored.acceleration]), BuildRequirements(stored.requirements)
+        )
+        recorder.add(
+            *stored.findings, *stored.tested, *stored.bundled, *stored.copyleft_sources, *stored.outputs
+        )
+        served = tuple(python for python in build.pythons if serves(wheel.name, python))
+        recorder.answer_for(served)
+        reused.append(recorder.close(recorder.ended("cached"), [delivered]))
+        for other in still_open(recorders):
+            if set(other.job.serves) <= set(served):
+                other.skip(f"{wheel.name} serves it")
+    return reused
+
+
+def _with_copyleft_sources(run: Run, record: Record) -> Record:
+    """The result may go to a wheelhouse that lacks them."""
+    folder, owed = run.out / "sources", record.copyleft_sources
+    if all((folder / source.package / file.filename).is_file() for source in owed for file in source.files):
+        return record
+    from builder.sources.copyleft import collect_copyleft_sources
+
+    found = collect_copyleft_sources(record.bundled, run.workspace.cache, folder)
+    return record.model_copy(update={"copyleft_sources": found})

@@ -8,24 +8,23 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from builder.containers.images.layers import with_packages, with_pythons
 from builder.containers.job_folder import JobFolder
+from builder.containers.spec import ContainerSpec
 from builder.containers.twin.toolchain import get_toolchain
 from builder.errors import InputError
-from builder.pipeline.build import as_expected
-from builder.pipeline.drivers import driver_for
-from builder.pipeline.journal import Journal
+from builder.pipeline.drivers import driver_for, plan_from_recipe
+from builder.pipeline.environment.project import read_project
+from builder.pipeline.events import JobResult
 from builder.pipeline.plan import Job, PlannedBuild, plan_build
-from builder.pipeline.project import read_project
-from builder.pipeline.requirements import Supplier
+from builder.pipeline.recorder import Recorder, as_expected
 from builder.pipeline.run import Run
-from builder.pipeline.site import Site
-from builder.pipeline.smoke import smoke_test
-from builder.pipeline.smoke_plan import plan_from_recipe
-from builder.pipeline.time_limit import time_limit
+from builder.pipeline.steps import SourceTree
+from builder.pipeline.steps.prepare import lay_out
+from builder.pipeline.steps.test import run_tests
 from builder.pythons import serves
 from builder.recipe.model import PinnedRecipe
 from builder.record import Inputs, Origin
 from builder.release.wheelhouse import passed_record
-from builder.sources.tree import apply_patches, fetch_sources, unpack_sources
+from builder.sources.tree import fetch_sources
 from builder.wheel.audit import recipe_for
 from builder.wheel.reader import check_zip
 
@@ -67,38 +66,38 @@ def _served(wheel: Path, pythons: Sequence[str]) -> tuple[str, ...]:
     return tuple(python for python in pythons if serves(wheel.name, python))
 
 
-def retest(run: Run, build: PlannedBuild, wheel: Path) -> None:
+def retest(run: Run, build: PlannedBuild, wheel: Path) -> list[JobResult]:
+    results = []
     for python in build.pythons:
-        journal = Journal(run, build, Job(python, (python,)))
+        recorder = Recorder(run, build, Job(python, (python,)))
         try:
-            _test(journal, build, wheel)
+            _test(run, build, wheel, recorder)
         except Exception as error:
             if (expected := as_expected(error)) is None:
                 raise
-            journal.fail(expected)
+            results.append(recorder.fail(expected))
         else:
-            journal.close(journal.ended("built"), [wheel])
+            results.append(recorder.close(recorder.ended("built"), [wheel]))
+    return results
 
 
-def _test(journal: Journal, build: PlannedBuild, wheel: Path) -> None:
-    run, recipe, python = journal.run, build.recipe, journal.job.python
-    with journal.step("image"):
-        base = run.machine.image(build.image, build.reference)
-        session = run.machine.session()
+def _test(run: Run, build: PlannedBuild, wheel: Path, recorder: Recorder) -> None:
+    recipe, python, log = build.recipe, recorder.job.python, recorder.log
+    with recorder.step("image"):
+        base = run.engine.image(build.image, build.reference)
+        engine = run.engine.open()
         image = with_packages(
-            session, with_pythons(session, base, [python]), recipe.test.system_packages, journal.write
+            engine, with_pythons(engine, base, [python]), recipe.test.system_packages, log.write
         )
-        toolchain = get_toolchain(session, base, run.accel)
-    journal.note(inputs=Inputs(source=Origin(kind="git", commit=recipe.commit) if recipe.commit else None))
-    plan, tree, subdir = plan_from_recipe(recipe.test), None, "."
-    with time_limit(session, recipe.limits.timeout) as limited, session.folder() as root:
+        toolchain = get_toolchain(engine, base, run.accel)
+    recorder.add(Inputs(source=Origin(kind="git", commit=recipe.commit) if recipe.commit else None))
+    plan, tree = plan_from_recipe(recipe.test), SourceTree(None, commit=recipe.commit)
+    with engine.time_limit(recipe.limits.timeout) as limited, engine.folder() as root:
         if plan.sources or recipe.build.driver == "cibuildwheel":
-            with journal.step("fetch"):
-                folder, sources = JobFolder.create(root), fetch_sources(recipe, run.workspace)
-                tree, subdir = folder.shared / "src", sources.subdir
-                unpack_sources(sources, tree, folder.shared / "resources")
-                apply_patches(sources, tree, journal.line)
-                plan = driver_for(recipe, read_project(folder, subdir)).smoke_plan(python)
-        with journal.step("test"):
-            supplier = Supplier(build, Site(limited, image, toolchain, run.cores), journal)
-            journal.note(tested=(smoke_test(supplier, wheel, python, plan, tree, subdir),))
+            with recorder.step("fetch"):
+                folder = JobFolder.create(root)
+                tree = lay_out(fetch_sources(recipe, run.workspace), folder, log)
+                plan = driver_for(recipe, read_project(folder, tree.subdir)).test_plan(python)
+        with recorder.step("test"):
+            spec = ContainerSpec(limited, image, toolchain, run.cores)
+            recorder.add(run_tests(run, build, spec, wheel, python, plan, tree, log))

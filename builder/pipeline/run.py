@@ -1,34 +1,35 @@
-"""One invocation: its options, its folder of logs and records, and the machine, opened only when needed."""
+"""One invocation: its options, its folder of logs and records, and its engine."""
 
-import functools
 import os
+import platform
+import re
 import secrets
+import subprocess
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from builder.errors import NotReadyError
-from builder.pipeline.events import Message, Reporter
-from builder.pipeline.plan import Options
-from builder.pipeline.provenance import context_of, this_host
+from builder.pipeline.events import JobResult, Message, Reporter
+from builder.pipeline.plan import Options, PlannedBuild
 from builder.record import Context, Host
 from builder.workspace import Accel, Workspace
 
 if TYPE_CHECKING:
-    from builder.containers.engine.container import Container
-    from builder.containers.engine.session import Session
+    from builder.containers.engine.client import Engine
     from builder.containers.facts import Image
+    from builder.containers.spec import Shell
 
-Shell = Callable[["Container", dict[str, str], str], object]
-"""Opens an interactive shell in a container, with these variables and in this folder."""
+RequirementBuilder = Callable[["Run", PlannedBuild], Sequence[JobResult]]
+"""Builds a requirement that has no riscv64 wheel. Whoever opens the run supplies it."""
 
 
-class Machine:
-    """The engine and the images of a run. Each is prepared once; a failure is remembered, not repeated."""
+class LazyEngine:
+    """Opens the engine and prepares each image when first asked. A failure is remembered, not repeated."""
 
     def __init__(
         self, stack: ExitStack, cache: Path, report: Reporter, consent: Callable[[str], bool]
@@ -38,17 +39,17 @@ class Machine:
         self._report = report
         self._consent = consent
         self._lock = threading.RLock()
-        self._session: Session | None = None
+        self._engine: Engine | None = None
         self._images: dict[str, Image | NotReadyError] = {}
 
-    def session(self, debian_image: bool = False) -> "Session":
-        from builder.containers.engine.session import open_session
+    def open(self, debian_image: bool = False) -> "Engine":
+        from builder.containers.engine.lifecycle import open_engine
 
         with self._lock:
-            if self._session is None:
-                opening = open_session(self._cache, self._say, self._consent, debian_image=debian_image)
-                self._session = self._stack.enter_context(opening)
-            return self._session
+            if self._engine is None:
+                opening = open_engine(self._cache, self._say, self._consent, debian_image=debian_image)
+                self._engine = self._stack.enter_context(opening)
+            return self._engine
 
     def image(self, name: str, reference: str) -> "Image":
         from builder.containers.images.prepare import prepare_image
@@ -56,7 +57,7 @@ class Machine:
         with self._lock:
             if reference not in self._images:
                 try:
-                    self._images[reference] = prepare_image(self.session(name == "debian"), name, reference)
+                    self._images[reference] = prepare_image(self.open(name == "debian"), name, reference)
                 except NotReadyError as error:
                     self._images[reference] = error
             found = self._images[reference]
@@ -77,10 +78,13 @@ class Run:
     workspace: Workspace
     options: Options
     report: Reporter
-    machine: Machine
+    engine: LazyEngine
+    build_requirement: RequirementBuilder
+    host: Host
+    context: Context
     id: str = field(default_factory=new_run_id)
     executor: str = "local"
-    shell_on_failure: Shell | None = None
+    shell_on_failure: "Shell | None" = None
     is_check: bool = False
     """For `test` and `verify`, whose jobs are no part of the history of builds."""
     queued_at: datetime = field(default_factory=lambda: datetime.now(UTC))
@@ -101,18 +105,44 @@ class Run:
     def cores(self) -> int:
         return self.options.cores or self.workspace.settings.jobs or len(os.sched_getaffinity(0))
 
-    @functools.cached_property
-    def host(self) -> Host:
-        return this_host()
-
-    @functools.cached_property
-    def context(self) -> Context:
-        return context_of(self.workspace.root)
-
 
 @contextmanager
 def open_run(
-    workspace: Workspace, options: Options, report: Reporter, consent: Callable[[str], bool] = lambda _: False
+    workspace: Workspace,
+    options: Options,
+    report: Reporter,
+    build_requirement: RequirementBuilder,
+    consent: Callable[[str], bool] = lambda _: False,
 ) -> Iterator[Run]:
     with ExitStack() as stack:
-        yield Run(workspace, options, report, Machine(stack, workspace.cache, report, consent))
+        engine = LazyEngine(stack, workspace.cache, report, consent)
+        yield Run(
+            workspace, options, report, engine, build_requirement, this_host(), context_of(workspace.root)
+        )
+
+
+def this_host() -> Host:
+    model = ""
+    with suppress(OSError):
+        found = re.search(r"^(?:model name|uarch|CPU part)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
+        model = found[1] if found else ""
+    return Host(architecture=platform.machine(), model=model, name=platform.node())
+
+
+def context_of(workspace: Path) -> Context:
+    env, commit, author, branch = os.environ, None, None, None
+    with suppress(OSError, ValueError):
+        command = ["git", "-C", str(workspace), "log", "-1", "--no-show-signature", "--format=%H%n%an%n%D"]
+        commit, author, refs = subprocess.run(
+            command, capture_output=True, text=True, check=False
+        ).stdout.splitlines()
+        branch = found[1] if (found := re.match(r"HEAD -> ([^,]+)", refs)) else None
+    pull = re.fullmatch(r"refs/pull/(\d+)/\w+", env.get("GITHUB_REF", ""))
+    run = [env.get(name) for name in ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_RUN_ID")]
+    return Context(
+        branch=env.get("GITHUB_HEAD_REF") or env.get("GITHUB_REF_NAME") or branch,
+        commit=commit or env.get("GITHUB_SHA"),
+        author=author,
+        pull_request=int(pull[1]) if pull else None,
+        url="{}/{}/actions/runs/{}".format(*run) if all(run) else None,
+    )

@@ -13,7 +13,7 @@ from builder.pipeline.run import Run
 from builder.pythons import serves
 from builder.recipe.model import PinnedRecipe
 from builder.record import Record
-from builder.release.wheelhouse import passed_record, usable_wheels
+from builder.release.wheelhouse import Wheelhouse, passed_record
 from builder.sources.tree import fetch_sources
 from builder.spec import Spec
 from builder.wheel.difference import Difference, differences
@@ -31,7 +31,9 @@ class Verdict:
 
 
 def delivered(out: Path, spec: Spec, pythons: tuple[str, ...]) -> list[tuple[Path, Record]]:
-    found = [(wheel, record) for wheel in usable_wheels(out, spec.name) if (record := passed_record(wheel))]
+    found = [
+        (wheel, record) for wheel in Wheelhouse(out).usable(spec.name) if (record := passed_record(wheel))
+    ]
     found = [(wheel, record) for wheel, record in found if spec.matches(record.version)]
     found = [
         (wheel, record)

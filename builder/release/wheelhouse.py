@@ -2,14 +2,12 @@
 
 import os
 import shutil
-import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from builder.disk import replacing, sha256_of
 from builder.errors import InputError
@@ -29,44 +27,31 @@ def deliver(wheel: Path, record: Record, out: Path) -> Path:
     return target
 
 
-def passed_record(wheel: Path) -> Record | None:
-    """The wheel's record, if it says that these very bytes passed."""
-    with suppress(InputError, OSError):
-        record = read_record(record_path(wheel))
-        if record.status in ("built", "cached") and sha256_of(wheel) in [
-            file.sha256 for file in record.outputs
-        ]:
-            return record
-    return None
-
-
-def usable_wheels(out: Path, name: str) -> Iterator[Path]:
-    """Delivered wheels of one package that other builds may rely on."""
-    for wheel in sorted(out.glob("*.whl")):
-        is_wanted = wheel.name.partition("-")[0].lower().replace(".", "_") == name.replace("-", "_")
-        if is_wanted and (record := passed_record(wheel)) and record.trial is None:
-            yield wheel
-
-
-def _objection(record: Record, name: str, filename: str, sha256: str) -> str | None:
-    try:
-        Version(record.version)
-    except ValueError:
-        return f'its record has the version "{record.version}", which is none'
-    if record.trial is not None:
-        return f"it was built from unreleased code ({record.trial})"
+def objection(record: Record, filename: str, sha256: str) -> str | None:
+    """Why `record` does not show that this very file passed everything. None if it does."""
     if record.status not in ("built", "cached") or record.failure:
         return f'its record says "{"failed" if record.failure else record.status}"'
-    if canonicalize_name(record.name) != name or filename not in [file.filename for file in record.outputs]:
+    hashes = [file.sha256 for file in record.outputs if file.filename == filename]
+    if not hashes:
         return "its record is that of another wheel"
-    if (filename, sha256) not in [(file.filename, file.sha256) for file in record.outputs]:
+    if sha256 not in hashes:
         return "it has changed since it was tested (its sha256 is not the one in its record)"
-    if errors := [found.rule for found in record.findings if found.severity == "error" and not found.waived]:
+    if errors := [finding.rule for finding in record.findings if finding.is_fatal]:
         return f"it failed the audit ({', '.join(errors)})"
     return None if record.tested else "its record names no Python on which it was tested"
 
 
+def passed_record(wheel: Path) -> Record | None:
+    with suppress(InputError, OSError):
+        record = read_record(record_path(wheel))
+        if not objection(record, wheel.name, sha256_of(wheel)):
+            return record
+    return None
+
+
 class Wheelhouse:
+    """The delivered wheels by package, listed once: a search for each build would be quadratic."""
+
     def __init__(self, out: Path) -> None:
         self._wheels: defaultdict[str, set[Path]] = defaultdict(set)
         self.add(out.glob("*.whl"))
@@ -76,6 +61,7 @@ class Wheelhouse:
             self._wheels[canonicalize_name(wheel.name.partition("-")[0])].add(wheel)
 
     def usable(self, name: str) -> list[Path]:
+        """The wheels of one package that other builds may rely on."""
         listed = sorted(self._wheels.get(name, ()))
         return [wheel for wheel in listed if (record := passed_record(wheel)) and record.trial is None]
 
@@ -88,11 +74,3 @@ class Wheelhouse:
                 used = [*record.requirements, *(pin for test in record.tested for pin in test.requirements)]
                 names |= {pin.name for pin in used if pin.url is None}
         return names
-
-
-def metadata_of(wheel: Path) -> bytes:
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(wheel) as archive:
-        for name in archive.namelist():
-            if name.endswith(".dist-info/METADATA") and name.count("/") == 1:
-                return archive.read(name)
-    return b""

@@ -12,9 +12,8 @@ from pathlib import Path, PurePosixPath
 
 from builder.cache import folder_once, key_of
 from builder.containers.engine.container import HOME, Mount
-from builder.containers.job_folder import JobFolder
+from builder.containers.job_folder import JOB, JobFolder
 from builder.errors import FailedError, NotReadyError
-from builder.pipeline.project import Project
 from builder.rust.cargo_settings import CONFIG_NAMES, DEFAULT_ID, DEFAULT_NAME, CrateSource, user_settings
 from builder.sources.archive import Archive
 from builder.sources.download import HashMismatchError, cached_download, download, downloaded_bytes
@@ -118,14 +117,23 @@ def _fetch(cache: Path, template: str, crate: Crate) -> Path:
 
 
 def supply_crates(
-    cache: Path, folder: JobFolder, project: Project, *, network: bool, tell: Callable[[str], None]
+    cache: Path,
+    folder: JobFolder,
+    project: str,
+    pyproject: bytes,
+    *,
+    network: bool,
+    tell: Callable[[str], None],
 ) -> tuple[list[Mount], str]:
-    """The directory sources to mount, and the text of the container's cargo configuration."""
+    """The directory sources to mount, and the text of the container's cargo configuration.
+
+    `project` is the project's folder in the container.
+    """
     config = "" if network else "net.offline = true\n"
-    start = PurePosixPath(project.folder).relative_to("/job")
+    start = PurePosixPath(project).relative_to(JOB)
     if _vendors_its_crates(folder, start):
         return [], config
-    locks, settings = _lock_files(folder, project, start), user_settings()
+    locks, settings = _lock_files(folder, pyproject, start), user_settings()
     by_source: dict[str, list[Crate]] = {}
     for lock in locks:
         for crate in read_lock(folder.read(str(lock)), str(lock.relative_to(_TOP))):
@@ -163,11 +171,11 @@ def _vendors_its_crates(folder: JobFolder, start: PurePosixPath) -> bool:
     return False
 
 
-def _lock_files(folder: JobFolder, project: Project, start: PurePosixPath) -> list[PurePosixPath]:
+def _lock_files(folder: JobFolder, pyproject: bytes, start: PurePosixPath) -> list[PurePosixPath]:
     """The one that belongs to the project's manifest. Where that is not known, all in the tree."""
     manifest = start / "Cargo.toml"
     with suppress(KeyError, TypeError):
-        named = tomllib.loads(project.pyproject.decode("utf-8-sig"))["tool"]["maturin"]["manifest-path"]
+        named = tomllib.loads(pyproject.decode("utf-8-sig"))["tool"]["maturin"]["manifest-path"]
         manifest = PurePosixPath(os.path.normpath(start / named))
     for place in _upwards(manifest.parent):
         if "Cargo.lock" in folder.names(str(place)):

@@ -1,12 +1,23 @@
-"""Editing METADATA and WHEEL. The `email` package would refold and re-encode the fields that stay."""
+"""A wheel's METADATA and WHEEL: finding, reading and editing them."""
 
 import re
+import zipfile
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from builder.errors import InputError
+
+MAX_METADATA = 128 << 20
 
 
 @dataclass(frozen=True)
 class Headers:
+    """Not the `email` package's, which would refold and re-encode the fields that stay."""
+
     fields: tuple[bytes, ...]
     """Each with its continuation lines and its line ending."""
     body: bytes
@@ -42,3 +53,40 @@ def _is_named(field: bytes, name: str) -> bool:
 
 def metadata_field(metadata: bytes | None, name: str) -> str | None:
     return " ".join(" ".join(Headers.parse(metadata or b"").values(name)[:1]).split()) or None
+
+
+def requires_dist(metadata: bytes) -> list[str]:
+    return [" ".join(value.split()) for value in Headers.parse(metadata).values("Requires-Dist")]
+
+
+def is_dist_info_of(folder: str, distribution: str) -> bool:
+    owner = folder.removesuffix(".dist-info").rpartition("-")[0]
+    return canonicalize_name(owner) == canonicalize_name(distribution)
+
+
+def dist_infos(members: Iterable[str], distribution: str) -> list[str]:
+    """The `.dist-info` folders at the top. A sound wheel has one; that of `distribution` comes first."""
+    tops = {name.partition("/")[0] for name in members if "/" in name and not name.endswith("/")}
+    found = (top for top in tops if top.endswith(".dist-info"))
+    return sorted(found, key=lambda folder: (not is_dist_info_of(folder, distribution), folder))
+
+
+def dist_info_file(archive: zipfile.ZipFile, distribution: str, name: str) -> bytes | None:
+    """METADATA, say, or None if the wheel has none."""
+    members = archive.namelist()
+    folders = dist_infos(members, distribution)
+    if not folders or (path := f"{folders[0]}/{name}") not in members:
+        return None
+    with archive.open(path) as file:
+        return file.read(MAX_METADATA)
+
+
+def read_metadata(wheel: Path) -> bytes:
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            found = dist_info_file(archive, wheel.name.partition("-")[0], "METADATA")
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise InputError(f"{wheel}: not a wheel with METADATA: {error}") from error
+    if found is None:
+        raise InputError(f"{wheel}: not a wheel with METADATA")
+    return found

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from builder.errors import FailedError, InputError
-from builder.wheel.metadata import Headers
+from builder.wheel.metadata import Headers, dist_infos, is_dist_info_of
 
 _CHUNK = 1 << 20
 _LARGEST_METADATA = 64 << 20
@@ -102,12 +102,10 @@ class OpenWheel:
         self.files[name] = entry
 
     def _find_dist_info(self) -> str:
-        tops = {name.partition("/")[0] for name in self.files if "/" in name}
-        found = sorted(top for top in tops if top.endswith(".dist-info"))
+        found = dist_infos(self.files, self.name.distribution)
         if len(found) != 1:
             raise self._refusal(f"it must have one .dist-info folder, and has {', '.join(found) or 'none'}")
-        owner = found[0].removesuffix(".dist-info").rpartition("-")[0]
-        if canonicalize_name(owner) != canonicalize_name(self.name.distribution):
+        if not is_dist_info_of(found[0], self.name.distribution):
             raise self._refusal(f"{found[0]} belongs to another package")
         return found[0]
 
@@ -135,13 +133,13 @@ def _opened(wheel: Path) -> Iterator[zipfile.ZipFile]:
         raise FailedError(f"{wheel.name} is not a sound zip file: {error}") from error
 
 
-def has_native_code(wheel: Path) -> bool:
+def elf_files(wheel: Path) -> list[str]:
+    def is_elf(entry: zipfile.ZipInfo) -> bool:
+        with archive.open(entry) as file:
+            return file.read(4) == b"\x7fELF"
+
     with _opened(wheel) as archive:
-        for member in archive.infolist():
-            with archive.open(member) as file:
-                if file.read(4) == b"\x7fELF":
-                    return True
-    return False
+        return sorted(entry.filename for entry in archive.infolist() if is_elf(entry))
 
 
 def extension_modules(wheel: Path) -> list[str]:

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from builder.containers.engine.session import open_session
+from builder.containers.engine.lifecycle import open_engine
 from builder.containers.images.names import reference_of
 from builder.workspace import Settings
 from tests.support.regressions import FILES, INSTALLED, Upstreams, run_printed
@@ -91,8 +91,8 @@ def image_series(private_cache):
     """
     repository = f"localhost/rvwheels-bisect-{secrets.token_hex(4)}"
     names = [f"{repository}:2025.01.{day:02}-1" for day in (3, 4, 11, 30)]
-    with open_session(private_cache, print, lambda _: False) as session:
-        engine, made = session.engine, []
+    with open_engine(private_cache, print, lambda _: False) as engine:
+        made = []
         try:
             base = reference_of("debian", Settings())
             for name, script in zip(names, ["touch /a", "touch /b", install, "touch /c"], strict=True):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.engines import derived_image, session, wait_until
+from tests.support.engines import derived_image, own_engine, wait_until
 
 MARK = "86399"
 HANGS = {"before-each": f"echo asleep; sleep {MARK}{os.getpid()}"}
@@ -58,23 +58,23 @@ def test_the_next_run_cleans_up_after_a_killed_one_but_not_after_a_live_one(yard
 
 
 def test_cleaning_up_spares_the_users_own_container_on_our_image(yard, debian_image, private_cache):
-    with derived_image(debian_image["reference"], "true") as image, session() as own:
-        theirs = own.engine.api.create_container(image)["Id"]
+    with derived_image(debian_image["reference"], "true") as image, own_engine() as own:
+        theirs = own.api.create_container(image)["Id"]
         try:
             (private_cache / "runs/dead").mkdir()
             yard.run("image", "list")
             assert not (private_cache / "runs/dead").exists()
-            assert own.engine.api.inspect_container(theirs)["Config"]["Cmd"] == ["/bin/bash"]
+            assert own.api.inspect_container(theirs)["Config"]["Cmd"] == ["/bin/bash"]
         finally:
-            own.engine.remove(theirs)
+            own.remove(theirs)
 
 
 def test_no_process_outlives_its_container_and_another_containers_are_spared(debian_image):
     def processes(container):
         return subprocess.run(["pgrep", "-f", container.id], capture_output=True, check=False).stdout.split()
 
-    with session() as own, own.engine.container(debian_image["reference"]) as staying:
-        with own.engine.container(debian_image["reference"]) as leaving:
+    with own_engine() as own, own.container(debian_image["reference"]) as staying:
+        with own.container(debian_image["reference"]) as leaving:
             leaving.output(["true"], "run")
             staying.output(["true"], "run")
             assert processes(leaving)

@@ -6,7 +6,7 @@ import pytest
 
 from builder.containers.images.prepare import prepare_image
 from builder.containers.twin.python import get_host_python, objection_to
-from tests.support.engines import session
+from tests.support.engines import own_engine
 from tests.support.projects import extension_project, log_of, members
 
 ON_THE_TWIN = "calls the backend on the interpreter's twin"
@@ -66,7 +66,7 @@ def test_a_build_that_needs_riscv64_code_starts_again_from_a_clean_tree(yard, fe
 
 
 def test_a_difference_is_remembered_and_a_check_that_could_not_run_is_not(debian_image, tmp_path):
-    with session() as own:
+    with own_engine() as own:
         image = prepare_image(own, "debian", debian_image["reference"])
         host = get_host_python(13, own.cache, print)
         first, second = (replace(own, cache=tmp_path / name) for name in ("first", "second"))

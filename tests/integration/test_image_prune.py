@@ -22,7 +22,7 @@ def api(tmp_path, monkeypatch):
     monkeypatch.setenv("CONTAINERS_STORAGE_CONF", str(tmp_path / "storage.conf"))
     with private_podman() as host:
         monkeypatch.setenv("DOCKER_HOST", host)
-        with connect("test", "test") as engine:
+        with connect(tmp_path, "test", print) as engine:
             assert engine.api.images() == [], "this is not a private storage"
             yield engine.api
 

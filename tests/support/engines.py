@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import docker
 
 from builder.containers.engine.container import Mount
-from builder.containers.engine.session import open_session
+from builder.containers.engine.lifecycle import open_engine
 from builder.workspace import cache_folder
 
 
@@ -23,22 +23,22 @@ def wait_until(condition, seconds=180):
     return result
 
 
-def session():
-    return open_session(cache_folder(), print, lambda _: False)
+def own_engine():
+    return open_engine(cache_folder(), print, lambda _: False)
 
 
 @contextmanager
 def derived_image(base, script, stage=None):
     """The reference of `base` as the shell script leaves it. The folder `stage` is at /stage."""
     reference = f"localhost/rvwheels-test/derived:{secrets.token_hex(4)}"
-    with session() as own:
-        with own.engine.container(base, [Mount(stage, "/stage")] if stage else []) as container:
+    with own_engine() as own:
+        with own.container(base, [Mount(stage, "/stage")] if stage else []) as container:
             container.output(["sh", "-ec", script], "derive an image")
             container.commit(reference)
         try:
             yield reference
         finally:
-            own.engine.api.remove_image(reference)
+            own.api.remove_image(reference)
 
 
 @contextmanager
@@ -75,6 +75,6 @@ def docker_daemon():
 
 
 def copy_image(reference, host):
-    with session() as own, closing(docker.APIClient(host, timeout=900)) as target:
-        events = list(target.load_image(own.engine.api.get_image(reference)))
+    with own_engine() as own, closing(docker.APIClient(host, timeout=900)) as target:
+        events = list(target.load_image(own.api.get_image(reference)))
         assert not any("error" in event for event in events), events

@@ -80,7 +80,9 @@ class Shop:
         plan = plan_publications(self.workspace, PublishOptions(self.wheelhouse, **choices))
         destination = Destination(target or FolderTarget(self.public), sources)
         outcomes = []
-        publish(self.workspace, plan.shipments, destination, outcomes.append, dry_run=dry_run, relink=relink)
+        publish(
+            self.workspace, plan.publications, destination, outcomes.append, dry_run=dry_run, relink=relink
+        )
         return {outcome.filename: outcome.status for outcome in outcomes}
 
     def release(self, name="demo", version="1.0"):

@@ -13,6 +13,7 @@ from builder.bisect.case import Question, case_of, check_skips
 from builder.bisect.registry import Registry
 from builder.bisect.timeline import SOURCE
 from builder.errors import InputError, NotReadyError
+from builder.pipeline.build import run_build
 from builder.pipeline.plan import Options
 from builder.pipeline.run import open_run
 from builder.spec import Spec
@@ -91,7 +92,7 @@ def upstreams(tmp_path):
 
 
 def case_for(upstreams, **flags):
-    with open_run(open_workspace(upstreams.yard.root), Options(), print) as run:
+    with open_run(open_workspace(upstreams.yard.root), Options(), print, run_build) as run:
         return case_of(run, Question(Spec("tiny"), **flags))
 
 

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builder.pipeline.budget import divide
-from builder.pipeline.plan import PlannedBuild
-from builder.pipeline.variables import expand
+from builder.pipeline.environment.variables import expand
+from builder.pipeline.plan import PlannedBuild, divide
 from builder.pythons import oldest_first
 from builder.recipe.model import Limits, PinnedRecipe
 from tests.support.projects import Yard

@@ -12,6 +12,7 @@ import builder
 from builder.cache import code_key, folder_once, prune
 from builder.disk import sha256_of
 from builder.pipeline import results
+from builder.pipeline.build import run_build
 from builder.pipeline.plan import Job, Options, PlannedBuild
 from builder.pipeline.run import open_run
 from builder.recipe.model import PinnedRecipe
@@ -27,7 +28,7 @@ INPUTS = Inputs(recipe={"name": "a"}, source=Origin(kind="sdist", sha256="1"))
 
 @pytest.fixture
 def run(tmp_path):
-    with open_run(open_workspace(tmp_path), Options(), print) as opened:
+    with open_run(open_workspace(tmp_path), Options(), print, run_build) as opened:
         yield opened
 
 

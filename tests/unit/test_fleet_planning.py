@@ -20,12 +20,14 @@ from builder.fleet.order import QueuedBuild, order_builds
 from builder.fleet.remote.reply import SentFile, collect, receive
 from builder.fleet.remote.request import RequestPacker
 from builder.fleet.remote.slurm import job_parameters
-from builder.pipeline.journal import Journal
+from builder.pipeline.build import run_build
 from builder.pipeline.plan import Options, PlannedBuild, select_builds
+from builder.pipeline.recorder import Recorder
 from builder.pipeline.run import open_run
 from builder.recipe.model import PinnedRecipe
 from builder.record import FileHash
 from builder.record import Requirement as Pin
+from builder.record import Tested as Passed
 from builder.release.ledger import Ledger, Release, ReleasedFile, update_ledger
 from builder.release.wheelhouse import Wheelhouse, deliver
 from builder.workspace import Settings, open_workspace
@@ -44,7 +46,7 @@ def events():
 
 @pytest.fixture
 def run(tmp_path, events):
-    with open_run(open_workspace(tmp_path), Options(), events.append) as run:
+    with open_run(open_workspace(tmp_path), Options(), events.append, run_build) as run:
         yield run
 
 
@@ -52,12 +54,10 @@ def delivered(run, name, requires="", **facts):
     wheel = run.workspace.root / f"{name}-1.0-cp313-cp313-manylinux_2_39_riscv64.whl"
     with zipfile.ZipFile(wheel, "w") as archive:
         archive.writestr(f"{name}-1.0.dist-info/METADATA", f"Name: {name}\nRequires-Dist: {requires}\n")
-    journal = Journal(run, build := build_of(name), build.jobs[0])
-    record = journal.ended(
-        "built", outputs=(FileHash(filename=wheel.name, sha256=sha256_of(wheel)),), **facts
-    )
-    journal.close(record, [deliver(wheel, record, run.out)])
-    return journal.result
+    recorder = Recorder(run, build := build_of(name), build.jobs[0])
+    recorder.add(Passed(python="cp313", cpu=None), FileHash(filename=wheel.name, sha256=sha256_of(wheel)))
+    record = recorder.ended("built").model_copy(update=facts)
+    return recorder.close(record, [deliver(wheel, record, run.out)])
 
 
 class OneAtATime:
@@ -171,9 +171,9 @@ def test_needed_wheels_and_local_sources_travel_and_no_others(run):
 
 
 @pytest.mark.parametrize("fault", ["cut wheel", "other wheel", "cut log", "stray name"])
-def test_a_damaged_delivery_leaves_nothing(run, tmp_path, fault):
-    delivery = collect("ticket", [delivered(run, "lib")], run.out)
-    [job] = delivery.jobs
+def test_a_damaged_reply_leaves_nothing(run, tmp_path, fault):
+    reply = collect("ticket", [delivered(run, "lib")], run.out)
+    [job] = reply.jobs
     [(wheel, record)] = job.wheels
     changes = {
         "cut wheel": {"wheels": ((replace(wheel, content=wheel.content[:-1]), record),)},
@@ -183,9 +183,9 @@ def test_a_damaged_delivery_leaves_nothing(run, tmp_path, fault):
     }
     home = replace(run, id="home", options=Options(out=tmp_path / "home"))
     with pytest.raises(NotReadyError):
-        receive(home, replace(delivery, jobs=(replace(job, **changes[fault]),)))
+        receive(home, replace(reply, jobs=(replace(job, **changes[fault]),)))
     assert not home.out.exists()
-    assert receive(home, delivery)[0].wheels[0].read_bytes() == wheel.content
+    assert receive(home, reply)[0].wheels[0].read_bytes() == wheel.content
 
 
 def test_released_versions_are_built_only_when_asked_for(run):
@@ -203,7 +203,7 @@ def test_released_versions_are_built_only_when_asked_for(run):
 
 def test_a_machine_refreshes_an_image_once_for_a_run_however_many_workers_it_has(run, monkeypatch):
     refreshed = []
-    monkeypatch.setattr(run.machine, "session", lambda _: None)
+    monkeypatch.setattr(run.engine, "open", lambda _: None)
     monkeypatch.setattr(
         "builder.containers.images.prepare.prepare_image", lambda *_, refresh: refreshed.append(refresh)
     )

@@ -90,7 +90,7 @@ def test_a_wheel_that_changes_after_the_check_is_not_published(shop):
     plan = plan_publications(shop.workspace, PublishOptions(shop.wheelhouse))
     wheel.write_bytes(b"other")
     with pytest.raises(FailedError, match="changed while"):
-        publish(shop.workspace, plan.shipments, Destination(FolderTarget(shop.public)), print)
+        publish(shop.workspace, plan.publications, Destination(FolderTarget(shop.public)), print)
     assert not list(shop.public.rglob("*.whl"))
 
 

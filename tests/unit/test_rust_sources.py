@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from builder.containers.job_folder import JobFolder
 from builder.errors import FailedError, InputError, NotReadyError
-from builder.pipeline.project import read_project
+from builder.pipeline.environment.project import read_project
 from builder.rust import rustup
 from builder.rust.cargo_settings import DEFAULT_ID, DEFAULT_INDEX, CrateSource, user_settings
 from builder.rust.crates import read_lock, supply_crates
@@ -43,7 +43,9 @@ def supply(tmp_path, tmp_path_factory):
         folder, told = JobFolder.create(tmp_path_factory.mktemp("job")), []
         write_files(folder.shared / "src", files)
         project = read_project(folder, "")
-        mounts, config = supply_crates(tmp_path / "cache", folder, project, network=network, tell=told.append)
+        mounts, config = supply_crates(
+            tmp_path / "cache", folder, project.folder, project.pyproject, network=network, tell=told.append
+        )
         return mounts, tomllib.loads(config), told
 
     return run

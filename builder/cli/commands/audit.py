@@ -42,7 +42,7 @@ def command(
         print_json(document)
     if unreadable:
         raise typer.Exit(InputError.exit_code)
-    if any(_kind(finding) == "error" for finding in findings):
+    if any(finding.is_fatal for finding in findings):
         raise typer.Exit(FailedError.exit_code)
 
 

@@ -59,6 +59,7 @@ def command(
     from builder.cli.options import failure_shell
     from builder.cli.progress import Progress
     from builder.errors import InputError
+    from builder.pipeline.build import run_build
     from builder.pipeline.events import Event, JobResult
     from builder.pipeline.plan import Options
     from builder.pipeline.run import open_run
@@ -88,7 +89,7 @@ def command(
             progress(event)
 
     options = Options(accel=accel_of(accel), cores=jobs)
-    with progress, open_run(workspace_of(context), options, report, consent(yes)) as run:
+    with progress, open_run(workspace_of(context), options, report, run_build, consent(yes)) as run:
         case = case_of(run, question)
         check_skips(case, skip or ())
         if reproduce:

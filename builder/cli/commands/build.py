@@ -64,6 +64,7 @@ def command(
     from builder.cli.results import close_run, exit_code_of, planned_rows, print_jobs
     from builder.fleet.coordinator import is_for_another_machine, run_builds
     from builder.fleet.executor import choose_executor
+    from builder.pipeline.build import run_build
     from builder.pipeline.plan import Options, select_builds
     from builder.pipeline.run import open_run
     from builder.sources.tree import Trial
@@ -98,7 +99,7 @@ def command(
         open_location(logs_to)
     progress, interrupted = Progress(live=not shell_on_failure), True
     try:
-        with progress, open_run(workspace, options, progress, consent(yes)) as run:
+        with progress, open_run(workspace, options, progress, run_build, consent(yes)) as run:
             run_builds(
                 replace(run, shell_on_failure=failure_shell if shell_on_failure else None), builds, choice
             )

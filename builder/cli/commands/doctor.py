@@ -9,9 +9,10 @@ def command(context: typer.Context, yes: YesFlag = False, as_json: JsonFlag = Fa
     import shlex
 
     from builder.containers.engine.host import raise_unless_ready, remedies, repair_host
-    from builder.containers.engine.session import try_engine
+    from builder.containers.engine.lifecycle import try_engine
 
-    checks = [try_engine(check) for check in repair_host(workspace_of(context).cache, consent(yes))]
+    cache = workspace_of(context).cache
+    checks = [try_engine(check, cache) for check in repair_host(cache, consent(yes))]
     print_table(
         ["check", "state", "detail"],
         [[c.name, "ok" if c.ok else "missing", c.detail] for c in checks],

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli.options import AccelOption, PythonsOption, YesFlag, accel_of, pythons_of, session_for
+from builder.cli.options import AccelOption, PythonsOption, YesFlag, accel_of, engine_for, pythons_of
 from builder.cli.terminal import JsonFlag, print_json, print_table, say, workspace_of
 
 group = typer.Typer(help="Prepare, list and prune images.", no_args_is_help=True)
@@ -33,13 +33,13 @@ def prepare(
     wanted = Options(pythons=pythons_of(python)).pythons
     for problem in filter(None, (python_problem(name, each) for each in wanted)):
         raise InputError(f"--python: {problem}")
-    with session_for(workspace, yes, name) as session:
+    with engine_for(workspace, yes, name) as engine:
         if force:
             forget_platforms(workspace.cache)
-        image = with_pythons(session, prepare_image(session, name, reference, refresh=force), wanted)
-        acceleration = get_toolchain(session, image, accel_of(accel) or workspace.settings.accel).acceleration
+        image = with_pythons(engine, prepare_image(engine, name, reference, refresh=force), wanted)
+        acceleration = get_toolchain(engine, image, accel_of(accel) or workspace.settings.accel).acceleration
         # A private service ends with this command; its images stay in Podman's own storage.
-        host = None if session.engine.private else session.engine.host
+        host = None if engine.private else engine.host
     pythons = oldest_first(image.facts.pythons)
     say(f"{image.reference} is ready, with {', '.join(pythons)}", as_json)
     say(f"compiler: {acceleration.used}" + (f" ({acceleration.note})" if acceleration.note else ""), as_json)
@@ -58,8 +58,8 @@ def list_(context: typer.Context, yes: YesFlag = False, as_json: JsonFlag = Fals
     from builder.containers.images.names import reference_of
 
     workspace = workspace_of(context)
-    with session_for(workspace, yes) as session:
-        images = list_images(session.engine, reference_of("manylinux", workspace.settings))
+    with engine_for(workspace, yes) as engine:
+        images = list_images(engine, reference_of("manylinux", workspace.settings))
     rows = [
         [
             image.kind,
@@ -86,10 +86,10 @@ def prune(
     from builder.containers.images.names import reference_of
 
     workspace = workspace_of(context)
-    with session_for(workspace, yes) as session:
-        require_no_other_run(session)
-        images = list_images(session.engine, reference_of("manylinux", workspace.settings))
-        removed = prune_images(session.engine, images, keep, reference_of("debian", workspace.settings))
+    with engine_for(workspace, yes) as engine:
+        require_no_other_run(engine)
+        images = list_images(engine, reference_of("manylinux", workspace.settings))
+        removed = prune_images(engine, images, keep, reference_of("debian", workspace.settings))
     say("\n".join(f"removed {image.reference}" for image in removed) or "nothing to remove", as_json)
     if as_json:
         print_json({"removed": [image.reference for image in removed]})

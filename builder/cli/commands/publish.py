@@ -56,7 +56,7 @@ def command(
         raise InputError("--without-sources needs a reason")
     workspace = workspace_of(context)
     chosen = [parse_spec(text) for text in specs or ()]
-    choices = PublishOptions(
+    options = PublishOptions(
         wheelhouse or workspace.wheelhouse, chosen, partial, skip_incomplete, without_sources
     )
     outcomes: list[FileOutcome] = []
@@ -66,10 +66,10 @@ def command(
         say(f"{outcome.status:9}  {outcome.filename}", as_json)
 
     with open_destination(to, sources_to, base_url, index_url, note) as destination:
-        plan = plan_publications(workspace, choices)
+        plan = plan_publications(workspace, options)
         for reason in plan.left_out:
             note(f"warning: left out: {reason}")
-        publish(workspace, plan.shipments, destination, report, dry_run=dry_run, relink=relink)
+        publish(workspace, plan.publications, destination, report, dry_run=dry_run, relink=relink)
     if dry_run:
         note(f"dry run: nothing was sent to {destination.wheels.label}")
     if as_json:

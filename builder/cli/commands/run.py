@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli.options import AccelOption, ImageOption, YesFlag, accel_of, session_for
+from builder.cli.options import AccelOption, ImageOption, YesFlag, accel_of, engine_for
 from builder.cli.terminal import JsonFlag, note, print_json, workspace_of
 
 CONTEXT_SETTINGS = {"allow_interspersed_args": False}
@@ -29,17 +29,17 @@ def command(
     name = image or workspace.settings.image
     reference = reference_of(name, workspace.settings)
     pythons = Options(pythons=(python,) if python else ()).pythons
-    with session_for(workspace, yes, name) as session:
+    with engine_for(workspace, yes, name) as engine:
         from builder.containers.images.layers import with_pythons
         from builder.containers.images.prepare import prepare_image
         from builder.containers.twin.toolchain import get_toolchain
 
-        prepared = with_pythons(session, prepare_image(session, name, reference), pythons)
-        toolchain = get_toolchain(session, prepared, accel_of(accel) or workspace.settings.accel)
+        prepared = with_pythons(engine, prepare_image(engine, name, reference), pythons)
+        toolchain = get_toolchain(engine, prepared, accel_of(accel) or workspace.settings.accel)
         if toolchain.acceleration.note:
             note(f"the compiler is {toolchain.acceleration.used}: {toolchain.acceleration.note}")
         code = run_in_folder(
-            session,
+            engine,
             prepared,
             toolchain,
             Path.cwd(),

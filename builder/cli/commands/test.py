@@ -20,6 +20,7 @@ def command(
 
     from builder.cli.progress import Progress, check_reporter
     from builder.cli.results import exit_code_of
+    from builder.pipeline.build import run_build
     from builder.pipeline.plan import Options
     from builder.pipeline.retest import plan_test, retest
     from builder.pipeline.run import open_run
@@ -28,12 +29,10 @@ def command(
     options = Options(pythons=pythons_of(python), image=image, local_wheels=paths)
     rows, results = [], []
     with Progress() as progress:
-        report, ended = check_reporter(progress)
-        with open_run(workspace_of(context), options, report, consent(yes)) as run:
+        report, _ = check_reporter(progress)
+        with open_run(workspace_of(context), options, report, run_build, consent(yes)) as run:
             for wheel, build in [(wheel, plan_test(run, wheel)) for wheel in paths]:
-                ended.clear()
-                retest(replace(run, is_check=True), build, wheel)
-                own = [result for result in ended if result.record.name == build.recipe.canonical_name]
+                own = retest(replace(run, is_check=True), build, wheel)
                 results += own
                 rows += [
                     {

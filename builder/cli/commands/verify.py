@@ -32,6 +32,7 @@ def command(
 
     from builder.cli.progress import Progress, check_reporter
     from builder.cli.results import exit_code_of
+    from builder.pipeline.build import run_build
     from builder.pipeline.plan import Options
     from builder.pipeline.run import open_run
     from builder.pipeline.verify import delivered, verify
@@ -40,7 +41,7 @@ def command(
     options = Options(pythons=pythons_of(python), image=image, accel=accel_of(accel), out=out)
     with Progress() as progress:
         report, ended = check_reporter(progress)
-        with open_run(workspace_of(context), options, report, consent(yes)) as run:
+        with open_run(workspace_of(context), options, report, run_build, consent(yes)) as run:
             found = [each for text in specs for each in delivered(run.out, parse_spec(text), options.pythons)]
             verdicts = [verify(run, wheel, record) for wheel, record in found]
     for verdict in verdicts:

@@ -1,28 +1,38 @@
 """The one interface to Docker and Podman. Every container belongs to a run, and ends with it."""
 
+import copy
 import os
+import platform
 import resource
+import secrets
+import shutil
+import subprocess
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import docker
-from docker.errors import DockerException, NotFound
+from docker.errors import APIError, DockerException, NotFound
 from docker.utils import kwargs_from_env
 from requests import RequestException
 
+from builder.cache import RUNS, key_of
+from builder.containers import REPOSITORY
 from builder.containers.engine.container import (
     GUEST,
     STARTED_LABEL,
     Container,
     Mount,
     StoppedError,
+    TimeLimitError,
     network_settings,
 )
 from builder.containers.engine.service import end_monitors, find_socket, private_podman
 from builder.errors import NotReadyError
+from builder.recipe.values import seconds_of
 
 API_TIMEOUT = 1800
 OWNER_LABEL = "rvwheels.owner"
@@ -34,6 +44,7 @@ ENGINE_ERRORS = (DockerException, RequestException)
 _ENTRY_POINT = ["/usr/bin/env"]
 # As process 1, the shell reaps what a build orphans.
 _IDLE = ["/bin/sh", "-c", "while :; do sleep 86400 & wait; done"]
+SNAPSHOTS = f"{REPOSITORY}/snapshot"
 
 
 @dataclass
@@ -41,21 +52,18 @@ class StopScope:
     """Containers that can be stopped together, from any thread."""
 
     parent: "StopScope | None" = None
-    reason: str | None = None
+    reason: StoppedError | None = None
     containers: set[str] = field(default_factory=set)
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def lineage(self) -> list["StopScope"]:
         return [self, *self.parent.lineage()] if self.parent else [self]
 
-    def raise_if_stopped(self) -> None:
-        for scope in self.lineage():
-            if scope.reason:
-                raise StoppedError(scope.reason)
-
 
 @dataclass(frozen=True)
 class Engine:
+    """One run's connection to Docker or Podman, and the folders that its containers are given."""
+
     api: Any
     host: str
     private: bool
@@ -63,23 +71,81 @@ class Engine:
     rootless: bool
     labels: dict[str, str]
     scope: StopScope
+    cache: Path
+    say: Callable[[str], None]
+    """Tells the user about slow preparations."""
+
+    @property
+    def scratch(self) -> Path:
+        return self.cache / RUNS / self.labels[RUN_LABEL]
 
     @property
     def leaves_foreign_files(self) -> bool:
         """Whether what root writes in a container belongs to someone else than the caller."""
         return not self.rootless and os.geteuid() != 0
 
-    def subscope(self) -> "Engine":
-        return replace(self, scope=StopScope(self.scope))
-
-    def stop(self, reason: str) -> None:
-        """Kill this scope's containers; their commands, and any new ones, raise StoppedError."""
+    def stop(self, reason: StoppedError) -> None:
+        """Kill this scope's containers; their commands, and any new ones, raise `reason`."""
         with self.scope.lock:
             self.scope.reason = self.scope.reason or reason
             running = list(self.scope.containers)
         for container in running:
             with suppress(*ENGINE_ERRORS):
                 self.api.kill(container)
+
+    def raise_if_stopped(self) -> None:
+        for scope in self.scope.lineage():
+            if scope.reason:
+                raise copy.copy(scope.reason)  # each thread gives its own a traceback
+
+    @contextmanager
+    def time_limit(self, timeout: str) -> Iterator["Engine"]:
+        """Yield this engine such that the containers it starts are all killed once the time is up."""
+        limited = replace(self, scope=StopScope(self.scope))
+        reason = TimeLimitError(f"timed out after {timeout} (limits.timeout)")
+        timer = threading.Timer(seconds_of(timeout), limited.stop, [reason])
+        timer.daemon = True
+        timer.start()
+        try:
+            yield limited
+        finally:
+            timer.cancel()
+
+    @contextmanager
+    def folder(self) -> Iterator[Path]:
+        """A scratch folder that containers may write."""
+        folder = self.scratch / secrets.token_hex(4)
+        folder.mkdir()
+        try:
+            yield folder
+        finally:
+            self.remove_folder(folder)
+
+    def remove_folder(self, folder: Path) -> None:
+        shutil.rmtree(folder, ignore_errors=True)
+        if folder.exists():
+            subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True, check=False)
+            shutil.rmtree(folder, ignore_errors=True)
+        if not folder.exists():
+            return
+        # Files of another user: only a container can remove them, and any image of ours will do.
+        for image in self.api.images(filters={"label": OWNER_LABEL})[:1]:
+            with (
+                suppress(APIError),
+                self.container(image["Id"], [Mount(folder, "/job", writable=True)]) as box,
+            ):
+                box.run(["find", "/job", "-mindepth", "1", "-delete"], lambda _: None)
+        shutil.rmtree(folder, ignore_errors=True)
+
+    @contextmanager
+    def temporary_reference(self) -> Iterator[str]:
+        """A name for an image that is not to outlive the run."""
+        reference = f"{SNAPSHOTS}:{self.labels[OWNER_LABEL]}-{self.labels[RUN_LABEL]}-{secrets.token_hex(4)}"
+        try:
+            yield reference
+        finally:
+            with suppress(APIError):
+                self.api.remove_image(reference)
 
     def image_id(self, reference: str) -> str | None:
         try:
@@ -122,7 +188,7 @@ class Engine:
     def container(
         self, image: str, mounts: Sequence[Mount] = (), *, network: bool = False, memory: int | None = None
     ) -> Iterator[Container]:
-        self.scope.raise_if_stopped()
+        self.raise_if_stopped()
         shared, env = network_settings() if network else ([], {})
         everything = [GUEST, *shared, *mounts]
         created = self.create(
@@ -144,7 +210,7 @@ class Engine:
         for scope in self.scope.lineage():
             with scope.lock:
                 scope.containers.add(container_id)
-        container = Container(self.api, container_id, raise_if_stopped=self.scope.raise_if_stopped)
+        container = Container(self.api, container_id, raise_if_stopped=self.raise_if_stopped)
         try:
             yield container
         finally:
@@ -175,7 +241,7 @@ def engine_problem(error: Exception) -> NotReadyError:
 
 
 @contextmanager
-def connect(owner: str, run: str) -> Iterator[Engine]:
+def connect(cache: Path, run: str, say: Callable[[str], None]) -> Iterator[Engine]:
     with ExitStack() as stack:
         existing = find_socket()
         if existing is None and (chosen := os.environ.get("DOCKER_HOST")):
@@ -190,8 +256,9 @@ def connect(owner: str, run: str) -> Iterator[Engine]:
             rootless = os.geteuid() != 0 and (
                 existing is None or "rootless" in str(api.info()["SecurityOptions"])
             )
+            owner = key_of(platform.node(), cache)[:12]
             labels = {OWNER_LABEL: owner, RUN_LABEL: run, STARTED_LABEL: "yes"}
-            yield Engine(api, host, existing is None, is_podman, rootless, labels, StopScope())
+            yield Engine(api, host, existing is None, is_podman, rootless, labels, StopScope(), cache, say)
         except ENGINE_ERRORS as error:
             raise engine_problem(error) from error
 

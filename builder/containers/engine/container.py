@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-from builder.errors import NotReadyError, RvwheelsError
+from builder.errors import FailedError, NotReadyError, RvwheelsError
 
 HOME = "/opt/rvwheels"
 """Everything that rvwheels adds to a container, read-only, lies under this folder."""
@@ -56,7 +56,27 @@ def network_settings() -> tuple[list[Mount], dict[str, str]]:
 
 
 class StoppedError(RvwheelsError):
-    """The container was ended from outside: by an interrupt or a time limit."""
+    """The container was ended from outside."""
+
+
+class TimeLimitError(StoppedError):
+    """By `limits.timeout`."""
+
+
+class CancelledError(StoppedError):
+    """By an interrupt. Its job has not failed."""
+
+
+class CommandError(FailedError):
+    """A command of a build or a test exited with `code`."""
+
+    def __init__(self, message: str, code: int) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class TestScriptError(CommandError):
+    """The command was the recipe's or the project's test script."""
 
 
 @dataclass(frozen=True)

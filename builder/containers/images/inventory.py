@@ -9,7 +9,6 @@ from docker.errors import APIError
 from builder.cache import is_alive
 from builder.containers import REPOSITORY
 from builder.containers.engine.client import OWNER_LABEL, RUN_LABEL, Engine
-from builder.containers.engine.session import Session
 from builder.errors import NotReadyError
 
 
@@ -66,9 +65,9 @@ def list_images(engine: Engine, manylinux: str) -> list[ListedImage]:
     return sorted(found, key=lambda image: -image.created)
 
 
-def require_no_other_run(session: Session) -> None:
+def require_no_other_run(engine: Engine) -> None:
     """Between two containers, the engine cannot tell that a build still needs its image."""
-    if any(folder != session.scratch and is_alive(folder) for folder in session.scratch.parent.glob("*/")):
+    if any(folder != engine.scratch and is_alive(folder) for folder in engine.scratch.parent.glob("*/")):
         raise NotReadyError("another run is using this machine's images", "prune when it has ended")
 
 

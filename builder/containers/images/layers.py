@@ -11,8 +11,8 @@ from pathlib import Path
 
 from builder.cache import code_key, folder_once, key_of
 from builder.containers import DATA, REPOSITORY
+from builder.containers.engine.client import Engine
 from builder.containers.engine.container import GUEST, Mount, Sink
-from builder.containers.engine.session import Session
 from builder.containers.facts import Image
 from builder.containers.images.prepare import image_once, probe
 from builder.containers.twin.host_tools import SUITE
@@ -27,13 +27,13 @@ LAYERS = f"{REPOSITORY}/layer"
 _SOURCES = DATA / "cpython.toml"
 
 
-def layer(session: Session, image: Image, contents: object, make: Callable[[str], None]) -> Image:
+def layer(engine: Engine, image: Image, contents: object, make: Callable[[str], None]) -> Image:
     reference = f"{LAYERS}:{key_of(image.id, contents)[:16]}"
-    image_id = image_once(session, reference, lambda: make(reference))
-    return replace(image, reference=reference, id=image_id, facts=probe(session, image_id, image.name))
+    image_id = image_once(engine, reference, lambda: make(reference))
+    return replace(image, reference=reference, id=image_id, facts=probe(engine, image_id, image.name))
 
 
-def with_packages(session: Session, image: Image, packages: SystemPackages, sink: Sink) -> Image:
+def with_packages(engine: Engine, image: Image, packages: SystemPackages, sink: Sink) -> Image:
     """`image` plus the packages listed for its package manager, never with weak dependencies."""
     manager = image.facts.package_manager
     if manager is None and (packages.apt or packages.dnf):
@@ -46,15 +46,13 @@ def with_packages(session: Session, image: Image, packages: SystemPackages, sink
         return image
 
     def make(reference: str) -> None:
-        session.say(f"installing {', '.join(wanted)} as a cached layer")
-        with session.folder() as stage:
+        engine.say(f"installing {', '.join(wanted)} as a cached layer")
+        with engine.folder() as stage:
             from_host = image.name == "debian"
-            with session.engine.container(
-                image.id, [Mount(stage, "/stage")], network=not from_host
-            ) as container:
+            with engine.container(image.id, [Mount(stage, "/stage")], network=not from_host) as container:
                 if from_host:
                     container.copy_out("/var/lib/dpkg/status", stage / "status")
-                    archive = DebianArchive(session.cache, SUITE, "riscv64")
+                    archive = DebianArchive(engine.cache, SUITE, "riscv64")
                     debs = archive.with_dependencies(wanted, (stage / "status").read_text())
                     stage_debs(debs, stage)
                     command = ["bash", f"{GUEST.target}/install-debs.sh"] if debs else ["true"]
@@ -64,7 +62,7 @@ def with_packages(session: Session, image: Image, packages: SystemPackages, sink
                     raise FailedError(f"installing {', '.join(wanted)} exited with code {code}")
                 container.commit(reference)
 
-    return layer(session, image, (wanted, packages.disable_repos), make)
+    return layer(engine, image, (wanted, packages.disable_repos), make)
 
 
 def install_command(manager: str | None, packages: Sequence[str], disable_repos: Sequence[str]) -> list[str]:
@@ -75,7 +73,7 @@ def install_command(manager: str | None, packages: Sequence[str], disable_repos:
     return ["sh", "-c", script, "sh", *(f"--disablerepo={name}" for name in disable_repos), *packages]
 
 
-def with_pythons(session: Session, image: Image, pythons: Sequence[str]) -> Image:
+def with_pythons(engine: Engine, image: Image, pythons: Sequence[str]) -> Image:
     base = image
     for python in oldest_first(set(pythons) - set(image.facts.pythons)):
         if image.name != "debian":
@@ -83,43 +81,43 @@ def with_pythons(session: Session, image: Image, pythons: Sequence[str]) -> Imag
                 f"image {image.name} has no {python}",
                 f"it has {', '.join(oldest_first(image.facts.pythons))}; choose with --python or `pythons`",
             )
-        image = layer(session, image, python, partial(_add_python, session, base, image, python))
+        image = layer(engine, image, python, partial(_add_python, engine, base, image, python))
     return image
 
 
-def _add_python(session: Session, base: Image, image: Image, python: str, reference: str) -> None:
+def _add_python(engine: Engine, base: Image, image: Image, python: str, reference: str) -> None:
     from builder.containers.images import debian
 
-    session.say(f"adding {python} to the image")
-    with session.folder() as stage:
+    engine.say(f"adding {python} to the image")
+    with engine.folder() as stage:
         is_packaged = debian.is_packaged(python)
         if is_packaged:
-            debian.stage_python(session, stage / "files", python)
+            debian.stage_python(engine, stage / "files", python)
         else:
             shutil.copyfile(
-                _compiled(session, base, python, debian.CONTENTS["cpython-build-packages"]),
+                _compiled(engine, base, python, debian.CONTENTS["cpython-build-packages"]),
                 stage / "python.tar",
             )
-        debian.stage_tools(session, stage / "files", python, debian.CONTENTS["python-tools"])
-        mounts = [Mount(stage, "/stage"), *debian.python_mounts(session, [python])]
-        with session.engine.container(image.id, mounts) as container:
+        debian.stage_tools(engine, stage / "files", python, debian.CONTENTS["python-tools"])
+        mounts = [Mount(stage, "/stage"), *debian.python_mounts(engine, [python])]
+        with engine.container(image.id, mounts) as container:
             if not is_packaged:
                 container.output(["tar", "-xf", "/stage/python.tar", "-C", "/"], f"unpack {python}")
-            debian.finish_pythons(session, container, [python])
+            debian.finish_pythons(engine, container, [python])
             container.commit(reference)
 
 
-def _compiled(session: Session, base: Image, python: str, build_packages: Sequence[str]) -> Path:
+def _compiled(engine: Engine, base: Image, python: str, build_packages: Sequence[str]) -> Path:
     def fill(entry: Path) -> None:
-        session.say(f"compiling {python} from source; this happens once and takes ten minutes or more")
+        engine.say(f"compiling {python} from source; this happens once and takes ten minutes or more")
         tail: deque[bytes] = deque(maxlen=200)
-        with session.folder() as job:
-            _fetch_source(session, python, job / "source.tar")
-            image = with_packages(session, base, SystemPackages(apt=tuple(build_packages)), tail.append)
-            toolchain = get_toolchain(session, image, "auto")
+        with engine.folder() as job:
+            _fetch_source(engine, python, job / "source.tar")
+            image = with_packages(engine, base, SystemPackages(apt=tuple(build_packages)), tail.append)
+            toolchain = get_toolchain(engine, image, "auto")
             options = ["--disable-gil"] if is_free_threaded(python) else []
             command = ["bash", f"{GUEST.target}/build-cpython.sh", prefix_of(python), *options]
-            with session.engine.container(
+            with engine.container(
                 image.id, [Mount(job, "/job", writable=True), *toolchain.twin_mounts]
             ) as box:
                 code = box.run(
@@ -131,7 +129,7 @@ def _compiled(session: Session, base: Image, python: str, build_packages: Sequen
                 box.copy_out("/tmp/python.tar", entry / "python.tar")
 
     key = key_of(python, base.digest, _source_of(python), code_key("guest/build-cpython.sh"))
-    return folder_once(session.cache / "pythons" / f"{python}-{key[:16]}", fill) / "python.tar"
+    return folder_once(engine.cache / "pythons" / f"{python}-{key[:16]}", fill) / "python.tar"
 
 
 def _source_of(python: str) -> dict[str, str]:
@@ -142,11 +140,11 @@ def _source_of(python: str) -> dict[str, str]:
     return sources[version]
 
 
-def _fetch_source(session: Session, python: str, target: Path) -> None:
+def _fetch_source(engine: Engine, python: str, target: Path) -> None:
     source = _source_of(python)
     if "url" in source:
-        shutil.copyfile(download(session.cache, source["url"], source["sha256"]), target)
+        shutil.copyfile(download(engine.cache, source["url"], source["sha256"]), target)
         return
-    archive = DebianArchive(session.cache, source["suite"], "riscv64", sources=True)
+    archive = DebianArchive(engine.cache, source["suite"], "riscv64", sources=True)
     files = archive.source_files(source["package"], None, target.with_name("debian"))
     next(file for file in files if ".orig.tar." in file.name and file.suffix != ".asc").rename(target)

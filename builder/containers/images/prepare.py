@@ -13,37 +13,36 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from builder.cache import code_key, key_of
-from builder.containers.engine.client import ENGINE_ERRORS
+from builder.containers.engine.client import ENGINE_ERRORS, Engine
 from builder.containers.engine.container import GUEST
-from builder.containers.engine.session import Session
 from builder.containers.facts import Image, ImageFacts
 from builder.containers.twin.compiler import twin_table
 from builder.disk import write_atomically
 from builder.errors import NotReadyError
 
 if TYPE_CHECKING:
-    from builder.containers.engine.session import Session
+    from builder.containers.engine.client import Engine
 
 FIRST_ANSWER_TIMEOUT = 25
 _WITH_ANY_PYTHON = 'for p in /opt/python/cp31*/bin/python; do [ -x "$p" ] && exec "$p" -IB "$@"; done; exit 9'
 
 
-def prepare_image(session: Session, name: str, reference: str, *, refresh: bool = False) -> Image:
+def prepare_image(engine: Engine, name: str, reference: str, *, refresh: bool = False) -> Image:
     if name == "debian":
-        image_id = image_once(session, reference, lambda: _build_debian(session, reference), refresh=refresh)
+        image_id = image_once(engine, reference, lambda: _build_debian(engine, reference), refresh=refresh)
     else:
-        image_id = image_once(session, reference, lambda: _pull(session, name, reference), refresh=refresh)
-    details = session.engine.api.inspect_image(image_id)
+        image_id = image_once(engine, reference, lambda: _pull(engine, name, reference), refresh=refresh)
+    details = engine.api.inspect_image(image_id)
     if details["Architecture"] != "riscv64":
         raise NotReadyError(f"image {reference} is for {details['Architecture']}, not riscv64")
     digest = _digest(name, reference, image_id, details.get("RepoDigests") or ())
-    return Image(name, reference, image_id, digest, probe(session, image_id, name))
+    return Image(name, reference, image_id, digest, probe(engine, image_id, name))
 
 
-def _build_debian(session: Session, reference: str) -> None:
+def _build_debian(engine: Engine, reference: str) -> None:
     from builder.containers.images.debian import build_debian_image
 
-    build_debian_image(session, reference)
+    build_debian_image(engine, reference)
 
 
 def _digest(name: str, reference: str, image_id: str, from_registries: Sequence[str]) -> str:
@@ -53,40 +52,38 @@ def _digest(name: str, reference: str, image_id: str, from_registries: Sequence[
     return image_id if is_local else from_registries[0].partition("@")[2]
 
 
-def image_once(session: Session, reference: str, make: Callable[[], None], *, refresh: bool = False) -> str:
+def image_once(engine: Engine, reference: str, make: Callable[[], None], *, refresh: bool = False) -> str:
     """The id of `reference`, after calling `make` if the engine lacks it."""
-    if not refresh and (known := session.engine.image_id(reference)):
+    if not refresh and (known := engine.image_id(reference)):
         return known
     # Not in the cache folder: callers with different caches still share one engine.
     lock = FileLock(Path("/tmp", f"rvwheels-{os.getuid()}-{key_of(reference)[:16]}.lock"))
     with suppress(Timeout):
         lock.acquire(timeout=0)
     if not lock.is_locked:
-        session.say(f"waiting for another run that is preparing {reference}")
+        engine.say(f"waiting for another run that is preparing {reference}")
     while not lock.is_locked:
-        session.engine.scope.raise_if_stopped()
+        engine.raise_if_stopped()
         with suppress(Timeout):
             lock.acquire(timeout=1)
     try:
-        if refresh or not session.engine.image_id(reference):
+        if refresh or not engine.image_id(reference):
             make()
     finally:
         lock.release()
-    image_id = session.engine.image_id(reference)
+    image_id = engine.image_id(reference)
     if image_id is None:
         raise NotReadyError(f"the engine does not list {reference} after it was prepared")
     return image_id
 
 
-def _pull(session: Session, name: str, reference: str) -> None:
-    session.say(f"pulling {reference}")
+def _pull(engine: Engine, name: str, reference: str) -> None:
+    engine.say(f"pulling {reference}")
     events: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
 
     def read_events() -> None:
         try:
-            for event in session.engine.api.pull(
-                reference, stream=True, decode=True, platform="linux/riscv64"
-            ):
+            for event in engine.api.pull(reference, stream=True, decode=True, platform="linux/riscv64"):
                 events.put(event)
         except ENGINE_ERRORS as error:
             events.put({"error": str(error.explanation if isinstance(error, APIError) else error)})
@@ -104,19 +101,19 @@ def _pull(session: Session, name: str, reference: str) -> None:
             advice = "--image debian needs no registry"
             raise NotReadyError(f"cannot pull image {name}: {event['error']}", advice)
         if event.get("status") in ("Download complete", "Pull complete"):
-            session.say(f"{event.get('id', 'layer')}: {event['status'].lower()}")
+            engine.say(f"{event.get('id', 'layer')}: {event['status'].lower()}")
         event = events.get()
 
 
-def probe(session: "Session", image_id: str, name: str) -> ImageFacts:
+def probe(engine: "Engine", image_id: str, name: str) -> ImageFacts:
     wanted = [twin.image for twin in twin_table().twins]
-    file = session.cache / "images" / f"{key_of(image_id, wanted, code_key('guest/probe.py'))[:32]}.json"
+    file = engine.cache / "images" / f"{key_of(image_id, wanted, code_key('guest/probe.py'))[:32]}.json"
     try:
         return ImageFacts.model_validate_json(file.read_bytes())
     except (OSError, ValidationError):
         pass
     chunks: list[bytes] = []
-    with session.engine.container(image_id) as container:
+    with engine.container(image_id) as container:
         code = container.run(
             ["sh", "-c", _WITH_ANY_PYTHON, "sh", f"{GUEST.target}/probe.py", *wanted], chunks.append
         )

@@ -10,9 +10,8 @@ from pathlib import Path
 
 from builder.cache import code_key, folder_once, key_of
 from builder.containers import DATA
-from builder.containers.engine.client import ENGINE_ERRORS
+from builder.containers.engine.client import ENGINE_ERRORS, Engine
 from builder.containers.engine.container import GUEST, HOME, Mount
-from builder.containers.engine.session import Session
 from builder.containers.facts import Image
 from builder.containers.twin.host_tools import HostTools, HostToolsPlan, get_host_tools
 from builder.errors import NotReadyError
@@ -80,30 +79,30 @@ def same_release(one: str, other: str) -> bool:
     return len({re.sub(r"(cross\d+)?(\+b\d+)?$", "", version) for version in (one, other)}) == 1
 
 
-def get_twin(session: Session, image: Image, *, allow_compatible: bool) -> Twin:
+def get_twin(engine: Engine, image: Image, *, allow_compatible: bool) -> Twin:
     table, facts = twin_table(), image.facts
     if (facts.gcc or "").split(".")[0] != table.gcc_major:
         raise NoTwinError(f"the image's compiler is not GCC {table.gcc_major}")
     present = [twin for twin in table.twins if twin.image in facts.files]
     packaged = [twin for twin in present if twin.package in facts.packages]
     if any(twin.name == "cc1" for twin in packaged):
-        kit = twin_kit(session, packaged, key_of(facts.packages[packaged[0].package]))
+        tools = twin_tools(engine, packaged, key_of(facts.packages[packaged[0].package]))
         same = [
             twin
             for twin in packaged
-            if same_release(facts.packages[twin.package], kit.versions[twin.package])
+            if same_release(facts.packages[twin.package], tools.versions[twin.package])
         ]
         if all(twin in same for twin in present if twin.compatible):
-            return _checked_twin(session, image, kit, same, exact=True)
+            return _checked_twin(engine, image, tools, same, exact=True)
     if not allow_compatible:
         advice = "`rvwheels image prepare debian --force` updates it" if image.name == "debian" else ""
         raise NoTwinError(f"its GCC {facts.gcc} has no exact twin; {advice or 'see --accel compatible'}")
     similar = [twin for twin in present if twin.compatible]
-    return _checked_twin(session, image, twin_kit(session, similar), similar, exact=False)
+    return _checked_twin(engine, image, twin_tools(engine, similar), similar, exact=False)
 
 
-def twin_kit(
-    session: Session, twins: Sequence[TwinProgram], generation: str = "", machine: str | None = None
+def twin_tools(
+    engine: Engine, twins: Sequence[TwinProgram], generation: str = "", machine: str | None = None
 ) -> HostTools:
     plan = HostToolsPlan(
         name="toolchain",
@@ -114,7 +113,7 @@ def twin_kit(
         links=(("usr/lib/bfd-plugins/liblto_plugin.so", _PLUGIN.format(twin_table().gcc_major)),),
         generation=generation,
     )
-    return get_host_tools(plan, session.cache, session.say, machine)
+    return get_host_tools(plan, engine.cache, engine.say, machine)
 
 
 def _has_includes(twin: TwinProgram) -> bool:
@@ -122,7 +121,7 @@ def _has_includes(twin: TwinProgram) -> bool:
 
 
 def _checked_twin(
-    session: Session, image: Image, kit: HostTools, twins: Sequence[TwinProgram], *, exact: bool
+    engine: Engine, image: Image, tools: HostTools, twins: Sequence[TwinProgram], *, exact: bool
 ) -> Twin:
     facts = image.facts
     versions = [facts.packages.get(twin.package) for twin in twins] if exact else image.id
@@ -135,28 +134,28 @@ def _checked_twin(
         "guest/twin-check/probe.c*",
         "guest/twin-check/run.sh",
     )
-    twin_id = key_of(kit.folder.name, kit.versions, versions, originals, facts.includes, code)[:16]
+    twin_id = key_of(tools.folder.name, tools.versions, versions, originals, facts.includes, code)[:16]
 
     def mounted(folder: Path) -> Twin:
         over = [
             Mount(
-                folder / "wrappers" / twin.name if twin.wrapper else (kit.folder / twin.host).resolve(),
+                folder / "wrappers" / twin.name if twin.wrapper else (tools.folder / twin.host).resolve(),
                 target,
             )
             for twin, target in zip(twins, targets, strict=True)
         ]
-        return Twin(twin_id, exact, (kit.mount, Mount(folder, TWIN_HOME), *over))
+        return Twin(twin_id, exact, (tools.mount, Mount(folder, TWIN_HOME), *over))
 
     def fill(folder: Path) -> None:
-        session.say("checking the twin compiler against the image's own")
-        with session.engine.container(image.id) as container:
+        engine.say("checking the twin compiler against the image's own")
+        with engine.container(image.id) as container:
             for twin, target in zip(twins, targets, strict=True):
                 if twin.wrapper:
                     container.copy_out(target, _program(folder / "original" / twin.name))
-                    _write_wrapper(folder, image, kit, twin, exact)
-        _compare(session, image, mounted(folder))
+                    _write_wrapper(folder, image, tools, twin, exact)
+        _compare(engine, image, mounted(folder))
 
-    return mounted(folder_once(session.cache / "twins" / f"twin-{twin_id}", fill))
+    return mounted(folder_once(engine.cache / "twins" / f"twin-{twin_id}", fill))
 
 
 def _program(path: Path) -> Path:
@@ -166,40 +165,40 @@ def _program(path: Path) -> Path:
     return path
 
 
-def _write_wrapper(folder: Path, image: Image, kit: HostTools, twin: TwinProgram, exact: bool) -> None:
+def _write_wrapper(folder: Path, image: Image, tools: HostTools, twin: TwinProgram, exact: bool) -> None:
     from builder.containers.twin.include_table import set_include_folders
 
-    program = f"{kit.home}/{twin.host}"
+    program = f"{tools.home}/{twin.host}"
     if _has_includes(twin):
-        shutil.copyfile(kit.folder / twin.host, _program(folder / twin.name))
-        set_include_folders(folder / twin.name, image.facts.includes, kit)
+        shutil.copyfile(tools.folder / twin.host, _program(folder / twin.name))
+        set_include_folders(folder / twin.name, image.facts.includes, tools)
         program = f"{TWIN_HOME}/{twin.name}"
     values = {
-        "SHELL": f"{kit.home}/usr/bin/bash",
+        "SHELL": f"{tools.home}/usr/bin/bash",
         "NAME": twin.name,
         "TWIN": program,
         "ORIGINAL": f"{TWIN_HOME}/original/{twin.name}",
-        "PLUGIN": f"{kit.home}/{_PLUGIN.format(twin_table().gcc_major)}",
+        "PLUGIN": f"{tools.home}/{_PLUGIN.format(twin_table().gcc_major)}",
         "EXACT": "true" if exact else "false",
     }
     script = re.sub(r"@([A-Z]+)@", lambda match: values[match[1]], (DATA / str(twin.wrapper)).read_text())
     _program(folder / "wrappers" / twin.name).write_text(script)
 
 
-def _compare(session: Session, image: Image, twin: Twin) -> None:
+def _compare(engine: Engine, image: Image, twin: Twin) -> None:
     """An exact twin must give the same bytes; a compatible one, programs that print the same."""
     command = ["sh", f"{GUEST.target}/twin-check/run.sh", "bytes" if twin.exact else "output"]
-    compare_both_ways(session, image, [(command, twin.mounts), (command, ())])
+    compare_both_ways(engine, image, [(command, twin.mounts), (command, ())])
 
 
 def compare_both_ways(
-    session: Session, image: Image, ways: Sequence[tuple[Sequence[str], Sequence[Mount]]]
+    engine: Engine, image: Image, ways: Sequence[tuple[Sequence[str], Sequence[Mount]]]
 ) -> None:
     """Each way is a command and its mounts. The last word of each line that it prints names that line."""
     results = []
     for command, mounts in ways:
         try:
-            with session.engine.container(image.id, mounts) as container:
+            with engine.container(image.id, mounts) as container:
                 results.append(container.output(command, "run the probe").splitlines())
         except (NotReadyError, *ENGINE_ERRORS) as error:
             raise NoTwinError(f"the twin failed its check: {error}") from error

@@ -36,10 +36,10 @@ class HostToolsPlan:
     bare_packages: tuple[str, ...] = ()
     """Taken alone: a cross compiler's dependencies are headers and libraries that the image has."""
     links: tuple[tuple[str, str], ...] = ()
-    """Symbolic links to add, each as (link, target) inside the kit."""
+    """Symbolic links to add, each as (link, target) inside their folder."""
     suite: str = SUITE
     generation: str = ""
-    """Changes when the kit is to be fetched again."""
+    """Changes when they are to be fetched again."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class HostTools:
         return dict(json.loads((self.folder / "versions.json").read_text()))
 
     def adopt(self, program: Path, run_path_suffix: str = "") -> None:
-        """Make `program` use this kit's loader and libraries. DT_RPATH also serves what it loads later."""
+        """Make `program` use these tools' loader and libraries. DT_RPATH also serves what it loads later."""
         libraries = f"{self.home}/{self.libraries}"
         patchelf("--set-interpreter", f"{libraries}/{_HOSTS[self.machine][1]}", program)
         patchelf("--force-rpath", "--set-rpath", libraries + run_path_suffix, program)
@@ -112,24 +112,24 @@ def get_host_tools(
     return HostTools(plan.name, folder_once(cache / "twins" / f"{plan.name}-{key[:16]}", fill), machine)
 
 
-def _assemble(plan: HostToolsPlan, kit: HostTools, archive: DebianArchive) -> None:
+def _assemble(plan: HostToolsPlan, tools: HostTools, archive: DebianArchive) -> None:
     debs = [*archive.with_dependencies(plan.packages), *archive.alone(plan.bare_packages)]
     debs += replace(archive, suite=SUITE).alone(["tcc"])  # the host need not have a compiler for the shim
-    unpack(debs, kit.folder)
+    unpack(debs, tools.folder)
     versions = dict(unquote(deb.name).split("_")[:2] for deb in debs)
-    (kit.folder / "versions.json").write_text(json.dumps(versions))
-    shim = kit.folder / kit.libraries / _SHIM
-    kit.run_on_host("usr/bin/tcc", "-shared", "-nostdlib", "-nostdinc", "-o", shim, DATA / "uname.c")
+    (tools.folder / "versions.json").write_text(json.dumps(versions))
+    shim = tools.folder / tools.libraries / _SHIM
+    tools.run_on_host("usr/bin/tcc", "-shared", "-nostdlib", "-nostdinc", "-o", shim, DATA / "uname.c")
     # tcc writes no stack note, and without one the loader would make every stack executable.
     patchelf("--clear-execstack", shim)
     for unused in ("etc", "usr/share", "usr/include", "var"):
-        shutil.rmtree(kit.folder / unused, ignore_errors=True)
+        shutil.rmtree(tools.folder / unused, ignore_errors=True)
     for link, target in plan.links:
-        (kit.folder / link).parent.mkdir(parents=True, exist_ok=True)
-        (kit.folder / link).unlink(missing_ok=True)
-        (kit.folder / link).symlink_to(f"{kit.home}/{target}")
-    for program in _files(kit.folder, plan.programs):
-        kit.adopt(program)
+        (tools.folder / link).parent.mkdir(parents=True, exist_ok=True)
+        (tools.folder / link).unlink(missing_ok=True)
+        (tools.folder / link).symlink_to(f"{tools.home}/{target}")
+    for program in _files(tools.folder, plan.programs):
+        tools.adopt(program)
 
 
 def _files(folder: Path, patterns: Sequence[str]) -> set[Path]:

@@ -19,10 +19,10 @@ _ENTRY = struct.Struct("<QQ????4x")
 _SEPARATOR = "|"
 
 
-def set_include_folders(compiler: Path, folders: Sequence[IncludeFolder], kit: HostTools) -> None:
+def set_include_folders(compiler: Path, folders: Sequence[IncludeFolder], tools: HostTools) -> None:
     # The names need room in the loaded program. patchelf makes it, as a long run path that is then cut up.
     names = "".join(_SEPARATOR + folder.path for folder in folders)
-    kit.adopt(compiler, run_path_suffix=names)
+    tools.adopt(compiler, run_path_suffix=names)
     with compiler.open("r+b") as file:
         elf = ELFFile(file)
         symbols, strings = elf.get_section_by_name(".dynsym"), elf.get_section_by_name(".dynstr")

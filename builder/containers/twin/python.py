@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from builder.cache import code_key, folder_once, key_of
+from builder.containers.engine.client import Engine
 from builder.containers.engine.container import GUEST, Mount
-from builder.containers.engine.session import Session
 from builder.containers.facts import Image
 from builder.containers.twin.compiler import NoTwinError, TwinDiffersError, compare_both_ways
 from builder.containers.twin.host_tools import SUITE, HostTools, HostToolsPlan, get_host_tools
@@ -29,37 +29,37 @@ _PROBE = f"{GUEST.target}/twin-check/probe.py"
 
 @dataclass(frozen=True)
 class HostPython:
-    kit: HostTools
+    tools: HostTools
     library: Path
-    """The kit's standard library, with bytecode."""
+    """The tools' standard library, with bytecode."""
 
     @property
     def executable(self) -> str:
         """In a container."""
-        return f"{self.kit.home}/usr/bin/{self.kit.name}"
+        return f"{self.tools.home}/usr/bin/{self.tools.name}"
 
     @property
     def mounts(self) -> tuple[Mount, ...]:
-        return self.kit.mount, Mount(self.library, f"{self.kit.home}/usr/lib/{self.kit.name}")
+        return self.tools.mount, Mount(self.library, f"{self.tools.home}/usr/lib/{self.tools.name}")
 
     @property
     def release(self) -> str:
-        return self.kit.versions[f"{self.kit.name}-minimal"]
+        return self.tools.versions[f"{self.tools.name}-minimal"]
 
     def run_on_host(self, *arguments: str | Path) -> None:
-        self.kit.run_on_host(f"usr/bin/{self.kit.name}", "-IB", *arguments)
+        self.tools.run_on_host(f"usr/bin/{self.tools.name}", "-IB", *arguments)
 
 
 def get_host_python(minor: int, cache: Path, say: Callable[[str], None]) -> HostPython:
     name = f"python3.{minor}"
     packages = (f"{name}-minimal", f"lib{name}-stdlib")
-    kit = get_host_tools(
+    tools = get_host_tools(
         HostToolsPlan(name, (f"usr/bin/{name}",), packages, suite=DEBIAN_PYTHONS[minor]), cache, say
     )
-    python = HostPython(kit, kit.folder.with_name(f"{kit.folder.name}-library"))
+    python = HostPython(tools, tools.folder.with_name(f"{tools.folder.name}-library"))
 
     def compile_library(folder: Path) -> None:
-        shutil.copytree(kit.folder / "usr/lib" / name, folder, symlinks=True, dirs_exist_ok=True)
+        shutil.copytree(tools.folder / "usr/lib" / name, folder, symlinks=True, dirs_exist_ok=True)
         python.run_on_host("-m", "compileall", "-q", "-x", "/test/", folder)
 
     folder_once(python.library, compile_library)
@@ -82,14 +82,14 @@ def posing_as(host: HostPython, image: Image, executable: str) -> list[str]:
     ]
 
 
-def objection_to(host: HostPython, session: Session, image: Image, python: str) -> str:
+def objection_to(host: HostPython, engine: Engine, image: Image, python: str) -> str:
     """Why `host` cannot stand in for the image's interpreter, or nothing if it can."""
     own = f"{prefix_of(python)}/bin/python"
 
     def check(folder: Path) -> None:
         ways = [([*posing_as(host, image, own), _PROBE], host.mounts), ([own, _PROBE], ())]
         try:
-            compare_both_ways(session, image, ways)
+            compare_both_ways(engine, image, ways)
         except TwinDiffersError as error:
             (folder / "objection").write_text(error.message)
         else:
@@ -99,7 +99,7 @@ def objection_to(host: HostPython, session: Session, image: Image, python: str) 
     code = code_key("containers/twin/python.py", "guest/twin_python.py", "guest/twin-check/probe.py")
     key = key_of(image.digest, image.facts.pythons[python], installed, host.release, code)
     try:
-        verdict = folder_once(session.cache / "twins" / f"{python}-check-{key[:16]}", check)
+        verdict = folder_once(engine.cache / "twins" / f"{python}-check-{key[:16]}", check)
     except NoTwinError as error:
         # The probe did not run. That may be the engine's fault, so the next build tries again.
         return error.message

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from builder.cache import folder_once, key_of
+from builder.containers.engine.client import Engine
 from builder.containers.engine.container import HOME, Mount
 from builder.containers.engine.emulation import is_native
-from builder.containers.engine.session import Session
 from builder.containers.facts import Image
 from builder.containers.twin.compiler import get_twin, twin_table
 from builder.containers.twin.host_tools import HostTools, HostToolsPlan, get_host_tools
@@ -32,16 +32,16 @@ class Toolchain:
     twin_mounts: tuple[Mount, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     host_pythons: dict[int, HostPython | None] = field(default_factory=dict, compare=False)
-    """Those that have been looked up, by minor version: checking a kit's files takes a while."""
+    """Those that have been looked up, by minor version: checking their files takes a while."""
 
 
-def get_toolchain(session: Session, image: Image, accel: Accel) -> Toolchain:
+def get_toolchain(engine: Engine, image: Image, accel: Accel) -> Toolchain:
     if is_native():
         return Toolchain(Acceleration(used="native"), uses_host_tools=False)
     if accel == "off":
         return Toolchain(Acceleration(used="emulated", note="--accel off"), uses_host_tools=False)
     try:
-        twin = get_twin(session, image, allow_compatible=accel == "compatible")
+        twin = get_twin(engine, image, allow_compatible=accel == "compatible")
     except (NotReadyError, InputError) as error:
         return Toolchain(Acceleration(used="emulated", note=error.message), uses_host_tools=True)
     if twin.exact:
@@ -50,20 +50,20 @@ def get_toolchain(session: Session, image: Image, accel: Accel) -> Toolchain:
     return Toolchain(Acceleration(used="compatible", twin=twin.id, note=note), True, twin.mounts)
 
 
-def host_python(session: Session, toolchain: Toolchain, minor: int) -> HostPython | None:
+def host_python(engine: Engine, toolchain: Toolchain, minor: int) -> HostPython | None:
     if not toolchain.uses_host_tools or minor not in DEBIAN_PYTHONS:
         return None
     if minor not in toolchain.host_pythons:
         toolchain.host_pythons[minor] = _if_available(
-            lambda: get_host_python(minor, session.cache, session.say)
+            lambda: get_host_python(minor, engine.cache, engine.say)
         )
     return toolchain.host_pythons[minor]
 
 
-def ccache_kit(session: Session, toolchain: Toolchain) -> HostTools | None:
+def ccache_tools(engine: Engine, toolchain: Toolchain) -> HostTools | None:
     if not (toolchain.uses_host_tools or is_native()):
         return None
-    return _if_available(lambda: get_host_tools(_CCACHE, session.cache, session.say))
+    return _if_available(lambda: get_host_tools(_CCACHE, engine.cache, engine.say))
 
 
 def _if_available(get: Callable[[], T]) -> T | None:
@@ -74,7 +74,7 @@ def _if_available(get: Callable[[], T]) -> T | None:
         return None
 
 
-def compiler_mounts(session: Session, image: Image, ccache: HostTools | None) -> list[Mount]:
+def compiler_mounts(engine: Engine, image: Image, ccache: HostTools | None) -> list[Mount]:
     links = {
         name: f"{ccache.home}/usr/bin/ccache" if ccache else path
         for name, path in image.facts.compilers.items()
@@ -88,5 +88,5 @@ def compiler_mounts(session: Session, image: Image, ccache: HostTools | None) ->
             (folder / "ninja").write_text(f'#!/bin/sh\nexec {image.facts.ninja} ${{JOBS:+-j"$JOBS"}} "$@"\n')
             (folder / "ninja").chmod(0o755)
 
-    folder = folder_once(session.cache / "twins" / f"compilers-{key_of(links, image.facts.ninja)[:16]}", fill)
+    folder = folder_once(engine.cache / "twins" / f"compilers-{key_of(links, image.facts.ninja)[:16]}", fill)
     return [Mount(folder, COMPILERS), *([ccache.mount] if ccache else [])]

@@ -49,7 +49,7 @@ def dismiss(run: str, dask_worker: Any) -> None:
 
 
 def build_on_worker(packed: bytes) -> BuildReply:
-    worker, parcel = get_worker(), pickle.loads(packed)
+    worker, request = get_worker(), pickle.loads(packed)
     key = worker.get_current_task()
 
     def is_cancelled() -> bool:
@@ -57,11 +57,11 @@ def build_on_worker(packed: bytes) -> BuildReply:
         task = worker.state.tasks.get(key)
         return task is None or task.state != "executing" or worker.status.name.startswith("clos")
 
-    return work(parcel, _catalogue(worker, parcel.run), worker.local_directory, is_cancelled)
+    return work(request, _catalogue(worker, request.run), worker.local_directory, is_cancelled)
 
 
 @dataclass
-class _Task:
+class _Submission:
     packed: bytes
     native: bool
     future: Any = None
@@ -122,8 +122,8 @@ class _Dask:
         self._patience = seconds_of(run.workspace.settings.worker_wait)
         self._workers: dict[str, str | None] = {}
         """Each address and its architecture; None for a worker that cannot be used."""
-        self._flights: dict[str, _Task] = {}
-        self._landed: queue.SimpleQueue[tuple[str, Any, BuildReply | RvwheelsError]] = queue.SimpleQueue()
+        self._submissions: dict[str, _Submission] = {}
+        self._ended: queue.SimpleQueue[tuple[str, Any, BuildReply | RvwheelsError]] = queue.SimpleQueue()
         self._seen_native = False
         self._looked_at = self._staffed_at = time.monotonic()
         self._look()
@@ -136,25 +136,25 @@ class _Dask:
     def has_room(self, native: bool) -> bool:
         if native and self.why_not_native():
             return True  # to be skipped
-        busy = sum(flight.native or not native for flight in self._flights.values())
+        busy = sum(submission.native or not native for submission in self._submissions.values())
         return busy < max(1, len(self._usable(native)))
 
     def why_not_native(self) -> str | None:
         return None if self._seen_native else "limits.native asks for a riscv64 worker"
 
-    def send(self, parcel: BuildRequest) -> None:
-        flight = _Task(pickle.dumps(parcel), parcel.build.recipe.limits.native)
-        self._flights[parcel.build.label] = flight
-        self._submit(parcel.build.label, flight)
+    def send(self, request: BuildRequest) -> None:
+        submission = _Submission(pickle.dumps(request), request.build.recipe.limits.native)
+        self._submissions[request.build.label] = submission
+        self._submit(request.build.label, submission)
 
     def arrivals(self) -> list[Arrival]:
         if time.monotonic() - self._looked_at > _LOOK_SECONDS:
             self._look()
         with suppress(queue.Empty):
-            label, future, outcome = self._landed.get(timeout=_LOOK_SECONDS)
-            if label in self._flights and self._flights[label].future is future:
+            label, future, outcome = self._ended.get(timeout=_LOOK_SECONDS)
+            if label in self._submissions and self._submissions[label].future is future:
                 self._require_scheduler(unless=isinstance(outcome, BuildReply))
-                del self._flights[label]
+                del self._submissions[label]
                 if future is not None:
                     future.release()
                 return [(label, outcome)]
@@ -163,15 +163,20 @@ class _Dask:
     def _usable(self, native: bool) -> set[str]:
         return {at for at, kind in self._workers.items() if kind and (kind == "riscv64" or not native)}
 
-    def _submit(self, label: str, flight: _Task) -> None:
-        flight.allowed = self._usable(flight.native)
-        if flight.allowed:
+    def _submit(self, label: str, submission: _Submission) -> None:
+        submission.allowed = self._usable(submission.native)
+        if submission.allowed:
             key = f"rvwheels-{label.replace(' ', '-')}-{secrets.token_hex(8)}"
-            flight.stranded_since = None
-            flight.future = self._client.submit(
-                self._task, flight.packed, key=key, workers=sorted(flight.allowed), retries=0, pure=False
+            submission.stranded_since = None
+            submission.future = self._client.submit(
+                self._task,
+                submission.packed,
+                key=key,
+                workers=sorted(submission.allowed),
+                retries=0,
+                pure=False,
             )
-            threading.Thread(target=self._await, args=(label, flight.future), daemon=True).start()
+            threading.Thread(target=self._await, args=(label, submission.future), daemon=True).start()
 
     def _await(self, label: str, future: Any) -> None:
         outcome: BuildReply | RvwheelsError
@@ -183,7 +188,7 @@ class _Dask:
             outcome = error
         except BaseException as error:  # a cancelled future raises no Exception
             outcome = NotReadyError(f"the worker could not run the build: {error!r}")
-        self._landed.put((label, future, outcome))
+        self._ended.put((label, future, outcome))
 
     def _require_scheduler(self, unless: bool = False) -> None:
         if not unless and self._client.status != "running":
@@ -205,10 +210,10 @@ class _Dask:
                 f"the Dask scheduler has had no usable worker for {self._run.workspace.settings.worker_wait}",
                 "start `dask worker ADDRESS` where this release of rvwheels[dask] is installed",
             )
-        for label, flight in self._flights.items():
+        for label, submission in self._submissions.items():
             # Dask moves a lost build among the workers that it was allowed. Later ones are for us to offer.
-            if not flight.allowed & self._workers.keys():
-                self._move(label, flight, now)
+            if not submission.allowed & self._workers.keys():
+                self._move(label, submission, now)
 
     def _enrol(self, addresses: list[str]) -> None:
         arguments = (self._run.id, __version__, self._catalogue)
@@ -219,11 +224,15 @@ class _Dask:
             if not isinstance(answer, str):
                 self._run.report(Message(f"warning: the worker {address} is left out: {answer}"))
 
-    def _move(self, label: str, flight: _Task, now: float) -> None:
-        future, flight.future = flight.future, None
+    def _move(self, label: str, submission: _Submission, now: float) -> None:
+        future, submission.future = submission.future, None
         if future is not None:
             future.cancel()
-        flight.stranded_since = flight.stranded_since or now
-        self._submit(label, flight)
-        if flight.future is None and flight.native and now - flight.stranded_since > self._patience:
-            self._landed.put((label, None, NotReadyError("every riscv64 worker was lost")))
+        submission.stranded_since = submission.stranded_since or now
+        self._submit(label, submission)
+        if (
+            submission.future is None
+            and submission.native
+            and now - submission.stranded_since > self._patience
+        ):
+            self._ended.put((label, None, NotReadyError("every riscv64 worker was lost")))

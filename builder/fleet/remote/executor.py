@@ -10,8 +10,8 @@ from builder.fleet.order import QueuedBuild
 from builder.fleet.remote.reply import BuildReply, finished_jobs, receive
 from builder.fleet.remote.request import BuildRequest, RequestPacker
 from builder.pipeline.events import JobResult, Message, StepEnded, StepStarted
-from builder.pipeline.journal import Journal
 from builder.pipeline.plan import PlannedBuild
+from builder.pipeline.recorder import Recorder
 from builder.pipeline.run import Run
 from builder.release.wheelhouse import Wheelhouse
 
@@ -23,7 +23,7 @@ class Cluster(Protocol):
 
     def why_not_native(self) -> str | None: ...
 
-    def send(self, parcel: BuildRequest) -> None: ...
+    def send(self, request: BuildRequest) -> None: ...
 
     def arrivals(self) -> list[Arrival]:
         """By label. Waits a moment if there is none."""
@@ -41,8 +41,8 @@ class RemoteExecutor:
         self._run = run
         self._choice = choice
         self._cluster = cluster
-        self._shelf = Wheelhouse(run.out)
-        self._packer = RequestPacker(run, choice, self._shelf)
+        self._wheelhouse = Wheelhouse(run.out)
+        self._packer = RequestPacker(run, choice, self._wheelhouse)
         self._sent: dict[str, _Sent] = {}
         self._ended: list[Finished] = []
 
@@ -52,23 +52,24 @@ class RemoteExecutor:
     def __exit__(self, *_: object) -> None:
         for sent in self._sent.values():
             for job in sent.build.jobs:
-                journal = Journal(self._run, sent.build, job)
-                journal.close(journal.ended("cancelled", reason="interrupted"), exit_code=130)
+                Recorder(self._run, sent.build, job).cancel()
 
     def has_room(self, native: bool) -> bool:
         return self._cluster.has_room(native)
 
-    def start(self, step: QueuedBuild) -> None:
-        run, label = self._run, step.build.label
-        results = [] if self._choice.refresh_image else finished_jobs(run, step.build)
-        self._shelf.add(wheel for result in results for wheel in result.wheels)
+    def start(self, queued: QueuedBuild) -> None:
+        run, label = self._run, queued.build.label
+        results = [] if self._choice.refresh_image else finished_jobs(run, queued.build)
+        self._wheelhouse.add(wheel for result in results for wheel in result.wheels)
         done = {python for result in results for python in result.pythons}
-        build = replace(step.build, pythons=tuple(each for each in step.build.pythons if each not in done))
+        build = replace(
+            queued.build, pythons=tuple(each for each in queued.build.pythons if each not in done)
+        )
         if build.recipe.limits.native and (reason := self._cluster.why_not_native()):
             results += skip_jobs(run, build, build.jobs, reason, NotReadyError.exit_code)
         elif build.pythons:
             try:
-                self._cluster.send(self._packer.pack(replace(step, build=build)))
+                self._cluster.send(self._packer.pack(replace(queued, build=build)))
             except RvwheelsError as error:
                 results += fail_build(run, build, "send", error)
             except OSError as error:
@@ -98,7 +99,7 @@ class RemoteExecutor:
         for text in outcome.messages:
             run.report(Message(text))
         for result in results:
-            self._shelf.add(result.wheels)
+            self._wheelhouse.add(result.wheels)
             run.report(result)
         return sent.reused + [
             each for each in results if f"{each.record.name} {each.record.version}" == label

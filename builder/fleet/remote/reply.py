@@ -12,13 +12,12 @@ from builder.cache import key_of
 from builder.disk import write_atomically
 from builder.errors import NotReadyError, RvwheelsError
 from builder.pipeline import results
-from builder.pipeline.build import reuse_results
 from builder.pipeline.events import JobResult
-from builder.pipeline.journal import Journal
 from builder.pipeline.plan import PlannedBuild
+from builder.pipeline.recorder import Recorder
 from builder.pipeline.run import Run
 from builder.record import RECORD_SUFFIX, Record, record_path, write_record
-from builder.release.wheelhouse import deliver
+from builder.release.wheelhouse import deliver, objection
 from builder.sources.tree import fetch_sources
 
 
@@ -77,26 +76,25 @@ def collect(ticket: str, results: Sequence[JobResult], out: Path, messages: Sequ
     return BuildReply(ticket, tuple(jobs), tuple(sources), tuple(messages))
 
 
-def receive(run: Run, delivery: BuildReply, *, to_wheelhouse: bool = True) -> list[JobResult]:
+def receive(run: Run, reply: BuildReply, *, to_wheelhouse: bool = True) -> list[JobResult]:
     """Nothing is written unless all of it is sound."""
-    _check(delivery)
-    for source in delivery.sources if to_wheelhouse else ():
+    _check(reply)
+    for source in reply.sources if to_wheelhouse else ():
         write_atomically(run.out / source.name, source.content)
     run.folder.mkdir(parents=True, exist_ok=True)
-    return [_receive_job(run, delivery.ticket, job, to_wheelhouse) for job in delivery.jobs]
+    return [_receive_job(run, reply.ticket, job, to_wheelhouse) for job in reply.jobs]
 
 
-def _check(delivery: BuildReply) -> None:
-    for source in delivery.sources:
+def _check(reply: BuildReply) -> None:
+    for source in reply.sources:
         source.checked(folders=2)
-    for job in delivery.jobs:
+    for job in reply.jobs:
         job.log.checked()
         job.record.checked()
         for wheel, record in job.wheels:
             wheel.checked()
-            tested = Record.model_validate_json(record.checked()).outputs
-            if (wheel.name, wheel.sha256) not in [(each.filename, each.sha256) for each in tested]:
-                raise NotReadyError(f"{wheel.name} is not the wheel that the worker tested", "build again")
+            if problem := objection(Record.model_validate_json(record.checked()), wheel.name, wheel.sha256):
+                raise NotReadyError(f"{wheel.name} from the worker is refused: {problem}", "build again")
 
 
 def _receive_job(run: Run, ticket: str, job: SentJob, to_wheelhouse: bool) -> JobResult:
@@ -143,7 +141,7 @@ def remember(cache: Path, ticket: str, wheel: Path, record: Record) -> None:
     if not (record.image and record.acceleration and record.inputs.key.isalnum()):
         return
     results.store_result(cache, wheel, record)
-    platform = results.Platform(record.image.digest, f"{record.acceleration.used} {record.acceleration.twin}")
+    platform = results.Platform.of(record.image, record.acceleration)
     newest_first = dict.fromkeys([platform, *_platforms(cache, ticket)])
     write_atomically(_note(cache, ticket), json.dumps([vars(each) for each in newest_first]))
 
@@ -163,10 +161,8 @@ def finished_jobs(run: Run, build: PlannedBuild) -> list[JobResult]:
             if any(job.python in result.pythons for result in found):
                 break
             if results.find_result(run, build, results.result_key(run, inputs, platform, job)):
-                journal = Journal(run, build, job)
-                reuse_results(run, build, [journal], inputs, platform)
-                if journal.result is None:
-                    journal.close(journal.ended("skipped", reason="its result has just left the cache"))
-                else:
-                    found.append(journal.result)
+                recorder = Recorder(run, build, job)
+                found += results.reuse_results(run, build, [recorder], inputs, platform)
+                if recorder.is_open:
+                    recorder.skip("its result has just left the cache")
     return found

@@ -15,16 +15,17 @@ from packaging.utils import canonicalize_name
 
 from builder.errors import InputError
 from builder.fleet.executor import ExecutorOptions
-from builder.fleet.order import QueuedBuild, parsed, requirements_of, requires_dist
+from builder.fleet.order import QueuedBuild, parsed, requirements_of
 from builder.pipeline.plan import Options, PlannedBuild
 from builder.pipeline.run import Run
 from builder.pythons import serves
 from builder.recipe.loading import load_recipe, recipe_files
 from builder.recipe.model import PinnedRecipe
 from builder.record import record_path
-from builder.release.wheelhouse import Wheelhouse, metadata_of
+from builder.release.wheelhouse import Wheelhouse
 from builder.sources.folder import read_folder
 from builder.sources.git.mirror import is_local
+from builder.wheel.metadata import read_metadata, requires_dist
 from builder.workspace import Settings, Workspace
 
 ROOT = PurePosixPath("up/up/up/up/workspace")
@@ -58,19 +59,19 @@ def pack_catalogue(workspace: Workspace) -> bytes:
 
 
 class RequestPacker:
-    def __init__(self, run: Run, choice: ExecutorOptions, shelf: Wheelhouse) -> None:
+    def __init__(self, run: Run, choice: ExecutorOptions, wheelhouse: Wheelhouse) -> None:
         self._run = run
         self._choice = choice
-        self._shelf = shelf
+        self._wheelhouse = wheelhouse
         self._recipes = recipe_files(run.workspace.recipes)
 
-    def pack(self, step: QueuedBuild) -> BuildRequest:
+    def pack(self, queued: QueuedBuild) -> BuildRequest:
         run, workspace = self._run, self._run.workspace
-        wheels, recipes = self._supplies(step)
+        wheels, recipes = self._supplies(queued)
         trial = run.options.trial.source
         sources = {TRIAL: (trial, True)} if trial else {}
-        for recipe in (step.build.recipe, *recipes):
-            for text, is_tree in _local_sources(recipe, own=not (trial and recipe is step.build.recipe)):
+        for recipe in (queued.build.recipe, *recipes):
+            for text, is_tree in _local_sources(recipe, own=not (trial and recipe is queued.build.recipe)):
                 if (path := workspace.root / text).exists():
                     sources[_place_of(text)] = (path, is_tree)
         buffer, folders = io.BytesIO(), {}
@@ -94,28 +95,30 @@ class RequestPacker:
             settings=workspace.settings,
             overridden=workspace.overridden,
             options=run.options,
-            build=step.build,
+            build=queued.build,
             archive=archive,
             sha256=hashlib.sha256(archive).hexdigest(),
             folders=folders,
         )
 
-    def _supplies(self, step: QueuedBuild) -> tuple[list[Path], list[PinnedRecipe]]:
+    def _supplies(self, queued: QueuedBuild) -> tuple[list[Path], list[PinnedRecipe]]:
         """Delivered wheels of its requirements and of theirs, and the recipes of those that have none."""
-        build, wheels, recipes = step.build, [], []
-        seen, pending = {build.recipe.canonical_name}, list(step.requires)
+        build, wheels, recipes = queued.build, [], []
+        seen, pending = {build.recipe.canonical_name}, list(queued.requires)
         while pending:
             if (name := canonicalize_name(pending.pop())) in seen:
                 continue
             seen.add(name)
-            usable = self._shelf.usable(name)
+            usable = self._wheelhouse.usable(name)
             fitting = [wheel for wheel in usable if any(serves(wheel.name, each) for each in build.pythons)]
             wheels += fitting
-            pending += [each.name for wheel in fitting for each in parsed(requires_dist(metadata_of(wheel)))]
+            pending += [
+                each.name for wheel in fitting for each in parsed(requires_dist(read_metadata(wheel)))
+            ]
             is_covered = all(any(serves(wheel.name, each) for wheel in fitting) for each in build.pythons)
             for recipe in () if is_covered else self._versions_of(name):
                 recipes.append(recipe)
-                needed = requirements_of(self._run.workspace, recipe, build.pythons, self._shelf)
+                needed = requirements_of(self._run.workspace, recipe, build.pythons, self._wheelhouse)
                 pending += [each.name for each in needed]
         return wheels, recipes
 

@@ -55,13 +55,13 @@ def job_parameters(settings: Settings, options: Options, build: PlannedBuild) ->
     }
 
 
-def run_job(parcel: BuildRequest, version: str, folder: Path, answer: Path) -> None:
+def run_job(request: BuildRequest, version: str, folder: Path, answer: Path) -> None:
     """On the node. The answer is a file of our own, so that a later run can still take it in."""
     outcome: BuildReply | RvwheelsError
     try:
         if version != __version__:
             raise NotReadyError(f"the node has rvwheels {__version__}, not {version}")
-        outcome = work(parcel, folder / "catalogue", None, (folder / "stop").exists)
+        outcome = work(request, folder / "catalogue", None, (folder / "stop").exists)
     except RvwheelsError as error:
         outcome = error
     write_atomically(answer, pickle.dumps(outcome))
@@ -185,19 +185,19 @@ class _Slurm:
             return None
         return 'limits.native asks for riscv64 nodes, and the setting "slurm-native-partition" names none'
 
-    def send(self, parcel: BuildRequest) -> None:
-        label = parcel.build.label
-        wanted = job_parameters(self._settings, parcel.options, parcel.build)
+    def send(self, request: BuildRequest) -> None:
+        label = request.build.label
+        wanted = job_parameters(self._settings, request.options, request.build)
         executor = submitit.SlurmExecutor(
             self._folder / key_of(label)[:16], max_pickle_size_gb=math.inf, python=self._settings.slurm_python
         )
         executor.update_parameters(
             job_name=_job_name(self._run, self._run.id), stderr_to_stdout=True, signal_delay_s=30, **wanted
         )
-        parcel = replace(parcel, options=replace(parcel.options, cores=wanted["cpus_per_task"]))
+        request = replace(request, options=replace(request.options, cores=wanted["cpus_per_task"]))
         try:
             self._jobs[label] = executor.submit(
-                run_job, parcel, __version__, self._folder, self._answer(label)
+                run_job, request, __version__, self._folder, self._answer(label)
             )
         except (FailedJobError, submitit.core.utils.FailedSubmissionError) as error:
             raise NotReadyError(f"Slurm refused the job: {error}", "check the slurm-* settings") from error

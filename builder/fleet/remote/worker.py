@@ -20,6 +20,7 @@ from builder.errors import InputError, NotReadyError, RvwheelsError
 from builder.fleet.executor import LocalExecutor, fail_build
 from builder.fleet.remote.reply import BuildReply, collect, ticket_of
 from builder.fleet.remote.request import OUT, ROOT, TRIAL, BuildRequest
+from builder.pipeline.build import run_build
 from builder.pipeline.events import Event, JobResult, Message
 from builder.pipeline.run import open_run
 from builder.sources.folder import read_folder
@@ -29,13 +30,13 @@ _OUTPUT_SHOWN = 2000
 
 
 def work(
-    parcel: BuildRequest, catalogue: Path, scratch: str | None, is_cancelled: Callable[[], bool]
+    request: BuildRequest, catalogue: Path, scratch: str | None, is_cancelled: Callable[[], bool]
 ) -> BuildReply:
-    """A failed build is a delivery like any other, so that no engine tries it again."""
+    """A failed build is answered like any other, so that no engine tries it again."""
     with TemporaryDirectory(prefix="rvwheels-", dir=scratch, ignore_cleanup_errors=True) as name:
         folder = Path(name)
         shutil.copyfile(catalogue, folder / "catalogue")
-        (folder / "parcel").write_bytes(pickle.dumps(parcel))
+        (folder / "request").write_bytes(pickle.dumps(request))
         command = [sys.executable, "-P", "-m", __name__, name]
         with (
             (folder / "output").open("wb") as output,
@@ -49,39 +50,39 @@ def work(
         if process.returncode:
             ending = (folder / "output").read_text(errors="replace")[-_OUTPUT_SHOWN:].strip()
             raise NotReadyError(f"the build's process ended with code {process.returncode}\n{ending}".strip())
-        delivery: BuildReply = pickle.loads((folder / "delivery").read_bytes())
-        return delivery
+        reply: BuildReply = pickle.loads((folder / "reply").read_bytes())
+        return reply
 
 
-def build_in(folder: Path, parcel: BuildRequest) -> BuildReply:
+def build_in(folder: Path, request: BuildRequest) -> BuildReply:
     (folder / ROOT).mkdir(parents=True)
-    workspace = Workspace(folder / ROOT, parcel.settings, cache_folder(), parcel.overridden)
-    trial = parcel.options.trial
+    workspace = Workspace(folder / ROOT, request.settings, cache_folder(), request.overridden)
+    trial = request.options.trial
     options = replace(
-        parcel.options, out=folder / OUT, trial=replace(trial, source=trial.source and folder / TRIAL)
+        request.options, out=folder / OUT, trial=replace(trial, source=trial.source and folder / TRIAL)
     )
     events: list[Event] = []
-    with open_run(workspace, options, events.append, lambda _: parcel.choice.yes) as run:
-        run = replace(run, id=parcel.run, executor=parcel.choice.executor, queued_at=parcel.queued_at)
+    with open_run(workspace, options, events.append, run_build, lambda _: request.choice.yes) as run:
+        run = replace(run, id=request.run, executor=request.choice.executor, queued_at=request.queued_at)
         try:
-            _unpack(folder, parcel)
+            _unpack(folder, request)
         except RvwheelsError as error:
-            fail_build(run, parcel.build, "send", error)
+            fail_build(run, request.build, "send", error)
         else:
-            LocalExecutor(run, parcel.choice.refresh_image).build(parcel.build)
+            LocalExecutor(run, request.choice.refresh_image).build(request.build)
     results = [event for event in events if isinstance(event, JobResult)]
     messages = [event.text for event in events if isinstance(event, Message)]
-    return collect(ticket_of(run, parcel.build), results, run.out, messages)
+    return collect(ticket_of(run, request.build), results, run.out, messages)
 
 
-def _unpack(folder: Path, parcel: BuildRequest) -> None:
-    if hashlib.sha256(parcel.archive).hexdigest() != parcel.sha256:
+def _unpack(folder: Path, request: BuildRequest) -> None:
+    if hashlib.sha256(request.archive).hexdigest() != request.sha256:
         raise NotReadyError("the build's files reached the worker with a wrong hash", "build again")
-    for archive in ((folder / "catalogue").read_bytes(), parcel.archive):
+    for archive in ((folder / "catalogue").read_bytes(), request.archive):
         with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
             tar.extraction_filter = getattr(tarfile, "tar_filter", None)  # Debian 12's Python has none
             tar.extractall(folder)
-    for place, sha256 in parcel.folders.items():
+    for place, sha256 in request.folders.items():
         if read_folder(folder / place, (folder / ROOT / ".rvwheels",)).sha256 != sha256:
             raise InputError(
                 "the source folder is not the same on the worker: it has submodules, or tracks ignored files",
@@ -105,8 +106,8 @@ def _main(folder: Path) -> None:
         signal.signal(number, interrupt)
     threading.Thread(target=_interrupt_when_left, daemon=True).start()
     try:
-        delivery = build_in(folder, pickle.loads((folder / "parcel").read_bytes()))
-        (folder / "delivery").write_bytes(pickle.dumps(delivery))
+        reply = build_in(folder, pickle.loads((folder / "request").read_bytes()))
+        (folder / "reply").write_bytes(pickle.dumps(reply))
     except KeyboardInterrupt:
         shutil.rmtree(folder / ROOT.parts[0], ignore_errors=True)
         shutil.rmtree(folder / OUT, ignore_errors=True)

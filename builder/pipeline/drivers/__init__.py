@@ -2,14 +2,33 @@
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 
 from builder.containers.engine.container import Container
-from builder.pipeline.project import Project
-from builder.pipeline.smoke_plan import SmokePlan, plan_from_recipe
-from builder.pipeline.workbench import Workbench
-from builder.recipe.model import PinnedRecipe
+from builder.pipeline.environment import BuildEnvironment
+from builder.pipeline.environment.project import Project
+from builder.recipe.model import PinnedRecipe, Tests
+
+
+@dataclass(frozen=True)
+class TestPlan:
+    """What to test a wheel with."""
+
+    imports: tuple[str, ...] = ()
+    requires: tuple[str, ...] = ()
+    extras: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    network: bool = False
+    script: str = ""
+    needs_source_tree: bool = False
+    """The script names the untouched source tree, as a project's cibuildwheel test command may."""
+
+
+def plan_from_recipe(test: Tests) -> TestPlan:
+    return TestPlan(test.imports, test.requires, (), test.sources, test.env, test.network, test.run)
 
 
 class Driver(ABC):
@@ -20,17 +39,19 @@ class Driver(ABC):
     def has_before_all(self, python: str) -> bool:
         return bool(self.recipe.build.before_all.strip())
 
-    def before_all(self, bench: Workbench, container: Container) -> None:
-        bench.run_script(container, "before-all", self.recipe.build.before_all)
+    def before_all(self, environment: BuildEnvironment, container: Container) -> None:
+        environment.run_script(container, "before-all", self.recipe.build.before_all)
 
     def requirements(self, python: str) -> Sequence[str]:
         return [*self.project.requires, *self.recipe.build.requires]
 
     @abstractmethod
-    def build(self, bench: Workbench) -> AbstractContextManager[Container]:
-        """Leave a wheel in $WHEEL_DIR, and yield the container that made it, for repair."""
+    def build(
+        self, environment: BuildEnvironment
+    ) -> AbstractContextManager[tuple[BuildEnvironment, Container]]:
+        """Leave a wheel in $WHEEL_DIR. Yield the environment as it was used and the container, for repair."""
 
-    def smoke_plan(self, python: str) -> SmokePlan:
+    def test_plan(self, python: str) -> TestPlan:
         return plan_from_recipe(self.recipe.test)
 
 

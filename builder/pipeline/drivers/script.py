@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from builder.containers.engine.container import Container
 from builder.pipeline.drivers import Driver
-from builder.pipeline.workbench import Workbench
+from builder.pipeline.environment import BuildEnvironment
 
 
 class Script(Driver):
@@ -15,11 +15,11 @@ class Script(Driver):
         return [*own, *frontend, *self.recipe.build.requires]
 
     @contextmanager
-    def build(self, bench: Workbench) -> Iterator[Container]:
-        with bench.container() as container:
-            bench.run_script(container, "before-each", self.recipe.build.before_each)
-            bench.run_script(container, "build", self.recipe.build.run)
-            yield container
+    def build(self, environment: BuildEnvironment) -> Iterator[tuple[BuildEnvironment, Container]]:
+        with environment.container() as container:
+            environment.run_script(container, "before-each", self.recipe.build.before_each)
+            environment.run_script(container, "build", self.recipe.build.run)
+            yield environment, container
 
 
 DRIVER = Script

@@ -45,7 +45,7 @@ class Publication:
 
 @dataclass(frozen=True)
 class PublishPlan:
-    shipments: tuple[Publication, ...]
+    publications: tuple[Publication, ...]
     left_out: tuple[str, ...]
 
 
@@ -53,8 +53,8 @@ class IncompleteError(InputError):
     """A version lacks the wheel for a Python."""
 
 
-def plan_publications(workspace: Workspace, choices: PublishOptions) -> PublishPlan:
-    paths = select_wheels(choices.wheelhouse, choices.specs)
+def plan_publications(workspace: Workspace, options: PublishOptions) -> PublishPlan:
+    paths = select_wheels(options.wheelhouse, options.specs)
     replaced = superseded(paths)
     left_out = [f"{old.name}: {new.name} replaces it" for old, new in replaced.items()]
     problems: list[RvwheelsError] = []
@@ -67,19 +67,19 @@ def plan_publications(workspace: Workspace, choices: PublishOptions) -> PublishP
             problems.append(error)
     _refuse(problems)
     pins = {key: _pin_of(workspace, *key) for key in groups}
-    shipments = []
+    publications = []
     for key, wheels in sorted(groups.items()):
         try:
-            shipments.append(_publication(workspace, choices, wheels, pins[key]))
+            publications.append(_publication(workspace, options, wheels, pins[key]))
         except RvwheelsError as error:
             # A dependency that was built on the way must not hold up the package that it was built for.
-            incidental = pins[key] is None and any(pins.values()) and not choices.specs
-            if incidental or (choices.skip_incomplete and isinstance(error, IncompleteError)):
+            incidental = pins[key] is None and any(pins.values()) and not options.specs
+            if incidental or (options.skip_incomplete and isinstance(error, IncompleteError)):
                 left_out.append(error.message + (" (it has no recipe)" if incidental else ""))
             else:
                 problems.append(error)
     _refuse(problems)
-    return PublishPlan(tuple(shipments), tuple(left_out))
+    return PublishPlan(tuple(publications), tuple(left_out))
 
 
 def _refuse(problems: Sequence[RvwheelsError]) -> None:
@@ -110,7 +110,7 @@ def _built_from(wheel: PassedWheel) -> PinnedRecipe:
 
 
 def _publication(
-    workspace: Workspace, choices: PublishOptions, wheels: Sequence[PassedWheel], pin: PinnedRecipe | None
+    workspace: Workspace, options: PublishOptions, wheels: Sequence[PassedWheel], pin: PinnedRecipe | None
 ) -> Publication:
     built = _built_from(wheels[0])
     name, records = built.canonical_name, [wheel.record for wheel in wheels]
@@ -119,10 +119,10 @@ def _publication(
     release = ledger.release(version)
     yanked = {file.filename: file.yank_reason for file in release.files}
     items = tuple(replace(wheel.item, yank_reason=yanked.get(wheel.item.filename)) for wheel in wheels)
-    if not choices.partial:
+    if not options.partial:
         _refuse_missing_pythons(workspace, pin or built, records, [*yanked, *(i.filename for i in items)])
     owed = [source for record in records for source in record.copyleft_sources]
-    sources = owed_sources(choices.wheelhouse, owed, release, choices.without_sources)
+    sources = owed_sources(options.wheelhouse, owed, release, options.without_sources)
     listed = {f.filename: PublicFile(f.url, f.sha256) for f in release.files if f.sha256}
     listed |= {f.filename: PublicFile(f.url, f.sha256) for f in release.sources}
     refuse_other_bytes(VersionFiles(name, version, sources.items + items), listed, f"packages/{name}.yaml")

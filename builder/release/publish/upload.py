@@ -34,16 +34,16 @@ class FileOutcome:
 
 @dataclass(frozen=True)
 class Upload:
-    """One parcel for one target, and what is there already."""
+    """One version's files for one target, and what is there already."""
 
     target: Target
-    parcel: VersionFiles
+    batch: VersionFiles
     present: Mapping[str, PublicFile]
 
 
 def publish(
     workspace: Workspace,
-    shipments: Sequence[Publication],
+    publications: Sequence[Publication],
     destination: Destination,
     report: Callable[[FileOutcome], None],
     *,
@@ -51,71 +51,73 @@ def publish(
     relink: bool = False,
 ) -> None:
     """`relink` points the ledger at this destination, also for files first published elsewhere."""
-    routes = [(shipment, _uploads(workspace, shipment, destination)) for shipment in shipments]
+    routes = [(publication, _uploads(workspace, publication, destination)) for publication in publications]
     if not dry_run:
-        for delivery in (delivery for _shipment, deliveries in routes for delivery in deliveries):
-            if len(delivery.present) < len(delivery.parcel.items):
-                delivery.target.check_credentials()
-    for shipment, deliveries in routes:
+        for upload in (upload for _publication, uploads in routes for upload in uploads):
+            if len(upload.present) < len(upload.batch.items):
+                upload.target.check_credentials()
+    for publication, uploads in routes:
         stored: dict[str, PublicFile] = {}
-        for delivery in deliveries:
-            stored |= delivery.present if dry_run else delivery.target.put(delivery.parcel)
+        for upload in uploads:
+            stored |= upload.present if dry_run else upload.target.put(upload.batch)
         if not dry_run:
-            change = functools.partial(_recorded, shipment, stored, relink)
-            update_ledger(workspace, shipment.name, change)
-        for delivery in deliveries:
-            for item in delivery.parcel.items:
-                report(_outcome(delivery, item, stored.get(item.filename)))
+            change = functools.partial(_recorded, publication, stored, relink)
+            update_ledger(workspace, publication.name, change)
+        for upload in uploads:
+            for item in upload.batch.items:
+                report(_outcome(upload, item, stored.get(item.filename)))
 
 
-def _uploads(workspace: Workspace, shipment: Publication, destination: Destination) -> list[Upload]:
-    target, sources = destination.wheels, shipment.sources
+def _uploads(workspace: Workspace, publication: Publication, destination: Destination) -> list[Upload]:
+    target, sources = destination.wheels, publication.sources
     if destination.sources and destination.sources.label != target.label:
-        loads = [(destination.sources, sources), (target, shipment.wheels)]
+        loads = [(destination.sources, sources), (target, publication.wheels)]
     elif target.holds_sources:
-        loads = [(target, sources + shipment.wheels)]
+        loads = [(target, sources + publication.wheels)]
     else:
-        listed = read_ledger(workspace, shipment.name).release(shipment.version).sources
+        listed = read_ledger(workspace, publication.name).release(publication.version).sources
         if not {item.filename for item in sources} <= {
             file.filename for file in listed if not local_path(file.url)
         }:
             raise InputError(
-                f"{shipment.name} {shipment.version} bundles GPL or LGPL libraries, "
+                f"{publication.name} {publication.version} bundles GPL or LGPL libraries, "
                 f"and {target.label} cannot hold their sources",
                 "add --sources-to dir:PATH or --sources-to github:OWNER/REPO",
             )
-        loads = [(target, shipment.wheels)]
-    deliveries = []
+        loads = [(target, publication.wheels)]
+    uploads = []
     for target, items in loads:
         if items:
-            parcel = VersionFiles(shipment.name, shipment.version, items)
-            deliveries.append(Upload(target, parcel, target.find(parcel)))
-            refuse_other_bytes(parcel, deliveries[-1].present, target.label)
-    return deliveries
+            batch = VersionFiles(publication.name, publication.version, items)
+            uploads.append(Upload(target, batch, target.find(batch)))
+            refuse_other_bytes(batch, uploads[-1].present, target.label)
+    return uploads
 
 
-def _outcome(delivery: Upload, item: LocalFile, stored: PublicFile | None) -> FileOutcome:
+def _outcome(upload: Upload, item: LocalFile, stored: PublicFile | None) -> FileOutcome:
     return FileOutcome(
-        delivery.parcel.name,
-        delivery.parcel.version,
+        upload.batch.name,
+        upload.batch.version,
         item.filename,
         "source" if item.metadata is None else "wheel",
-        "unchanged" if item.filename in delivery.present else "uploaded" if stored else "planned",
+        "unchanged" if item.filename in upload.present else "uploaded" if stored else "planned",
         stored.url if stored else None,
     )
 
 
 def _recorded(
-    shipment: Publication, stored: Mapping[str, PublicFile], relink: bool, ledger: Ledger
+    publication: Publication, stored: Mapping[str, PublicFile], relink: bool, ledger: Ledger
 ) -> Ledger:
-    release, facts = ledger.release(shipment.version), shipment.facts
+    release, facts = ledger.release(publication.version), publication.facts
     # Another run may have written the ledger since the plan read it.
     listed = {file.filename: PublicFile(file.url, file.sha256) for file in release.files if file.sha256}
-    refuse_other_bytes(VersionFiles(shipment.name, shipment.version, shipment.wheels), listed, "the ledger")
-    wheels = [_wheel_entry(item, stored[item.filename]) for item in shipment.wheels]
+    refuse_other_bytes(
+        VersionFiles(publication.name, publication.version, publication.wheels), listed, "the ledger"
+    )
+    wheels = [_wheel_entry(item, stored[item.filename]) for item in publication.wheels]
     sources = [
         SourceFile(filename=item.filename, url=found.url, sha256=item.sha256, size=item.size)
-        for item in shipment.sources
+        for item in publication.sources
         if (found := stored.get(item.filename))
     ]
     changes = {
@@ -127,7 +129,7 @@ def _recorded(
         "sources": _merged(release.sources, sources, relink),
         "sources_withheld": facts.sources_withheld,
     }
-    return ledger.with_release(shipment.version, release.model_copy(update=changes))
+    return ledger.with_release(publication.version, release.model_copy(update=changes))
 
 
 def _wheel_entry(item: LocalFile, stored: PublicFile) -> ReleasedFile:

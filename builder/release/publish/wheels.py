@@ -1,8 +1,5 @@
 """Which wheels of the wheelhouse are asked for, and whether each may be published."""
 
-import re
-import zipfile
-import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,8 +12,9 @@ from builder.disk import sha256_of
 from builder.errors import InputError
 from builder.record import Record, read_record, record_path
 from builder.release.targets.target import LocalFile
-from builder.release.wheelhouse import _objection
+from builder.release.wheelhouse import objection
 from builder.spec import Spec, no_such_package
+from builder.wheel.metadata import read_metadata
 
 
 @dataclass(frozen=True)
@@ -83,15 +81,16 @@ def check_wheel(path: Path) -> PassedWheel:
         )
     record = read_record(record_path(path))
     sha256 = sha256_of(path)
-    if problem := _objection(record, name, path.name, sha256):
+    if problem := _unfit_for_release(record, name) or objection(record, path.name, sha256):
         raise InputError(f"{path} cannot be published: {problem}", "build it again, or remove it")
-    return PassedWheel(LocalFile(path, sha256, path.stat().st_size, _metadata_of(path)), record)
+    return PassedWheel(LocalFile(path, sha256, path.stat().st_size, read_metadata(path)), record)
 
 
-def _metadata_of(path: Path) -> bytes:
+def _unfit_for_release(record: Record, name: str) -> str | None:
     try:
-        with zipfile.ZipFile(path) as archive:
-            [name] = [n for n in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", n)]
-            return archive.read(name)
-    except (zipfile.BadZipFile, zlib.error, ValueError) as error:
-        raise InputError(f"{path} is not a zip file with one .dist-info/METADATA") from error
+        Version(record.version)
+    except ValueError:
+        return f'its record has the version "{record.version}", which is none'
+    if record.trial is not None:
+        return f"it was built from unreleased code ({record.trial})"
+    return None if canonicalize_name(record.name) == name else "its record is that of another wheel"

@@ -1,4 +1,4 @@
-"""Where wheels are published. Each kind is one module with a class that follows `parcel.Target`."""
+"""Where wheels are published. Each kind is one module with a class that follows `target.Target`."""
 
 import importlib.util
 from collections.abc import Callable, Iterator

@@ -39,19 +39,19 @@ class FolderTarget:
         if self.root.exists() and not self.root.is_dir():
             raise InputError(f"{self.label}: not a folder")
 
-    def find(self, parcel: VersionFiles) -> dict[str, PublicFile]:
-        paths = [self._path_of(parcel, item) for item in parcel.items]
+    def find(self, batch: VersionFiles) -> dict[str, PublicFile]:
+        paths = [self._path_of(batch, item) for item in batch.items]
         return {path.name: self._stored(path) for path in paths if path.exists()}
 
     def check_credentials(self) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
 
-    def put(self, parcel: VersionFiles) -> dict[str, PublicFile]:
+    def put(self, batch: VersionFiles) -> dict[str, PublicFile]:
         with self._locked():
-            present = self.find(parcel)
-            refuse_other_bytes(parcel, present, self.label)
-            for item in parcel.items:
-                path = self._path_of(parcel, item)
+            present = self.find(batch)
+            refuse_other_bytes(batch, present, self.label)
+            for item in batch.items:
+                path = self._path_of(batch, item)
                 _sweep(path.parent)
                 if item.metadata is not None:
                     _write_if_different(_beside(path, METADATA_SUFFIX), item.metadata)
@@ -59,8 +59,8 @@ class FolderTarget:
                     _write_if_different(_beside(path, YANK_SUFFIX), item.yank_reason.encode())
                 if item.filename not in present:
                     _copy(item, path)
-            self._write_pages(parcel.name)
-            return self.find(parcel)
+            self._write_pages(batch.name)
+            return self.find(batch)
 
     def close(self) -> None:
         """Nothing stays open."""
@@ -85,10 +85,10 @@ class FolderTarget:
         with FileLock(self.root / ".rvwheels.lock"):
             yield
 
-    def _path_of(self, parcel: VersionFiles, item: LocalFile) -> Path:
+    def _path_of(self, batch: VersionFiles, item: LocalFile) -> Path:
         if item.metadata is None:
-            return self.root / "sources" / parcel.name / parcel.version / item.filename
-        return self.root / "files" / parcel.name / item.filename
+            return self.root / "sources" / batch.name / batch.version / item.filename
+        return self.root / "files" / batch.name / item.filename
 
     def _stored(self, path: Path) -> PublicFile:
         metadata = _beside(path, METADATA_SUFFIX)

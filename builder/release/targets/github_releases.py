@@ -53,14 +53,14 @@ class GitHubTarget:
         self._listing: dict[int, Json] | None = None
         self._hashes: dict[int, str] = {}
 
-    def find(self, parcel: VersionFiles) -> dict[str, PublicFile]:
-        _check_limits(parcel)
+    def find(self, batch: VersionFiles) -> dict[str, PublicFile]:
+        _check_limits(batch)
         found: dict[str, PublicFile] = {}
-        for release in self._releases(parcel):
+        for release in self._releases(batch):
             if release["draft"]:
                 continue
             assets = {name: a for name, a in self._assets(release).items() if a["state"] == "uploaded"}
-            for item in parcel.items:
+            for item in batch.items:
                 name = _asset_name(item.filename)
                 if name in assets and item.filename not in found:
                     found[item.filename] = self._stored(assets[name], assets.get(name + METADATA_SUFFIX))
@@ -72,22 +72,22 @@ class GitHubTarget:
                 f"publishing to {self.label} needs a token", "set GITHUB_TOKEN to one that may write contents"
             )
 
-    def put(self, parcel: VersionFiles) -> dict[str, PublicFile]:
+    def put(self, batch: VersionFiles) -> dict[str, PublicFile]:
         closed: set[str] = set()
         for _ in range(4 * ATTEMPTS):
-            present = self.find(parcel)
-            refuse_other_bytes(parcel, present, self.label)
-            missing = [item for item in parcel.items if item.filename not in present]
+            present = self.find(batch)
+            refuse_other_bytes(batch, present, self.label)
+            missing = [item for item in batch.items if item.filename not in present]
             if not missing:
                 return present
-            release = self._open_release(parcel, closed)
+            release = self._open_release(batch, closed)
             try:
-                self._fill(release, replace(parcel, items=tuple(missing)))
+                self._fill(release, replace(batch, items=tuple(missing)))
                 if release["draft"]:
-                    self._publish(parcel, release)
+                    self._publish(batch, release)
             except _ClosedError:
                 closed.add(release["tag_name"])
-        raise FailedError(f"{self.label} does not list the files of {parcel.name} after they were uploaded")
+        raise FailedError(f"{self.label} does not list the files of {batch.name} after they were uploaded")
 
     def close(self) -> None:
         self._client.close()
@@ -98,8 +98,8 @@ class GitHubTarget:
             self._listing = {r["id"]: r | {"assets": None} for r in self._client.pages(self._path)}
         return self._listing
 
-    def _releases(self, parcel: VersionFiles) -> list[Json]:
-        pattern = re.compile(re.escape(_tag(parcel, 1)) + r"(-r\d+)?")
+    def _releases(self, batch: VersionFiles) -> list[Json]:
+        pattern = re.compile(re.escape(_tag(batch, 1)) + r"(-r\d+)?")
         return [r for _id, r in sorted(self._all_releases().items()) if pattern.fullmatch(r["tag_name"])]
 
     def _assets(self, release: Json) -> dict[str, Json]:
@@ -125,25 +125,25 @@ class GitHubTarget:
             self._sha256(metadata) if metadata and metadata["state"] == "uploaded" else None,
         )
 
-    def _open_release(self, parcel: VersionFiles, closed: set[str]) -> Json:
+    def _open_release(self, batch: VersionFiles, closed: set[str]) -> Json:
         """The first release in the series that takes files: a published one, our draft, or a new draft."""
-        releases = self._releases(parcel)
+        releases = self._releases(batch)
         closed = closed | {release["tag_name"] for release in releases if release.get("immutable")}
-        tag = next(tag for n in range(1, len(closed) + 2) if (tag := _tag(parcel, n)) not in closed)
+        tag = next(tag for n in range(1, len(closed) + 2) if (tag := _tag(batch, n)) not in closed)
         published = [release for release in releases if release["tag_name"] == tag and not release["draft"]]
-        return published[0] if published else self._retrying(lambda: self._draft(parcel, tag))
+        return published[0] if published else self._retrying(lambda: self._draft(batch, tag))
 
-    def _own_drafts(self, parcel: VersionFiles) -> list[Json]:
-        return [r for r in self._releases(parcel) if r["draft"] and MARKER in (r.get("body") or "")]
+    def _own_drafts(self, batch: VersionFiles) -> list[Json]:
+        return [r for r in self._releases(batch) if r["draft"] and MARKER in (r.get("body") or "")]
 
-    def _draft(self, parcel: VersionFiles, tag: str) -> Json:
-        for draft in self._own_drafts(parcel):
+    def _draft(self, batch: VersionFiles, tag: str) -> Json:
+        for draft in self._own_drafts(batch):
             if draft["tag_name"] == tag:
                 return draft
         wanted = {
             "tag_name": tag,
-            "name": f"{parcel.name} {parcel.version}",
-            "body": f"riscv64 wheels of `{parcel.name}` {parcel.version}.\n\n{MARKER}",
+            "name": f"{batch.name} {batch.version}",
+            "body": f"riscv64 wheels of `{batch.name}` {batch.version}.\n\n{MARKER}",
             "draft": True,
         }
         try:
@@ -154,8 +154,8 @@ class GitHubTarget:
         self._all_releases()[release["id"]] = release
         return release
 
-    def _fill(self, release: Json, parcel: VersionFiles) -> None:
-        uploads = {upload.name: upload for item in parcel.items for upload in _uploads(item)}
+    def _fill(self, release: Json, batch: VersionFiles) -> None:
+        uploads = {upload.name: upload for item in batch.items for upload in _uploads(item)}
         assets = self._assets(release)
         if release["draft"]:
             # What an earlier run left here was not checked by this one, and must not become public.
@@ -195,13 +195,13 @@ class GitHubTarget:
         described = (asset["name"], asset["state"], asset["size"]) == (upload.name, "uploaded", upload.size)
         return described and self._sha256(asset) == upload.sha256
 
-    def _publish(self, parcel: VersionFiles, release: Json) -> None:
+    def _publish(self, batch: VersionFiles, release: Json) -> None:
         # Drafts can share a tag. Once this one is public, no later run would come back for the others.
-        for other in self._own_drafts(parcel):
+        for other in self._own_drafts(batch):
             if other["id"] != release["id"]:
                 self._delete(str(other["id"]))
                 del self._all_releases()[other["id"]]
-        wanted = {"draft": False, "make_latest": "false", "prerelease": Version(parcel.version).is_prerelease}
+        wanted = {"draft": False, "make_latest": "false", "prerelease": Version(batch.version).is_prerelease}
         try:
             answer = self._client.call("PATCH", f"{self._path}/{release['id']}", json=wanted)
             self._all_releases()[release["id"]] = answer
@@ -210,7 +210,7 @@ class GitHubTarget:
                 raise
             # A repeat of our own request, another run that was faster, or a tag that is used up.
             self._listing = None
-            same = [r for r in self._releases(parcel) if r["tag_name"] == release["tag_name"]]
+            same = [r for r in self._releases(batch) if r["tag_name"] == release["tag_name"]]
             if all(other["draft"] for other in same):
                 _raise_if_closed(error)
                 raise
@@ -242,9 +242,9 @@ def _raise_if_closed(error: GitHubError) -> None:
         raise _ClosedError from error
 
 
-def _tag(parcel: VersionFiles, number: int) -> str:
+def _tag(batch: VersionFiles, number: int) -> str:
     """A normalised version holds no hyphen, so a follow-up's tag is never that of another version."""
-    return f"{parcel.name}-v{Version(parcel.version)}" + (f"-r{number}" if number > 1 else "")
+    return f"{batch.name}-v{Version(batch.version)}" + (f"-r{number}" if number > 1 else "")
 
 
 def _asset_name(filename: str) -> str:
@@ -263,11 +263,11 @@ def _uploads(item: LocalFile) -> Sequence[_Asset]:
     ]
 
 
-def _check_limits(parcel: VersionFiles) -> None:
-    names = [upload.name for item in parcel.items for upload in _uploads(item)]
+def _check_limits(batch: VersionFiles) -> None:
+    names = [upload.name for item in batch.items for upload in _uploads(item)]
     if len(names) > MAX_ASSETS:
-        raise InputError(f"{parcel.name} {parcel.version} has more than the {MAX_ASSETS} files of a release")
-    for item in parcel.items:
+        raise InputError(f"{batch.name} {batch.version} has more than the {MAX_ASSETS} files of a release")
+    for item in batch.items:
         name = _asset_name(item.filename)
         if item.size > MAX_ASSET_BYTES:
             raise InputError(f"{item.path}: GitHub takes only files under 2 GiB", "use another target")

@@ -57,22 +57,22 @@ class Target(Protocol):
     """Safe to show."""
     holds_sources: bool
 
-    def find(self, parcel: VersionFiles) -> dict[str, PublicFile]:
-        """Those of the parcel's file names that are public already. Refuses what it could never hold."""
+    def find(self, batch: VersionFiles) -> dict[str, PublicFile]:
+        """Those of these file names that are public already. Refuses what it could never hold."""
 
     def check_credentials(self) -> None:
         """Called before the first upload to any target."""
 
-    def put(self, parcel: VersionFiles) -> dict[str, PublicFile]:
+    def put(self, batch: VersionFiles) -> dict[str, PublicFile]:
         """Make every file public and verify it, from whatever state an earlier run left."""
 
     def close(self) -> None: ...
 
 
-def refuse_other_bytes(parcel: VersionFiles, published: Mapping[str, PublicFile], where: str) -> None:
+def refuse_other_bytes(batch: VersionFiles, published: Mapping[str, PublicFile], where: str) -> None:
     clashes = [
         f"{item.filename} is in {where} already, with other bytes (sha256 {found.sha256}, here {item.sha256})"
-        for item in parcel.items
+        for item in batch.items
         if (found := published.get(item.filename)) and found.sha256 != item.sha256
     ]
     if clashes:

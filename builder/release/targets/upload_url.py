@@ -54,13 +54,13 @@ class UploadTarget:
         self._secrets: set[str] = set()
         self._repository: Repository | None = None
 
-    def find(self, parcel: VersionFiles) -> dict[str, PublicFile]:
-        for item in parcel.items:
+    def find(self, batch: VersionFiles) -> dict[str, PublicFile]:
+        for item in batch.items:
             _package_of(item)
-        names = {item.filename for item in parcel.items}
+        names = {item.filename for item in batch.items}
         try:
             return {
-                file.filename: self._stored(file) for file in self._listed(parcel) if file.filename in names
+                file.filename: self._stored(file) for file in self._listed(batch) if file.filename in names
             }
         except (requests.RequestException, ValueError, UnsupportedRepoVersionError) as error:
             raise NotReadyError(
@@ -71,20 +71,20 @@ class UploadTarget:
     def check_credentials(self) -> None:
         self._connection()
 
-    def put(self, parcel: VersionFiles) -> dict[str, PublicFile]:
-        present = self.find(parcel)
-        refuse_other_bytes(parcel, present, self.label)
-        missing = [item for item in parcel.items if item.filename not in present]
+    def put(self, batch: VersionFiles) -> dict[str, PublicFile]:
+        present = self.find(batch)
+        refuse_other_bytes(batch, present, self.label)
+        missing = [item for item in batch.items if item.filename not in present]
         for item in missing:
-            self._upload(VersionFiles(parcel.name, parcel.version, (item,)))
+            self._upload(VersionFiles(batch.name, batch.version, (item,)))
         for pause in (0, *PAUSES) if missing else ():
             time.sleep(pause)
-            if len(present := self.find(parcel)) == len(parcel.items):
+            if len(present := self.find(batch)) == len(batch.items):
                 break
-        refuse_other_bytes(parcel, present, self.label)
-        if len(present) < len(parcel.items):
+        refuse_other_bytes(batch, present, self.label)
+        if len(present) < len(batch.items):
             raise FailedError(
-                f"{self.label} took the wheels of {parcel.name} {parcel.version}, but "
+                f"{self.label} took the wheels of {batch.name} {batch.version}, but "
                 f"{' and '.join(map(redacted, self._indexes))} does not list them",
                 "run the command again in a while, or name the server's simple index with --index-url",
             )
@@ -105,8 +105,8 @@ class UploadTarget:
             self._secrets |= {self._settings.password or "", base64.b64encode(login.encode()).decode()}
         return self._repository
 
-    def _upload(self, parcel: VersionFiles) -> None:
-        [item] = parcel.items
+    def _upload(self, batch: VersionFiles) -> None:
+        [item] = batch.items
         package = _package_of(item)
         if package.sha2_digest != item.sha256:
             raise FailedError(f"{item.path} changed while it was being published", "run the command again")
@@ -121,8 +121,8 @@ class UploadTarget:
                     return
                 status, said = response.status_code, self._explanation(response)
             # The file may have arrived although its answer did not, or have come from another run.
-            if status not in (401, 403) and (present := self.find(parcel)):
-                refuse_other_bytes(parcel, present, self.label)
+            if status not in (401, 403) and (present := self.find(batch)):
+                refuse_other_bytes(batch, present, self.label)
                 return
             if pause is None or (status is not None and status < 500 and status != 429):
                 hint = (
@@ -136,9 +136,9 @@ class UploadTarget:
         text = html.unescape(re.sub(r"(?is)<head.*?</head>|<[^<>]*>", " ", self._scrubbed(response.text)))
         return f"{response.status_code} {response.reason}: {' '.join(self._scrubbed(text).split())[:400]}"
 
-    def _listed(self, parcel: VersionFiles) -> list[DistributionPackage]:
+    def _listed(self, batch: VersionFiles) -> list[DistributionPackage]:
         for index in self._indexes:
-            url = f"{index.rstrip('/')}/{parcel.name}/"
+            url = f"{index.rstrip('/')}/{batch.name}/"
             for _ in range(MAX_REDIRECTS):
                 response = self._get(url, accept=ACCEPT_JSON_PREFERRED, follow=False)
                 following = urljoin(url, response.headers.get("Location", ""))
@@ -150,7 +150,7 @@ class UploadTarget:
                 return []
             if response.status_code != 404:
                 response.raise_for_status()
-                return ProjectPage.from_response(response, parcel.name).packages
+                return ProjectPage.from_response(response, batch.name).packages
         return []
 
     def _stored(self, file: DistributionPackage) -> PublicFile:

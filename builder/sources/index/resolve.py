@@ -1,10 +1,8 @@
 """Resolving requirements on the host for a riscv64 interpreter. It reads only wheels, and runs none."""
 
 import functools
-import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from email.parser import BytesHeaderParser
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +14,12 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
 from builder import record
-from builder.errors import FailedError, InputError
+from builder.errors import FailedError
 from builder.pythons import minor_of
 from builder.sources.download import download, filename_of
 from builder.sources.http import redacted
 from builder.sources.index.listing import Indexes, IndexFile, version_in
+from builder.wheel.metadata import read_metadata, requires_dist
 
 OLDEST_GLIBC = 17
 MAX_ROUNDS = 2000
@@ -98,19 +97,6 @@ def applicable(texts: Sequence[str], target: TargetPython, extra: str = "") -> l
     ]
 
 
-def wheel_requirements(wheel: Path) -> list[str]:
-    try:
-        with zipfile.ZipFile(wheel) as archive:
-            name = next(
-                n for n in archive.namelist() if n.endswith(".dist-info/METADATA") and n.count("/") == 1
-            )
-            with archive.open(name) as metadata:
-                headers = BytesHeaderParser().parsebytes(metadata.read(1 << 24))
-    except (zipfile.BadZipFile, StopIteration) as error:
-        raise InputError(f"{wheel.name}: not a wheel with METADATA") from error
-    return [" ".join(str(value).split()) for value in headers.get_all("Requires-Dist", [])]
-
-
 def resolve(
     requirements: Sequence[str],
     target: TargetPython,
@@ -185,7 +171,8 @@ class _Provider(resolvelib.AbstractProvider[Requirement, _Candidate, tuple[str, 
         return requirement.specifier.contains(candidate.file.version, prereleases=True)
 
     def get_dependencies(self, candidate: _Candidate) -> list[Requirement]:
-        needed = applicable(wheel_requirements(self._path(candidate.file)), self._target, candidate.extra)
+        declared = requires_dist(read_metadata(self._path(candidate.file)))
+        needed = applicable(declared, self._target, candidate.extra)
         if candidate.extra:
             needed.append(Requirement(f"{candidate.name}=={candidate.file.version}"))
         return [part for item in needed for part in _split_extras(item)]

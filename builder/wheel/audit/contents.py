@@ -15,19 +15,19 @@ from pathlib import Path
 from typing import IO
 
 from packaging.tags import Tag
-from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from builder.errors import InputError
 from builder.wheel.audit.binaries import ARCHIVE_MAGIC, Binary, binaries_in
 from builder.wheel.audit.elf import ELF_MAGIC, Elf, Window
 from builder.wheel.audit.policy import Policy, policy_of
+from builder.wheel.metadata import MAX_METADATA, dist_info_file, dist_infos
 
 MAX_UNPACKED = 32 << 30
 MAX_FILES = 500_000
 MAX_RATIO = 100
 RATIO_COUNTS_FROM = 512 << 20
-MAX_METADATA = 128 << 20
 STRONG_HASHES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s")
 
 _CHUNK = 1 << 20
@@ -132,16 +132,9 @@ def _read(
     archive: zipfile.ZipFile, spool: IO[bytes], name: str, version: Version, tags: frozenset[Tag]
 ) -> Contents:
     entries = [entry for entry in archive.infolist() if not entry.is_dir()]
-    folders = {entry.filename.partition("/")[0] for entry in entries if "/" in entry.filename}
-    dist_infos = sorted(
-        (folder for folder in folders if folder.endswith(".dist-info")),
-        key=lambda folder: (
-            canonicalize_name(folder.removesuffix(".dist-info").rpartition("-")[0]) != name,
-            folder,
-        ),
-    )
-    record = _rows(_small_file(archive, f"{dist_infos[0]}/RECORD")) if dist_infos else None
-    metadata = _small_file(archive, f"{dist_infos[0]}/METADATA") if dist_infos else None
+    folders = tuple(dist_infos(archive.namelist(), name))
+    record = _rows(dist_info_file(archive, name, "RECORD"))
+    metadata = dist_info_file(archive, name, "METADATA")
     algorithms = {row[0]: row[1].partition("=")[0] for row in record or () if len(row) > 1}
     members, binaries = [], list[Binary]()
     for entry in entries:
@@ -150,15 +143,7 @@ def _read(
         if size := spool.tell() - start:
             spool.flush()
             binaries += binaries_in(entry.filename, Window(spool.fileno(), start, size))
-    return Contents(name, version, tags, tuple(members), tuple(binaries), tuple(dist_infos), metadata, record)
-
-
-def _small_file(archive: zipfile.ZipFile, name: str) -> bytes | None:
-    try:
-        with archive.open(name) as file:
-            return file.read(MAX_METADATA)
-    except KeyError:
-        return None
+    return Contents(name, version, tags, tuple(members), tuple(binaries), folders, metadata, record)
 
 
 def _rows(record: bytes | None) -> tuple[tuple[str, ...], ...] | None:

@@ -11,17 +11,17 @@ from cibuildwheel.util.helpers import format_safe
 
 from builder.containers.engine.container import GUEST, Container
 from builder.containers.job_folder import JOB
-from builder.pipeline.drivers import Driver
-from builder.pipeline.drivers.cibuildwheel_process import run_cibuildwheel
-from builder.pipeline.drivers.cibuildwheel_settings import ProjectSettings, identifier_of, read_settings
+from builder.containers.spec import bash
+from builder.pipeline.drivers import Driver, TestPlan
+from builder.pipeline.drivers.cibuildwheel.process import run_cibuildwheel
+from builder.pipeline.drivers.cibuildwheel.settings import ProjectSettings, identifier_of, read_settings
 from builder.pipeline.drivers.pep517 import backend_command
-from builder.pipeline.site import bash
-from builder.pipeline.smoke_plan import SmokePlan
-from builder.pipeline.variables import SRC_DIR, VENV, WHEEL_DIR
-from builder.pipeline.workbench import Workbench
+from builder.pipeline.environment import BuildEnvironment
+from builder.pipeline.environment.variables import SRC_DIR, VENV, WHEEL_DIR
 from builder.pythons import prefix_of
 from builder.wheel.install import site_packages
 
+_IN_CIBUILDWHEEL = {"CIBUILDWHEEL": "1"}
 _SET_BY_THE_SHELL = {"_", "SHLVL", "OLDPWD", "HOSTNAME"}
 
 
@@ -35,51 +35,40 @@ class Cibuildwheel(Driver):
     def has_before_all(self, python: str) -> bool:
         return bool(self._settings(python).before_all.strip()) or super().has_before_all(python)
 
-    def before_all(self, bench: Workbench, container: Container) -> None:
-        settings = self._settings(bench.python)
-        self._evaluate_environment(bench, container, settings)
+    def before_all(self, environment: BuildEnvironment, container: Container) -> None:
+        settings = self._settings(environment.python)
+        environment = _with_project_variables(
+            environment.with_variables(_IN_CIBUILDWHEEL), container, settings
+        )
         if settings.before_all.strip():
-            bench.run(container, "the project's before-all", ["sh", "-c", self._filled(settings.before_all)])
-        super().before_all(bench, container)
+            environment.run(
+                container, "the project's before-all", ["sh", "-c", self._filled(settings.before_all)]
+            )
+        super().before_all(environment, container)
 
     def requirements(self, python: str) -> Sequence[str]:
         return [*super().requirements(python), "build"]
 
-    def _evaluate_environment(
-        self, bench: Workbench, container: Container, settings: ProjectSettings
-    ) -> None:
-        """The container's shell does it. The recipe's `env` is applied on top, and so wins a conflict."""
-        before = bench.base_env | {"CIBUILDWHEEL": "1"}
-        bench.project_env = {"CIBUILDWHEEL": "1"}
-        if settings.environment.strip():
-            script = f"set -a\n{_assignments(settings.environment)}\nenv -0 >{JOB}/environment"
-            bench.run(container, "the project's environment", ["bash", "-c", script], before)
-            pairs = (
-                item.partition("=")
-                for item in bench.folder.read("environment").decode(errors="replace").split("\0")
-            )
-            bench.project_env = {
-                name: value
-                for name, _, value in pairs
-                if name.isidentifier() and name not in _SET_BY_THE_SHELL
-            }
-
     @contextmanager
-    def build(self, bench: Workbench) -> Iterator[Container]:
-        settings = self._settings(bench.python)
-        bench.project_env = {"CIBUILDWHEEL": "1"}
+    def build(self, environment: BuildEnvironment) -> Iterator[tuple[BuildEnvironment, Container]]:
+        settings = self._settings(environment.python)
+        environment = environment.with_variables(_IN_CIBUILDWHEEL)
         if settings.environment.strip():
-            with bench.container() as container:
-                self._evaluate_environment(bench, container, settings)
-        env = bench.env
-        site = f"{VENV}/{site_packages(bench.python)}"
+            with environment.container() as container:
+                environment = _with_project_variables(environment, container, settings)
+        env = environment.env
+        site = f"{VENV}/{site_packages(environment.python)}"
         env["PYTHONPATH"] = ":".join(filter(None, [site, env.get("PYTHONPATH")]))
         del env["VIRTUAL_ENV"]  # cibuildwheel insists on the image's own interpreter
-        with run_cibuildwheel(bench, self._configuration(bench, settings, site), env) as container:
-            bench.run(container, "collecting the wheel", ["sh", "-c", f"mv /output/*.whl {WHEEL_DIR}"])
-            yield container
+        with run_cibuildwheel(
+            environment, self._configuration(environment, settings, site), env
+        ) as container:
+            environment.run(container, "collecting the wheel", ["sh", "-c", f"mv /output/*.whl {WHEEL_DIR}"])
+            yield environment, container
 
-    def _configuration(self, bench: Workbench, settings: ProjectSettings, site: str) -> dict[str, Any]:
+    def _configuration(
+        self, environment: BuildEnvironment, settings: ProjectSettings, site: str
+    ) -> dict[str, Any]:
         own = {
             key: [value] if isinstance(value, str) else list(value)
             for key, value in self.recipe.build.config_settings.items()
@@ -91,15 +80,15 @@ class Cibuildwheel(Driver):
         before_build = [
             ["sh", "-c", self._filled(settings.before_build)],
             bash(self.recipe.build.before_each),
-            backend_command(bench, "ask", single),
+            backend_command(environment, "ask", single),
         ]
         # The host has installed the requirements; an isolated build would do it again, under emulation.
         is_pip = settings.frontend == "pip"
         arguments = settings.frontend_arguments if settings.frontend in ("pip", "build", "build[uv]") else ()
         unisolated = ["--no-build-isolation"] if is_pip else ["--no-isolation", "--skip-dependency-check"]
-        interpreter_site = f"{prefix_of(bench.python)}/{site_packages(bench.python)}"
+        interpreter_site = f"{prefix_of(environment.python)}/{site_packages(environment.python)}"
         return {
-            "build": identifier_of(bench.python),
+            "build": identifier_of(environment.python),
             "before-all": shlex.join(
                 ["sh", f"{GUEST.target}/enter-cibuildwheel.sh", self.project.folder, site, interpreter_site]
             ),
@@ -108,10 +97,10 @@ class Cibuildwheel(Driver):
             "build-frontend": {"name": "pip" if is_pip else "build", "args": [*arguments, *unisolated]},
         }
 
-    def smoke_plan(self, python: str) -> SmokePlan:
+    def test_plan(self, python: str) -> TestPlan:
         """The project's test settings are the defaults of the recipe's `test`."""
         plan, given, settings = (
-            super().smoke_plan(python),
+            super().test_plan(python),
             self.recipe.test.model_fields_set,
             self._settings(python),
         )
@@ -134,6 +123,21 @@ class Cibuildwheel(Driver):
             extras=() if "requires" in given else settings.test_extras,
             sources=plan.sources if "sources" in given else settings.test_sources,
         )
+
+
+def _with_project_variables(
+    environment: BuildEnvironment, container: Container, settings: ProjectSettings
+) -> BuildEnvironment:
+    """The project's `environment` may hold `$(…)`, so the container's shell evaluates it."""
+    if not settings.environment.strip():
+        return environment
+    script = f"set -a\n{_assignments(settings.environment)}\nenv -0 >{JOB}/environment"
+    environment.run(container, "the project's environment", ["bash", "-c", script], environment.base_env)
+    listing = environment.folder.read("environment").decode(errors="replace")
+    pairs = (item.partition("=") for item in listing.split("\0"))
+    return environment.with_variables(
+        {name: value for name, _, value in pairs if name.isidentifier() and name not in _SET_BY_THE_SHELL}
+    )
 
 
 def _assignments(text: str, overruled: set[str] | None = None) -> str:

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from builder import record
+from builder.containers.spec import ContainerSpec
 from builder.errors import FailedError, NotReadyError
-from builder.pipeline.journal import Journal
+from builder.pipeline.events import Log
 from builder.pipeline.plan import Options, PlannedBuild, plan_build
-from builder.pipeline.site import Site
+from builder.pipeline.run import Run
 from builder.recipe.loading import find_recipe
 from builder.recipe.model import PinnedRecipe
-from builder.release.wheelhouse import usable_wheels
+from builder.release.wheelhouse import Wheelhouse
 from builder.sources.download import cached_download, download
 from builder.sources.index.listing import Indexes
 from builder.sources.index.resolve import NoWheelError, ResolvedWheel, resolve, supports
@@ -22,45 +23,42 @@ from builder.sources.index.settings import configured_indexes
 
 
 @dataclass(frozen=True)
-class Supplier:
+class WheelFinder:
+    run: Run
     build: PlannedBuild
-    site: Site
-    journal: Journal
+    spec: ContainerSpec
+    log: Log
 
     @property
     def indexes(self) -> Indexes:
-        return configured_indexes(
-            (*self.build.recipe.extra_indexes, *self.journal.run.workspace.settings.extra_indexes)
-        )
+        settings = self.run.workspace.settings
+        return configured_indexes((*self.build.recipe.extra_indexes, *settings.extra_indexes))
 
     def wheels_for(
         self, requirements: Sequence[str], python: str, fixed: Sequence[Path] = ()
     ) -> tuple[ResolvedWheel, ...]:
         """The indexes first, then the wheelhouse, and only then a build."""
-        run = self.journal.run
+        run, target = self.run, self.spec.facts.target(python)
         texts = [text.replace("{version}", self.build.recipe.version) for text in requirements]
-        target = self.site.image.facts.target(python)
         local = list(run.options.local_wheels)
-        built: set[str] = set()
+        built: set[tuple[str, SpecifierSet]] = set()
         while True:
             try:
                 return resolve(texts, target, self.indexes, run.workspace.cache, local=local, fixed=fixed)
             except NoWheelError as missing:
-                if delivered := [
-                    wheel for wheel in usable_wheels(run.out, missing.name) if wheel not in local
-                ]:
+                usable = Wheelhouse(run.out).usable(missing.name)
+                if delivered := [wheel for wheel in usable if wheel not in local]:
                     local += delivered
-                elif missing.message in built:
+                elif (missing.name, missing.specifier) in built:
                     raise
                 else:
-                    built.add(missing.message)
+                    built.add((missing.name, missing.specifier))
                     self._build(missing, python)
 
-    def pinned_wheels(self, pins: Sequence[record.Requirement]) -> list[Path]:
-        """The very files that an earlier job used."""
-        run = self.journal.run
-        found = []
-        for pin in pins:
+    def pinned_wheels(self) -> list[Path]:
+        """For `verify`: the very files that the earlier job used."""
+        run, found = self.run, []
+        for pin in run.options.pins:
             listed = (file.url for file in self.indexes.files(pin.name) if file.filename == pin.filename)
             known = cached_download(run.workspace.cache, pin.sha256)
             url = known.as_uri() if known else next(listed, pin.url or (run.out / pin.filename).as_uri())
@@ -68,9 +66,7 @@ class Supplier:
         return found
 
     def _build(self, missing: NoWheelError, python: str) -> None:
-        from builder.pipeline.build import run_build
-
-        run = self.journal.run
+        run = self.run
         chain = (*self.build.needed_by, self.build.recipe.canonical_name)
         if missing.name in chain:
             cycle = " -> ".join([*chain[chain.index(missing.name) :], missing.name])
@@ -80,11 +76,11 @@ class Supplier:
         if not run.options.build_deps:
             raise FailedError(missing.message, f"build {missing.name} first, or leave out --no-build-deps")
         recipe = self._recipe_for(missing, python)
-        self.journal.tell(f"{missing.message}; building {recipe.name} {recipe.version} first")
-        options = Options((python,), self.build.image, run.accel, run.out, self.site.jobs)
+        self.log.tell(f"{missing.message}; building {recipe.name} {recipe.version} first")
+        options = Options((python,), self.build.image, run.accel, run.out, self.spec.cores)
         build = replace(plan_build(run.workspace, recipe, options), needed_by=chain)
-        for result in run_build(replace(run, options=options), build):
-            self.site.session.engine.scope.raise_if_stopped()
+        for result in run.build_requirement(replace(run, options=options), build):
+            self.spec.engine.raise_if_stopped()
             if not result.wheels:
                 cause = result.record.failure.message if result.record.failure else result.record.reason
                 kind = NotReadyError if result.exit_code == NotReadyError.exit_code else FailedError
@@ -93,10 +89,10 @@ class Supplier:
                 )
 
     def _recipe_for(self, missing: NoWheelError, python: str) -> PinnedRecipe:
-        recipe = find_recipe(self.journal.run.workspace.recipes, missing.name)
+        recipe = find_recipe(self.run.workspace.recipes, missing.name)
         if recipe and (versions := list(missing.specifier.filter(recipe.versions))):
             return recipe.at(max(versions, key=Version))
-        target = self.site.image.facts.target(python)
+        target = self.spec.facts.target(python)
         sdists = sdists_by_version(
             file for file in self.indexes.files(missing.name) if supports(file, target)
         )

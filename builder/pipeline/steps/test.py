@@ -1,17 +1,21 @@
-"""Testing a finished wheel: in a fresh container and environment, on the plainest riscv64 CPU."""
+"""The test step: a finished wheel in a fresh container and environment, on the plainest riscv64 CPU."""
 
 import shutil
 from pathlib import Path
 
-from builder.containers.engine.container import GUEST
+from builder.containers.engine.container import GUEST, TestScriptError
 from builder.containers.engine.emulation import BASELINE_CPU, is_native
 from builder.containers.job_folder import JOB, JobFolder, copy_tree
+from builder.containers.spec import ContainerSpec, bash
 from builder.errors import FailedError
-from builder.pipeline.environment import compile_bytecode, create_environment
-from builder.pipeline.requirements import Supplier
-from builder.pipeline.site import bash
-from builder.pipeline.smoke_plan import SmokePlan
-from builder.pipeline.variables import VENV, expand, script_variables
+from builder.pipeline.drivers import TestPlan
+from builder.pipeline.environment.requirements import WheelFinder
+from builder.pipeline.environment.variables import VENV, expand, script_variables
+from builder.pipeline.environment.venv import compile_bytecode, create_venv
+from builder.pipeline.events import Log
+from builder.pipeline.plan import PlannedBuild
+from builder.pipeline.run import Run
+from builder.pipeline.steps import SourceTree
 from builder.record import Tested
 from builder.wheel.audit import allowed_libraries
 from builder.wheel.install import install_wheel
@@ -23,47 +27,50 @@ _WORTH_A_CONTAINER = 60
 """With fewer modules than this, QEMU compiles those that are imported faster than a container starts."""
 
 
-def smoke_test(
-    supplier: Supplier, wheel: Path, python: str, plan: SmokePlan, tree: Path | None, subdir: str = "."
+def run_tests(
+    run: Run,
+    build: PlannedBuild,
+    spec: ContainerSpec,
+    wheel: Path,
+    python: str,
+    plan: TestPlan,
+    tree: SourceTree,
+    log: Log,
 ) -> Tested:
-    """`tree` is the patched source as no container has seen it; `supplier.site` has the image to test in."""
-    site, journal, recipe = supplier.site, supplier.journal, supplier.build.recipe
+    recipe = build.recipe
     name = wheel.name.partition("-")[0]
     itself = f"{name}[{','.join(plan.extras)}]" if plan.extras else name
-    resolved = supplier.wheels_for([itself, *plan.requires], python, fixed=[wheel])
+    resolved = WheelFinder(run, build, spec, log).wheels_for([itself, *plan.requires], python, fixed=[wheel])
     others = [other for other in resolved if other.pin.filename != wheel.name]
-    journal.line(
+    log.line(
         f"testing on {python} with: " + (", ".join(other.pin.filename for other in others) or "nothing else")
     )
-    source = journal.record.inputs.source
-    env = script_variables(
-        site.image.facts.env, VENV, recipe.version, (source and source.commit) or "", site.jobs
-    )
+    env = script_variables(spec.facts.env, VENV, recipe.version, tree.commit or "", spec.cores)
     env |= ({} if is_native() else {"QEMU_CPU": BASELINE_CPU}) | (
         {} if plan.network else {"PIP_NO_INDEX": "1"}
     )
     env = expand(plan.env, env | {"PWD": TEST_DIR})
-    with site.session.folder() as root:
+    with spec.engine.folder() as root:
         folder = JobFolder.create(root)
         venv = folder.shared / "venv"
         install_wheel(wheel, venv, python, VENV)
-        compile_bytecode(site, venv, python, VENV, _WORTH_A_CONTAINER)
-        create_environment(site, venv, python, VENV, others)
+        compile_bytecode(spec, venv, python, VENV, _WORTH_A_CONTAINER)
+        create_venv(spec, venv, python, VENV, others)
         (folder.inbox / "wheels").mkdir()
         for path in (wheel, *(other.path for other in others)) if plan.script else ():
             shutil.copyfile(path, folder.inbox / "wheels" / path.name)
-        _copy_sources(plan, tree, subdir, folder)
+        _copy_sources(plan, tree.root, tree.subdir, folder)
         modules = plan.imports or extension_modules(wheel) or top_level_modules(wheel)
         allowed = ":".join([*sorted(allowed_libraries()), *recipe.repair.exclude])
-        with site.container(folder.mounts, network=plan.network) as container:
+        with spec.container(folder.mounts, network=plan.network) as container:
             imports = [f"{VENV}/bin/python", "-B", f"{GUEST.target}/imports.py", allowed, *modules]
-            site.run(container, "the import test", imports, journal.write, env, TEST_DIR)
+            spec.run(container, "the import test", imports, log.write, env, TEST_DIR)
             if plan.script.strip():
-                site.run(container, "test", bash(plan.script), journal.write, env, TEST_DIR)
+                spec.run(container, "test", bash(plan.script), log.write, env, TEST_DIR, TestScriptError)
     return Tested(python=python, cpu=env.get("QEMU_CPU"), requirements=tuple(other.pin for other in others))
 
 
-def _copy_sources(plan: SmokePlan, tree: Path | None, subdir: str, folder: JobFolder) -> None:
+def _copy_sources(plan: TestPlan, tree: Path | None, subdir: str, folder: JobFolder) -> None:
     target = folder.shared / "test"
     target.mkdir()
     if tree is None:

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from builder.cache import key_of
 from builder.containers.engine.container import HOME, Mount
 from builder.containers.job_folder import JOB, JobFolder
-from builder.containers.twin.toolchain import ccache_kit, compiler_mounts
-from builder.pipeline.journal import Journal
-from builder.pipeline.run import Run
-from builder.pipeline.site import Site
+from builder.containers.spec import ContainerSpec
+from builder.containers.twin.toolchain import ccache_tools, compiler_mounts
+from builder.pipeline.plan import Options
+from builder.record import CacheUse
 
 MAX_SIZE = "5G"
 
 _FOLDER = f"{HOME}/ccache-store"
-_STATISTICS = "ccache.stats"
+STATISTICS = "ccache.stats"
 
 
 @dataclass(frozen=True)
@@ -23,22 +23,22 @@ class CompilerCache:
     env: dict[str, str]
 
 
-def compiler_cache(run: Run, site: Site, package: str) -> CompilerCache:
-    kit = None if run.options.no_cache else ccache_kit(site.session, site.toolchain)
-    mounts = compiler_mounts(site.session, site.image, kit)
-    if kit is None:
+def compiler_cache(spec: ContainerSpec, package: str, options: Options) -> CompilerCache:
+    ccache = None if options.no_cache else ccache_tools(spec.engine, spec.toolchain)
+    mounts = compiler_mounts(spec.engine, spec.image, ccache)
+    if ccache is None:
         return CompilerCache(tuple(mounts), {})
     # Unreleased code, perhaps a stranger's, must not feed a release.
-    folder = run.workspace.cache / "ccache" / (f"{package}@trial" if run.options.trial else package)
+    folder = spec.engine.cache / "ccache" / (f"{package}@trial" if options.trial else package)
     folder.mkdir(parents=True, exist_ok=True)
     folder.touch()  # `cache prune` goes by last use
-    facts = site.image.facts
+    facts = spec.facts
     compilers = [
         f"{name}={version}"
         for name, version in sorted(facts.packages.items())
         if name.startswith(("gcc", "binutils"))
     ]
-    identity = key_of(site.image.digest, compilers, site.toolchain.acceleration.twin)
+    identity = key_of(spec.image.digest, compilers, spec.toolchain.acceleration.twin)
     env = {
         "CCACHE_DIR": _FOLDER,
         "CCACHE_TEMPDIR": "/tmp/ccache",
@@ -47,15 +47,14 @@ def compiler_cache(run: Run, site: Site, package: str) -> CompilerCache:
         "CCACHE_COMPILERCHECK": f"string:{identity}",
         # Every job's files are freshly copied, and nothing changes them while they are compiled.
         "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",
-        "CCACHE_STATSLOG": f"{JOB}/{_STATISTICS}",
+        "CCACHE_STATSLOG": f"{JOB}/{STATISTICS}",
         "CCACHE_NOINODECACHE": "1",
         "CCACHE_DEPEND": "1",
     }
     return CompilerCache((*mounts, Mount(folder, _FOLDER, writable=True)), env)
 
 
-def count_hits(folder: JobFolder, journal: Journal) -> None:
-    if _STATISTICS in folder.names("."):
-        seen = Counter(folder.read(_STATISTICS).split())
-        hits = seen[b"direct_cache_hit"] + seen[b"preprocessed_cache_hit"]
-        journal.count(compiler_hits=hits, compiler_misses=seen[b"cache_miss"])
+def count_hits(folder: JobFolder) -> CacheUse:
+    seen = Counter(folder.read(STATISTICS).split() if STATISTICS in folder.names(".") else ())
+    hits = seen[b"direct_cache_hit"] + seen[b"preprocessed_cache_hit"]
+    return CacheUse(compiler_hits=hits, compiler_misses=seen[b"cache_miss"])

@@ -13,7 +13,7 @@ from cibuildwheel.projectfiles import resolve_dependency_groups
 from cibuildwheel.selector import selector_matches
 
 from builder.errors import FailedError
-from builder.pipeline.project import Project
+from builder.pipeline.environment.project import Project
 
 _COMMANDS = ListFormat(sep=" && ")
 _WORDS = ListFormat(sep=" ", quote=shlex.quote)

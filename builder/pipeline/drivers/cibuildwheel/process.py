@@ -16,7 +16,7 @@ from typing import Any
 from builder.containers.engine.client import Engine
 from builder.containers.engine.container import GUEST, Container, network_settings
 from builder.errors import FailedError, NotReadyError
-from builder.pipeline.workbench import Workbench
+from builder.pipeline.environment import BuildEnvironment
 
 _JOB_LABEL = "rvwheels.job"
 _FOR_THE_ENGINE = (
@@ -32,11 +32,11 @@ _OFF = {"repair-wheel-command": "", "audit-command": "", "test-command": "", "en
 
 @contextmanager
 def run_cibuildwheel(
-    bench: Workbench, configuration: Mapping[str, Any], env: Mapping[str, str]
+    environment: BuildEnvironment, configuration: Mapping[str, Any], env: Mapping[str, str]
 ) -> Iterator[Container]:
-    engine, token = bench.site.session.engine, secrets.token_hex(8)
+    engine, token = environment.spec.engine, secrets.token_hex(8)
     program = _engine_program(engine)
-    home = bench.folder.private / "cibuildwheel"
+    home = environment.folder.private / "cibuildwheel"
     (home / "project").mkdir(parents=True)
     (home / "project/setup.cfg").touch()
     settings = {
@@ -45,10 +45,10 @@ def run_cibuildwheel(
         "archs": ["riscv64"],
         "enable": ["cpython-prerelease"],
         "dependency-versions": "latest",
-        "manylinux-riscv64-image": bench.site.image.id.removeprefix("sha256:"),
+        "manylinux-riscv64-image": environment.spec.image.id.removeprefix("sha256:"),
         "container-engine": {
             "name": program,
-            "create-args": _create_arguments(bench, program, token, env),
+            "create-args": _create_arguments(environment, program, token, env),
             "disable-host-mount": True,
         },
     }
@@ -56,14 +56,16 @@ def run_cibuildwheel(
     (home / "cibuildwheel.toml").write_text("\n".join(["[tool.cibuildwheel]", *lines, ""]), encoding="utf-8")
     with ExitStack() as stack:
         try:
-            code = _run(bench, home, env["SOURCE_DATE_EPOCH"])
+            code = _run(environment, home, env["SOURCE_DATE_EPOCH"])
         finally:
             kept = engine.api.containers(all=True, filters={"label": f"{_JOB_LABEL}={token}"})
-            containers = [stack.enter_context(engine.adopted(found["Id"], bench.mounts)) for found in kept]
+            containers = [
+                stack.enter_context(engine.adopted(found["Id"], environment.mounts)) for found in kept
+            ]
         for container in containers:
             engine.api.start(container.id)
-            if code and bench.site.shell_on_failure:
-                bench.site.shell_on_failure(container, dict(env), bench.project.folder)
+            if code and environment.spec.shell_on_failure:
+                environment.spec.shell_on_failure(container, dict(env), environment.project.folder)
         if code or not containers:
             raise FailedError(f"build exited with code {code}")
         yield containers[0]
@@ -76,10 +78,16 @@ def _engine_program(engine: Engine) -> str:
     raise NotReadyError("the cibuildwheel driver needs the engine's command line", "install docker or podman")
 
 
-def _create_arguments(bench: Workbench, program: str, token: str, env: Mapping[str, str]) -> list[str]:
-    engine, network, memory = bench.site.session.engine, bench.recipe.build.network, bench.site.memory
+def _create_arguments(
+    environment: BuildEnvironment, program: str, token: str, env: Mapping[str, str]
+) -> list[str]:
+    engine, network, memory = (
+        environment.spec.engine,
+        environment.recipe.build.network,
+        environment.spec.memory,
+    )
     shared, network_env = network_settings() if network else ([], {})
-    mounts = [GUEST, *shared, *bench.mounts]
+    mounts = [GUEST, *shared, *environment.mounts]
     return [
         *(["--network=host"] if network else ["--network=none", "--hostname=rvwheels"]),
         *(["--http-proxy=false"] if program == "podman" else []),
@@ -100,8 +108,8 @@ def _toml(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
-def _run(bench: Workbench, home: Path, epoch: str) -> int:
-    engine = bench.site.session.engine
+def _run(environment: BuildEnvironment, home: Path, epoch: str) -> int:
+    engine = environment.spec.engine
     env = {name: os.environ[name] for name in _FOR_THE_ENGINE if name in os.environ} | {
         "DOCKER_HOST": engine.host,
         "CONTAINER_HOST": engine.host,
@@ -126,12 +134,12 @@ def _run(bench: Workbench, home: Path, epoch: str) -> int:
         assert process.stdout
         try:
             while True:
-                engine.scope.raise_if_stopped()
+                engine.raise_if_stopped()
                 ready = select.select([process.stdout], [], [], 0.2)[0]
                 chunk = os.read(process.stdout.fileno(), 1 << 16) if ready else b""
                 if ready and not chunk:
                     return process.wait()
-                bench.watch(chunk)
+                environment.watch(chunk)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)

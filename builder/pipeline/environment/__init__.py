@@ -1,0 +1,127 @@
+"""A job's build environment: its folder, requirements and variables, in which a driver runs commands."""
+
+import json
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+
+from builder.containers.engine.container import Container, Mount
+from builder.containers.job_folder import JobFolder, copy_tree
+from builder.containers.spec import ContainerSpec, bash
+from builder.containers.twin.python import GAVE_UP, NeedsEmulationError, objection_to, posing_as
+from builder.disk import replacing
+from builder.errors import FailedError
+from builder.pipeline.environment.project import Project
+from builder.pipeline.environment.requirements import WheelFinder
+from builder.pipeline.environment.variables import expand
+from builder.pipeline.environment.venv import installed, move_generators
+from builder.pipeline.events import Log
+from builder.pipeline.recorder import BuildRequirements
+from builder.pythons import is_free_threaded
+from builder.recipe.model import PinnedRecipe
+from builder.sources.index.resolve import ResolvedWheel
+
+QUESTION = "requires.json"
+"""The container asks for dynamic requirements by writing this file, and waits for `answer/` in its inbox."""
+
+
+@dataclass(frozen=True)
+class BuildEnvironment:
+    spec: ContainerSpec
+    recipe: PinnedRecipe
+    python: str
+    project: Project
+    folder: JobFolder
+    mounts: tuple[Mount, ...]
+    variables: Mapping[str, str]
+    """All but the recipe's own `env`."""
+    venv: str
+    requirements: tuple[str, ...]
+    wheels: tuple[ResolvedWheel, ...]
+    """What `requirements` resolved to, before the backend asked for more."""
+    emulate_python: bool
+    finder: WheelFinder
+    on_resolved: Callable[[BuildRequirements], None]
+    log: Log
+
+    def with_variables(self, more: Mapping[str, str]) -> "BuildEnvironment":
+        """The recipe's `env` is applied on top, and so wins a conflict."""
+        return replace(self, variables={**self.variables, **more})
+
+    @property
+    def base_env(self) -> dict[str, str]:
+        return {**self.variables, "PWD": self.project.folder}
+
+    @property
+    def env(self) -> dict[str, str]:
+        return expand(self.recipe.env, self.base_env)
+
+    def choose_interpreter(self) -> list[str]:
+        """The command that runs a script in this environment: the interpreter's twin where it has one."""
+        spec, own = self.spec, f"{self.venv}/bin/python"
+        host, is_exact = spec.host_python(self.python), spec.toolchain.acceleration.used == "exact"
+        if self.emulate_python or not is_exact or not host or is_free_threaded(self.python):
+            return [own]
+        if objection := objection_to(host, spec.engine, spec.image, self.python):
+            self.log.tell(f"the build's Python is emulated: {objection}")
+            return [own]
+        self.log.line("rvwheels calls the backend on the interpreter's twin")
+        return posing_as(host, spec.image, own)
+
+    def container(self) -> AbstractContextManager[Container]:
+        return self.spec.container(self.mounts, network=self.recipe.build.network)
+
+    def run(
+        self, container: Container, what: str, command: Sequence[str], env: Mapping[str, str] | None = None
+    ) -> None:
+        self.spec.run(
+            container, what, command, self.watch, self.env if env is None else env, self.project.folder
+        )
+
+    def run_script(self, container: Container, what: str, script: str) -> None:
+        if script.strip():
+            self.run(container, what, bash(script))
+
+    def watch(self, chunk: bytes) -> None:
+        """Log the container's output. It prints a line after asking or giving up, so neither goes unseen."""
+        self.log.write(chunk)
+        names = self.folder.names(".")
+        if GAVE_UP in names and not self.emulate_python:
+            raise NeedsEmulationError()
+        if not (self.folder.inbox / "answer").exists() and QUESTION in names:
+            self._answer()
+
+    def _answer(self) -> None:
+        try:
+            asked = [str(text) for text in json.loads(self.folder.read(QUESTION))]
+        except (ValueError, TypeError) as error:
+            raise FailedError(f"the build backend's requirements cannot be read: {error}") from error
+        spec, python, wanted = self.spec, self.python, [*self.requirements, *asked]
+        wheels = resolve_into_inbox(self.finder, wanted, python, self.folder, self.on_resolved)
+        added = [installed(spec, wheel, python, self.venv) for wheel in wheels if wheel not in self.wheels]
+        dropped = [installed(spec, wheel, python, self.venv) for wheel in self.wheels if wheel not in wheels]
+        with replacing(self.folder.inbox / "answer") as answer:
+            (answer / "add").mkdir(parents=True)
+            for tree in added:
+                copy_tree(tree, answer / "add")
+            move_generators(answer / "add", python, self.venv, spec.host_python(python))
+            remove = [str(path.relative_to(tree)) for tree in dropped for path in tree.rglob("*")]
+            (answer / "remove.json").write_text(json.dumps(remove))
+
+
+def resolve_into_inbox(
+    finder: WheelFinder,
+    requirements: Sequence[str],
+    python: str,
+    folder: JobFolder,
+    on_resolved: Callable[[BuildRequirements], None],
+) -> tuple[ResolvedWheel, ...]:
+    """The container's pip finds the wheels there, for scripts that install them again."""
+    wheels = finder.wheels_for(requirements, python, finder.pinned_wheels())
+    finder.log.line("requirements: " + (", ".join(wheel.pin.filename for wheel in wheels) or "none"))
+    on_resolved(BuildRequirements(tuple(wheel.pin for wheel in wheels)))
+    (folder.inbox / "wheels").mkdir(exist_ok=True)
+    for wheel in wheels:
+        shutil.copyfile(wheel.path, folder.inbox / "wheels" / wheel.pin.filename)
+    return wheels

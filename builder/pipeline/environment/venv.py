@@ -1,0 +1,79 @@
+"""Python environments for containers, put together on the host from cached, byte-compiled wheels."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from builder.cache import code_key, folder_once, key_of
+from builder.containers.engine.container import GUEST, Mount
+from builder.containers.job_folder import copy_tree
+from builder.containers.spec import ContainerSpec
+from builder.containers.twin.python import HostPython
+from builder.pythons import prefix_of
+from builder.sources.index.resolve import ResolvedWheel
+from builder.wheel.install import install_wheel, make_environment, site_packages
+
+_COMMANDS = ("cython", "meson")
+_LAUNCHER = f"{GUEST.target}/on_host.py"
+_CYTHON_HOOK = f"{GUEST.target}/cython_on_host.py"
+
+
+def create_venv(
+    spec: ContainerSpec, folder: Path, python: str, prefix: str, wheels: Sequence[ResolvedWheel]
+) -> None:
+    make_environment(folder, python, spec.facts.pythons[python].executable)
+    for wheel in wheels:
+        copy_tree(installed(spec, wheel, python, prefix), folder)
+    (folder / ".seal").unlink(missing_ok=True)
+    if not any(wheel.pin.name == "pip" for wheel in wheels):
+        _borrow_pip(folder, python, prefix)
+
+
+def _borrow_pip(folder: Path, python: str, prefix: str) -> None:
+    """Scripts expect pip, and every image in the manylinux layout has one."""
+    (folder / site_packages(python) / "pip").symlink_to(f"{prefix_of(python)}/{site_packages(python)}/pip")
+    for name in ("pip", "pip3"):
+        (folder / "bin" / name).write_text(f'#!/bin/sh\nexec {prefix}/bin/python -m pip "$@"\n')
+        (folder / "bin" / name).chmod(0o755)
+
+
+def installed(spec: ContainerSpec, wheel: ResolvedWheel, python: str, prefix: str) -> Path:
+    """The wheel's files as they lie in an environment. No job's container can reach this copy."""
+
+    def fill(folder: Path) -> None:
+        install_wheel(wheel.path, folder, python, prefix)
+        compile_bytecode(spec, folder, python, prefix)
+
+    magic = spec.facts.pythons[python].magic
+    key = key_of(wheel.pin.sha256, python, magic, prefix, code_key("wheel/install.py"))
+    return folder_once(spec.engine.cache / "environments" / f"{wheel.pin.name}-{python}-{key[:16]}", fill)
+
+
+def compile_bytecode(
+    spec: ContainerSpec, folder: Path, python: str, prefix: str, worth_a_container: int = 1
+) -> None:
+    """Compiling runs none of the code. Without bytecode, every import under QEMU would do it again."""
+    if host := spec.host_python(python):
+        host.run_on_host("-S", GUEST.source / "bytecode.py", folder, prefix, str(spec.cores))
+    elif sum(name.endswith(".py") for _, _, names in os.walk(folder) for name in names) >= worth_a_container:
+        command = [spec.facts.pythons[python].executable, "-IS", f"{GUEST.target}/bytecode.py"]
+        with spec.engine.container(spec.image.id, [Mount(folder, prefix, writable=True)]) as container:
+            container.output([*command, prefix, prefix, str(spec.cores)], "compile bytecode")
+
+
+def move_generators(tree: Path, python: str, prefix: str, host: HostPython | None) -> None:
+    """Make Cython and Meson, freshly installed in `tree`, run on the host's CPU: they are pure Python."""
+    if host is None:
+        return
+    site = tree / site_packages(python)
+    launch = [host.executable, "-BSP", _LAUNCHER, prefix, f"{prefix}/{site_packages(python)}"]
+    for script in (tree / "bin" / name for name in _COMMANDS):
+        shebang, _, body = script.read_bytes().partition(b"\n") if script.is_file() else (b"", b"", b"")
+        if shebang == f"#!{prefix}/bin/python".encode():
+            # A shell runs the second line; for Python it is a string, so `python bin/meson` still works.
+            script.write_bytes(f"#!/bin/sh\n'''exec' {' '.join(launch)} \"$0\" \"$@\" #'''\n".encode() + body)
+    if (site / "Cython/Compiler/Main.py").is_file():
+        shutil.copyfile(GUEST.source / "cython_on_host.py", site / "_rvwheels_cython.py")
+        hook = f"import _rvwheels_cython; _rvwheels_cython.enable({[*launch, _CYTHON_HOOK]!r})\n"
+        (site / "rvwheels-cython.pth").write_text(hook)

@@ -1,0 +1,236 @@
+"""Keeping a job's record as its steps end, outside anything that a container can write."""
+
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import assert_never
+
+from builder.errors import NotReadyError, RvwheelsError
+from builder.pipeline.events import JobResult, Log, StepEnded, StepStarted
+from builder.pipeline.plan import Job, PlannedBuild
+from builder.pipeline.run import Run
+from builder.record import (
+    RECORD_SUFFIX,
+    Acceleration,
+    BundledLibrary,
+    CacheUse,
+    CopyleftSource,
+    Failure,
+    FileHash,
+    Finding,
+    ImageUsed,
+    Inputs,
+    Record,
+    Requirement,
+    Status,
+    StepTime,
+    Tested,
+    write_record,
+)
+from builder.sources.download import downloaded_bytes
+from builder.sources.http import redacted
+
+INTERRUPTED_EXIT_CODE = 130
+
+
+@dataclass(frozen=True)
+class BuildRequirements:
+    pins: tuple[Requirement, ...]
+
+
+Recordable = (
+    Inputs
+    | ImageUsed
+    | Acceleration
+    | BuildRequirements
+    | CacheUse
+    | StepTime
+    | BundledLibrary
+    | Finding
+    | Tested
+    | CopyleftSource
+    | FileHash
+)
+
+
+def with_fact(record: Record, fact: Recordable) -> Record:
+    """The fact's type says where it goes. One of a list is appended, and use of the cache is added up."""
+    change: dict[str, object]
+    match fact:
+        case Inputs():
+            change = {"inputs": fact}
+        case ImageUsed():
+            change = {"image": fact}
+        case Acceleration():
+            change = {"acceleration": fact}
+        case BuildRequirements():
+            change = {"requirements": fact.pins}
+        case CacheUse():
+            change = {"cache": CacheUse(**{name: getattr(record.cache, name) + more for name, more in fact})}
+        case StepTime():
+            change = {"steps": (*record.steps, fact)}
+        case BundledLibrary():
+            change = {"bundled": (*record.bundled, fact)}
+        case Finding():
+            change = {"findings": (*record.findings, fact)}
+        case Tested():
+            change = {"tested": (*record.tested, fact)}
+        case CopyleftSource():
+            change = {"copyleft_sources": (*record.copyleft_sources, fact)}
+        case FileHash():
+            change = {"outputs": (*record.outputs, fact)}
+        case _:
+            assert_never(fact)
+    return record.model_copy(update=change)
+
+
+class Recorder:
+    """Adds what a job's steps return to its record, and ends the job. No step is handed one."""
+
+    def __init__(self, run: Run, build: PlannedBuild, job: Job) -> None:
+        label = f"{build.label} {job.python}"
+        self._path = _claim(run.folder, label.replace(" ", "-"))
+        self._file = self._path.open("a+b", buffering=0)
+        self._job = job
+        self.log = Log(label, (self._file,), run.report)
+        self._record = Record(
+            id=secrets.token_hex(12),
+            run=run.id,
+            name=build.recipe.canonical_name,
+            version=build.recipe.version,
+            python=job.python,
+            status="running",
+            trial=str(run.options.trial) if run.options.trial else None,
+            queued_at=run.queued_at,
+            started_at=datetime.now(UTC),
+            host=run.host,
+            executor=run.executor,
+            context=run.context,
+            log=str(self._path),
+        )
+
+    @property
+    def job(self) -> Job:
+        return self._job
+
+    @property
+    def record(self) -> Record:
+        return self._record
+
+    @property
+    def is_open(self) -> bool:
+        return not self._file.closed
+
+    def add(self, *facts: Recordable) -> None:
+        for fact in facts:
+            self._record = with_fact(self._record, fact)
+
+    def answer_for(self, pythons: tuple[str, ...]) -> None:
+        """Only the wheel's name shows all that it serves: a project may make an abi3 wheel unasked."""
+        self._job = Job(self._job.python, pythons)
+
+    def save(self) -> None:
+        write_record(self._path.with_name(self._path.stem + RECORD_SUFFIX), self._record)
+
+    def step(self, name: str) -> AbstractContextManager[Log]:
+        return shared_step([self], self.log.label, name)
+
+    def ended(self, status: Status, reason: str | None = None, failure: Failure | None = None) -> Record:
+        """The final record, for `close`. A wheel is delivered with it in between."""
+        ending = {"status": status, "reason": reason, "failure": failure, "finished_at": datetime.now(UTC)}
+        return self._record.model_copy(update=ending)
+
+    def close(
+        self, record: Record, wheels: Sequence[Path] = (), exit_code: int = 0, explanation: Sequence[str] = ()
+    ) -> JobResult:
+        self._record = record
+        self.log.line(f"rvwheels: {record.status}" + (f": {record.reason}" if record.reason else ""))
+        self._file.close()
+        self.save()
+        result = JobResult(record, self._job.serves, tuple(wheels), exit_code, tuple(explanation))
+        self.log.report(result)
+        return result
+
+    def skip(self, reason: str, exit_code: int = 0) -> JobResult:
+        return self.close(self.ended("skipped", reason), exit_code=exit_code)
+
+    def cancel(self) -> JobResult:
+        return self.close(self.ended("cancelled", "interrupted"), exit_code=INTERRUPTED_EXIT_CODE)
+
+    def fail(self, error: RvwheelsError, step: str | None = None) -> JobResult:
+        """`step` is by default the last that began."""
+        from builder.containers.engine.container import TestScriptError, TimeLimitError
+        from builder.diagnosis.explain import explain_log
+
+        message = redacted(error.message)
+        self.log.line(
+            f"rvwheels: error: {message}" + (f"\nrvwheels: hint: {error.hint}" if error.hint else "")
+        )
+        found, steps = explain_log(self._path), self._record.steps
+        failure = Failure(
+            step=step or (steps[-1].name if steps else "plan"),
+            message=message,
+            cause=found.cause,
+            infrastructure=isinstance(error, NotReadyError) or found.infrastructure,
+            test_exit_code=error.code if isinstance(error, TestScriptError) else None,
+            timed_out=isinstance(error, TimeLimitError),
+        )
+        # Our own errors say it all; only a tool's output needs interpreting.
+        detail = [f"hint: {error.hint}"] if error.hint else found.lines()
+        return self.close(self.ended("failed", failure=failure), (), error.exit_code, [message, *detail])
+
+
+def _claim(folder: Path, stem: str) -> Path:
+    """In one run, a package may be built as a requirement and then asked for by name."""
+    folder.mkdir(parents=True, exist_ok=True)
+    attempt = 1
+    while True:
+        path = folder / (f"{stem}.log" if attempt == 1 else f"{stem}.{attempt}.log")
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            attempt += 1
+        else:
+            return path
+
+
+def still_open(recorders: Sequence[Recorder]) -> list[Recorder]:
+    return [recorder for recorder in recorders if recorder.is_open]
+
+
+def add_to_all(recorders: Sequence[Recorder], *facts: Recordable) -> None:
+    for recorder in recorders:
+        recorder.add(*facts)
+
+
+@contextmanager
+def shared_step(recorders: Sequence[Recorder], label: str, name: str) -> Iterator[Log]:
+    """A step that is done once, and goes into the log and record of each of these jobs."""
+    logs = [recorder.log for recorder in recorders]
+    log = Log(label, tuple(file for each in logs for file in each.files), logs[0].report)
+    log.line(f"==> {name}")
+    log.report(StepStarted(label, name))
+    start, downloaded, ok = time.monotonic(), downloaded_bytes.get(), False
+    try:
+        yield log
+        ok = True
+    finally:
+        seconds = round(time.monotonic() - start, 3)
+        recorders[0].add(CacheUse(downloaded_bytes=downloaded_bytes.get() - downloaded))
+        add_to_all(recorders, StepTime(name=name, seconds=seconds, ok=ok))
+        log.report(StepEnded(label, name, seconds, ok))
+
+
+def as_expected(error: BaseException) -> RvwheelsError | None:
+    """What to fail a job with. None for a bug of ours, which is raised instead."""
+    if isinstance(error, RvwheelsError):
+        return error
+    from builder.containers.engine.client import ENGINE_ERRORS, engine_problem
+
+    if isinstance(error, ENGINE_ERRORS):
+        return engine_problem(error)
+    return NotReadyError(str(error)) if isinstance(error, OSError) else None

@@ -1,0 +1,45 @@
+"""The steps. Each takes frozen values and returns one; `build.py` and `job.py` call them in order."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from builder.containers.engine.container import Mount
+from builder.containers.job_folder import JobFolder
+from builder.containers.spec import ContainerSpec
+from builder.pipeline.drivers import Driver
+from builder.pipeline.plan import PlannedBuild
+from builder.recipe.model import PinnedRecipe
+from builder.sources.tree import Sources
+
+
+@dataclass(frozen=True)
+class SourceTree:
+    """The patched source, as no container has seen it."""
+
+    root: Path | None
+    """None where `rvwheels test` has no need to fetch it."""
+    subdir: str = "."
+    commit: str | None = None
+
+
+@dataclass(frozen=True)
+class PreparedBuild:
+    """What the jobs of one build start from."""
+
+    plan: PlannedBuild
+    building: tuple[str, ...]
+    """The Pythons whose jobs no finished result has answered."""
+    sources: Sources
+    tree: SourceTree
+    driver: Driver
+    spec: ContainerSpec
+    test_spec: ContainerSpec
+    """Without the recipe's system packages, and without what `before-all` did."""
+    folder: JobFolder
+    """Each job starts from its own copy."""
+    rust: tuple[Mount, ...] = ()
+    """The toolchain and the crates, if the build has Rust."""
+
+    @property
+    def recipe(self) -> PinnedRecipe:
+        return self.plan.recipe

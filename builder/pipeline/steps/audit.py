@@ -1,0 +1,50 @@
+"""The audit step: the rules of `rvwheels audit`, and the stable ABI of a wheel that promises it."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.utils import parse_wheel_filename
+
+from builder.errors import FailedError
+from builder.pipeline.events import Log
+from builder.recipe.model import PinnedRecipe
+from builder.record import Finding
+from builder.wheel.audit import audit_wheel
+
+
+def audit(wheel: Path, recipe: PinnedRecipe, *, is_trial: bool) -> tuple[Finding, ...]:
+    version = None if is_trial else recipe.version
+    return audit_wheel(
+        wheel, name=recipe.name, version=version, exclude=recipe.repair.exclude, allow=recipe.audit.allow
+    )
+
+
+def require_passed_audit(wheel: Path, findings: Sequence[Finding], log: Log) -> None:
+    errors = []
+    for finding in findings:
+        text = f"{finding.rule}: {finding.file or finding.wheel}: {finding.message}"
+        if finding.is_fatal:
+            errors.append(f"\n  {text}")
+        elif finding.waived:
+            log.line(f"waived ({finding.waived}): {text}")
+        else:
+            log.tell(f"warning: {text}")
+    if errors:
+        raise FailedError(
+            "the audit found errors" + "".join(errors), "audit.allow waives a rule, given a reason"
+        )
+    if any(tag.abi == "abi3" for tag in parse_wheel_filename(wheel.name)[3]):
+        _require_stable_abi(wheel, log)
+
+
+def _require_stable_abi(wheel: Path, log: Log) -> None:
+    command = [sys.executable, "-I", "-m", "abi3audit", "--strict", "--verbose", str(wheel)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+    log.write(done.stdout)
+    if done.returncode:
+        raise FailedError(
+            f"abi3audit: {wheel.name} uses more than the stable ABI that its tag promises",
+            "the log lists the symbols; define Py_LIMITED_API, or use build.kind: per-python",
+        )

@@ -1,0 +1,48 @@
+"""The deliver step: the wheel goes to the wheelhouse and the cache, with the sources that it owes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from builder.containers.facts import Image
+from builder.containers.job_folder import JOB, JobFolder
+from builder.disk import sha256_of
+from builder.errors import NotReadyError
+from builder.pipeline.events import Log
+from builder.pipeline.results import store_result
+from builder.pipeline.run import Run
+from builder.record import BundledLibrary, CopyleftSource, FileHash, Record
+from builder.release.wheelhouse import deliver
+from builder.sources.copyleft import collect_copyleft_sources, srpm_command
+
+
+def gather_copyleft_sources(
+    run: Run, image: Image, bundled: Sequence[BundledLibrary], log: Log
+) -> tuple[CopyleftSource, ...]:
+    def fetch_rpm(library: BundledLibrary, target: Path) -> None:
+        engine = run.engine.open()
+        with engine.folder() as root:
+            folder = JobFolder.create(root)
+            with engine.container(image.id, folder.mounts, network=True) as container:
+                if code := container.run(srpm_command(library), log.write, cwd=JOB):
+                    raise NotReadyError(f"dnf exited with code {code}")
+            target.mkdir(parents=True, exist_ok=True)
+            for name in folder.names(".", ".src.rpm"):
+                folder.copy_out(name, target / name)
+
+    found = collect_copyleft_sources(bundled, run.workspace.cache, run.out / "sources", fetch_rpm)
+    for source in found:
+        if source.problem:
+            log.tell(
+                f"warning: no source for {source.package}, which `publish` will ask for: {source.problem}"
+            )
+    return found
+
+
+def output_of(wheel: Path) -> FileHash:
+    return FileHash(filename=wheel.name, sha256=sha256_of(wheel), size=wheel.stat().st_size)
+
+
+def deliver_result(run: Run, wheel: Path, record: Record) -> Path:
+    if not run.options.pins:  # `verify` must not replace the result that it checks
+        store_result(run.workspace.cache, wheel, record)
+    return deliver(wheel, record, run.out)

@@ -1,0 +1,150 @@
+"""The steps that a build does once: image, patch, rust and before-all."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from packaging.utils import canonicalize_name
+
+from builder.containers.engine.client import Engine
+from builder.containers.facts import Image
+from builder.containers.images.layers import with_packages, with_pythons
+from builder.containers.job_folder import JobFolder
+from builder.containers.spec import ContainerSpec, Shell
+from builder.containers.twin.toolchain import Toolchain, get_toolchain
+from builder.pipeline.drivers import driver_for
+from builder.pipeline.environment.compiler_cache import count_hits
+from builder.pipeline.environment.project import read_project
+from builder.pipeline.environment.variables import SHARED_VENV
+from builder.pipeline.events import Log
+from builder.pipeline.plan import Budget, Options, PlannedBuild
+from builder.pipeline.recorder import BuildRequirements
+from builder.pipeline.run import Run
+from builder.pipeline.steps import PreparedBuild, SourceTree
+from builder.pipeline.steps.requirements import install_requirements
+from builder.record import Acceleration, CacheUse, ImageUsed
+from builder.rust.crates import supply_crates
+from builder.rust.toolchains import CARGO_HOME, SYSTEM, get_rust
+from builder.sources.tree import Sources, apply_patches, unpack_sources
+
+_RUST_BACKENDS = {"maturin", "setuptools-rust"}
+_RUST_IS_NOT_EXACT = "Rust ran on the host's CPU, so the bytes can differ from an emulated or native build"
+
+
+@dataclass(frozen=True)
+class BuildImages:
+    used: ImageUsed
+    to_build: Image
+    to_test: Image
+    toolchain: Toolchain
+
+    @property
+    def acceleration(self) -> Acceleration:
+        return self.toolchain.acceleration
+
+    def specs(
+        self, engine: Engine, budget: Budget, shell: Shell | None
+    ) -> tuple[ContainerSpec, ContainerSpec]:
+        """For one job's build, and for its tests."""
+        spec = ContainerSpec(
+            engine, self.to_build, self.toolchain, budget.cores_each, budget.memory_each, shell
+        )
+        return spec, replace(spec, image=self.to_test)
+
+
+def get_images(run: Run, build: PlannedBuild, log: Log) -> BuildImages:
+    base = run.engine.image(build.image, build.reference)
+    engine, recipe = run.engine.open(), build.recipe
+    plain = with_pythons(engine, base, build.pythons)
+    to_build = with_packages(engine, plain, recipe.system_packages, log.write)
+    to_test = with_packages(engine, plain, recipe.test.system_packages, log.write)
+    toolchain = get_toolchain(engine, to_build, run.accel)
+    log.line(f"image {base.reference} ({base.digest}), compiler: {toolchain.acceleration.used}")
+    used = ImageUsed(name=build.image, reference=base.reference, digest=base.digest)
+    return BuildImages(used, to_build, to_test, toolchain)
+
+
+def lay_out(sources: Sources, folder: JobFolder, log: Log) -> SourceTree:
+    unpack_sources(sources, folder.shared / "src", folder.shared / "resources")
+    apply_patches(sources, folder.shared / "src", log.line)
+    for name in ("prefix", "wheels"):
+        (folder.shared / name).mkdir()
+    return SourceTree(folder.shared / "src", sources.subdir, sources.origin.commit)
+
+
+@contextmanager
+def patched(
+    build: PlannedBuild,
+    building: tuple[str, ...],
+    sources: Sources,
+    spec: ContainerSpec,
+    test_spec: ContainerSpec,
+    log: Log,
+) -> Iterator[PreparedBuild]:
+    with spec.engine.folder() as root:
+        folder = JobFolder.create(root)
+        tree = lay_out(sources, folder, log)
+        driver = driver_for(build.recipe, read_project(folder, sources.subdir))
+        yield PreparedBuild(build, building, sources, tree, driver, spec, test_spec, folder)
+
+
+def wanted_rust(build: PreparedBuild) -> str | None:
+    """`build.rust`, or the system's where the project's backend needs one."""
+    asked = build.recipe.build
+    names = (
+        re.split(r"[^\w.-]", text.strip())[0] for text in (*build.driver.project.requires, *asked.requires)
+    )
+    return asked.rust or (SYSTEM if _RUST_BACKENDS & set(map(canonicalize_name, names)) else None)
+
+
+def with_rust(
+    build: PreparedBuild, name: str, options: Options, log: Log
+) -> tuple[PreparedBuild, Acceleration]:
+    """On the folder that no container has seen yet."""
+    spec, project, network = build.spec, build.driver.project, build.recipe.build.network
+    crates, config = supply_crates(
+        spec.engine.cache, build.folder, project.folder, project.pyproject, network=network, tell=log.tell
+    )
+    (build.folder.shared / CARGO_HOME).mkdir(parents=True)
+    (build.folder.shared / CARGO_HOME / "config.toml").write_text(config)
+
+    before = spec.toolchain.acceleration
+    has_twin = before.used in ("exact", "compatible")
+    refresh = options.force or options.no_cache
+    rust = get_rust(spec.engine, spec.image, name, log.write, has_twin=has_twin, refresh=refresh)
+    caveat = _RUST_IS_NOT_EXACT if rust.on_host_cpu else "Rust is emulated" if has_twin else None
+    note = "; ".join(filter(None, [rust.description, caveat]))
+    log.tell(note)
+    after = Acceleration(
+        used="compatible" if rust.on_host_cpu else before.used,
+        twin=before.twin,
+        note="; ".join(filter(None, [before.note, note])),
+    )
+    return replace(build, spec=replace(spec, image=rust.image), rust=(*rust.mounts, *crates)), after
+
+
+@contextmanager
+def after_before_all(
+    run: Run, build: PreparedBuild, budget: Budget, log: Log, on_resolved: Callable[[BuildRequirements], None]
+) -> Iterator[tuple[PreparedBuild, CacheUse]]:
+    """Run it with the whole budget, and keep its container as the image that every job starts from."""
+    engine = build.spec.engine
+    alone = replace(build, spec=replace(build.spec, cores=budget.cores, memory=budget.memory))
+    with engine.folder() as root, engine.temporary_reference() as snapshot:
+        environment = install_requirements(
+            run,
+            alone,
+            build.building[0],
+            build.recipe.build.requires,
+            root,
+            log,
+            on_resolved,
+            venv=SHARED_VENV,
+        )
+        with environment.container() as container:
+            build.driver.before_all(environment, container)
+            container.commit(snapshot)
+        image = replace(build.spec.image, id=engine.image_id(snapshot) or snapshot)
+        after = replace(build, spec=replace(build.spec, image=image), folder=environment.folder)
+        yield after, count_hits(environment.folder)

@@ -1,0 +1,152 @@
+"""The repair and licenses steps. Both need the finished build's file system, so they run in its container."""
+
+import importlib.metadata
+import json
+import shutil
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from builder.cache import folder_once, key_of
+from builder.containers.engine.container import GUEST, HOME, Mount
+from builder.containers.engine.emulation import is_native
+from builder.containers.job_folder import INBOX, JOB
+from builder.containers.spec import ContainerSpec
+from builder.containers.twin.host_tools import host_patchelf
+from builder.containers.twin.python import TOOL_MINOR
+from builder.errors import FailedError
+from builder.pipeline.environment.venv import compile_bytecode
+from builder.pipeline.steps.build import BuiltWheel
+from builder.pythons import oldest_first
+from builder.record import Inputs
+from builder.rust.licenses import with_crates
+from builder.wheel.finish import finish_wheel
+from builder.wheel.licenses.collected import CollectedLicenses, read_collected
+from builder.wheel.reader import elf_files
+
+_TOOLS = f"{HOME}/repair"
+_DISTRIBUTIONS = ("auditwheel", "packaging", "pyelftools")
+
+
+@dataclass(frozen=True)
+class RepairTools:
+    python: str
+    mounts: tuple[Mount, ...]
+    host_patchelf: bool
+
+
+@dataclass(frozen=True)
+class RepairedWheel:
+    path: Path
+    bundled: Mapping[str, str]
+    """The file in the container that each bundled library came from."""
+
+
+def repair_tools(spec: ContainerSpec) -> RepairTools:
+    """Always our own auditwheel, so that a wheel does not depend on where it was repaired."""
+    pythons = spec.facts.pythons
+    python = f"cp3{TOOL_MINOR}" if f"cp3{TOOL_MINOR}" in pythons else oldest_first(pythons)[-1]
+    host = spec.host_python(python)
+
+    def fill(folder: Path) -> None:
+        for name in _DISTRIBUTIONS:
+            for file in importlib.metadata.files(name) or []:
+                if ".." not in file.parts and file.suffix != ".pyc":
+                    (folder / file).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(file.locate(), folder / file)
+        (folder / "bin").mkdir()
+        shutil.copy(host_patchelf(), folder / "bin")
+        compile_bytecode(spec, folder, python, _TOOLS)
+
+    versions = [importlib.metadata.version(name) for name in (*_DISTRIBUTIONS, "patchelf")]
+    folder = folder_once(
+        spec.engine.cache / "twins" / f"repair-{key_of(versions, pythons[python].magic)[:16]}", fill
+    )
+    return RepairTools(
+        python=host.executable if host else pythons[python].executable,
+        mounts=(Mount(folder, _TOOLS), *(host.mounts if host else ())),
+        host_patchelf=spec.toolchain.uses_host_tools or is_native(),
+    )
+
+
+def repair(built: BuiltWheel, tools: RepairTools) -> RepairedWheel:
+    environment, container, wheel = built.environment, built.container, built.path
+    shutil.copyfile(wheel, environment.folder.inbox / wheel.name)
+    settings, env = environment.recipe.repair, environment.env
+    arguments = ["repair", "--plat", "auto", "-z", "0", "--wheel-dir", f"{JOB}/repaired"]
+    arguments += [f"--exclude={pattern}" for pattern in settings.exclude] + (
+        ["--strip"] if settings.strip else []
+    )
+    path = environment.spec.facts.env["PATH"]
+    env |= {
+        "PATH": f"{_TOOLS}/bin:{path}" if tools.host_patchelf else path,
+        "AUDITWHEEL_PLAT": "auto",
+        "AUDITWHEEL_LD_LIBRARY_PATH": env["LD_LIBRARY_PATH"],
+    }
+    script = [tools.python, "-IS", f"{GUEST.target}/repair.py", _TOOLS, f"{JOB}/bundled.json"]
+    environment.run(container, "repair", [*script, *arguments, f"{INBOX}/{wheel.name}"], env)
+    names = environment.folder.names("repaired", ".whl")
+    try:
+        (name,) = names
+        bundled = {
+            str(key): str(value) for key, value in json.loads(environment.folder.read("bundled.json")).items()
+        }
+    except (ValueError, AttributeError) as error:
+        raise FailedError(f"repair left {len(names)} wheels, or no list of libraries") from error
+    repaired = environment.folder.copy_out(f"repaired/{name}", environment.folder.private / "repaired" / name)
+    require_all_listed(wheel, repaired, bundled)
+    return RepairedWheel(repaired, bundled)
+
+
+def require_all_listed(raw: Path, repaired: Path, bundled: Collection[str]) -> None:
+    """The list comes from a hook inside auditwheel. A library that slipped past it would have no licence."""
+    before = elf_files(raw)
+    # auditwheel moves a program that needs a bundled library, and leaves a launcher in its place.
+    programs = {PurePosixPath(path).name for path in before if ".data/scripts/" in path}
+    gained = {PurePosixPath(path).name for path in elf_files(repaired) if path not in before} - programs
+    if gained != set(bundled):
+        raise FailedError(
+            f"repair bundled {', '.join(sorted(gained)) or 'nothing'}, "
+            f"but listed {', '.join(sorted(bundled)) or 'nothing'}, so the licences would be wrong",
+            "install rvwheels again, with the release of auditwheel that it asks for",
+        )
+
+
+def collect_licenses(built: BuiltWheel, tools: RepairTools, repaired: RepairedWheel) -> CollectedLicenses:
+    environment, container, bundled = built.environment, built.container, dict(repaired.bundled)
+    licenses = environment.recipe.licenses
+    if not bundled and not licenses.files:
+        return CollectedLicenses()
+    (environment.folder.inbox / "licenses.json").write_text(
+        json.dumps({"bundled": bundled, **licenses.model_dump()})
+    )
+    command = [
+        tools.python,
+        "-IS",
+        f"{GUEST.target}/licenses.py",
+        f"{INBOX}/licenses.json",
+        f"{JOB}/licenses",
+    ]
+    environment.run(container, "licenses", command)
+    return read_collected(lambda name: environment.folder.read(f"licenses/{name}"))
+
+
+def finish(
+    built: BuiltWheel,
+    repaired: RepairedWheel,
+    licenses: CollectedLicenses,
+    inputs: Inputs,
+    *,
+    has_crates: bool,
+) -> Path:
+    """The wheel that is audited, tested and published."""
+    environment = built.environment
+    if has_crates:
+        licenses = with_crates(licenses, environment.folder, environment.log.tell)
+    return finish_wheel(
+        repaired.path,
+        environment.folder.private,
+        recipe=environment.recipe,
+        inputs=inputs,
+        collected=licenses,
+    )

@@ -29,7 +29,7 @@ class CollectionError(Exception):
     pass
 
 
-class Owner(NamedTuple):
+class OwningPackage(NamedTuple):
     package: str
     version: str
     package_type: str
@@ -83,7 +83,7 @@ class Dpkg:
     def __init__(self, system: FileSystem) -> None:
         self._system = system
 
-    def owners(self, libraries: Sequence[str]) -> dict[str, Owner]:
+    def owners(self, libraries: Sequence[str]) -> dict[str, OwningPackage]:
         found = {}
         endings = {os.fsencode(f"/{PurePosixPath(library).name}\n"): library for library in libraries}
         for listing in sorted(self._system.open_path("/var/lib/dpkg/info").glob("*.list")):
@@ -97,13 +97,13 @@ class Dpkg:
                         found[library] = owner
         return found
 
-    def texts(self, owner: Owner) -> dict[str, bytes]:
+    def texts(self, owner: OwningPackage) -> dict[str, bytes]:
         for package in self._with_siblings(owner):
             if notice := self._system.text(f"/usr/share/doc/{package}/copyright"):
                 return {f"bundled/{owner.package}/copyright": notice, **self._common_licenses(notice)}
         return {}
 
-    def _with_siblings(self, owner: Owner) -> list[str]:
+    def _with_siblings(self, owner: OwningPackage) -> list[str]:
         same = (other for other in self._installed.values() if other.source_package == owner.source_package)
         return [owner.package, *sorted(other.package for other in same)]
 
@@ -129,7 +129,7 @@ class Dpkg:
         return found
 
     @cached_property
-    def _installed(self) -> dict[str, Owner]:
+    def _installed(self) -> dict[str, OwningPackage]:
         found = {}
         status = (self._system.text("/var/lib/dpkg/status") or b"").decode(errors="replace")
         for stanza in status.split("\n\n"):
@@ -137,7 +137,7 @@ class Dpkg:
             if "Package" in fields and "Version" in fields:
                 name, version = fields["Package"], fields["Version"]
                 source, _, own_version = fields.get("Source", name).partition(" ")
-                owner = Owner(name, version, "deb", source, own_version.strip("() ") or version)
+                owner = OwningPackage(name, version, "deb", source, own_version.strip("() ") or version)
                 found[name] = found[f"{name}:{fields.get('Architecture')}"] = owner
         return found
 
@@ -149,10 +149,10 @@ class Rpm:
 
     def __init__(self, system: FileSystem) -> None:
         self._system = system
-        self._files: dict[Owner, dict[str, str]] = {}
+        self._files: dict[OwningPackage, dict[str, str]] = {}
         self._database = next(filter(Path.is_dir, map(system.open_path, RPM_DATABASES)), None)
 
-    def owners(self, libraries: Sequence[str]) -> dict[str, Owner]:
+    def owners(self, libraries: Sequence[str]) -> dict[str, OwningPackage]:
         if self._database is None or not shutil.which("rpm"):
             return {}
         spellings = {spelling for path in libraries for spelling in (path, path.removeprefix("/usr"))}
@@ -165,11 +165,11 @@ class Rpm:
             if self._system.is_file_itself(entry, library)
         }
 
-    def texts(self, owner: Owner) -> dict[str, bytes]:
+    def texts(self, owner: OwningPackage) -> dict[str, bytes]:
         found = self._license_files(owner) or self._from_siblings(owner)
         return {f"bundled/{owner.package}/{name}": text for name, text in found.items()}
 
-    def _from_siblings(self, owner: Owner) -> dict[str, bytes]:
+    def _from_siblings(self, owner: OwningPackage) -> dict[str, bytes]:
         """Often one package holds the licence for all that are built from a source: libgcc for libgomp."""
         source = f"{owner.source_package}-{owner.source_version}"
         names = [name for name, file in self._sources if re.sub(r"\.(no)?src\.rpm$", "", file) == source]
@@ -180,7 +180,7 @@ class Rpm:
                     found[f"{sibling.package}/{name}" if name in found else name] = text
         return found
 
-    def _license_files(self, owner: Owner) -> dict[str, bytes]:
+    def _license_files(self, owner: OwningPackage) -> dict[str, bytes]:
         found = {}
         for path, flags in sorted(self._files[owner].items()):
             marked = "l" in flags or path.startswith("/usr/share/licenses/")
@@ -193,14 +193,14 @@ class Rpm:
     def _sources(self) -> list[list[str]]:
         return self._query("%{NAME}\t%{SOURCERPM}\n", "--all")
 
-    def _load(self, *selection: str) -> set[Owner]:
+    def _load(self, *selection: str) -> set[OwningPackage]:
         layout = "[" + "".join(f"%{{{field}}}\t" for field in self._FIELDS) + "%{FILENAMES}\n]"
         owners = set()
         for name, epoch, version, release, srpm, declared, flags, path in self._query(layout, *selection):
             full = f"{version}-{release}" if epoch == "0" else f"{epoch}:{version}-{release}"
             source = re.fullmatch(r"(.+)-([^-]+-[^-]+)\.(?:no)?src\.rpm", srpm)
             source_name, source_version = source.groups() if source else (name, f"{version}-{release}")
-            owner = Owner(name, full, "rpm", source_name, source_version, declared)
+            owner = OwningPackage(name, full, "rpm", source_name, source_version, declared)
             self._files.setdefault(owner, {})[path] = flags
             owners.add(owner)
         return owners
@@ -242,7 +242,9 @@ def stem_of(filename: str) -> str:
     return re.sub(r"(-[0-9a-f]{8})?\.so(\..*)?$", "", filename)
 
 
-def find_owners(system: FileSystem, paths: Sequence[str]) -> Iterator[tuple[str, Owner, dict[str, bytes]]]:
+def find_owners(
+    system: FileSystem, paths: Sequence[str]
+) -> Iterator[tuple[str, OwningPackage, dict[str, bytes]]]:
     left = list(paths)
     for database in (Dpkg(system), Rpm(system)):
         for path, owner in database.owners(left).items() if left else ():
@@ -251,7 +253,7 @@ def find_owners(system: FileSystem, paths: Sequence[str]) -> Iterator[tuple[str,
 
 
 def describe(
-    filename: str, original: str, owner: Owner | None, texts: dict[str, bytes], rules: dict[str, Any]
+    filename: str, original: str, owner: OwningPackage | None, texts: dict[str, bytes], rules: dict[str, Any]
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
     """One library's entry in the manifest, and its texts. The recipe's word outranks the package's."""
     entry: dict[str, Any] = {"filename": filename, **(owner._asdict() if owner else {})}

@@ -20,6 +20,17 @@ QUESTION = Path("/job/requires.json")
 ANSWER = Path("/opt/rvwheels/inbox/answer")
 ASKED = 75
 
+# The project chooses its setuptools, and both patches of it only save time. So a major release outside these
+# bounds builds unpatched, and the log says so. 59 to 84 were tested.
+#
+# Parallel compiling has no upper bound. Most projects take the newest setuptools, which has a new major
+# number every few weeks, and parallel_compile.py checks each set of commands before it runs any.
+PARALLEL_SETUPTOOLS = range(59, sys.maxsize)
+# Skipping `get_requires_for_build_wheel` is right only while it answers with `setup_requires` and nothing
+# else, as older releases do not: they add `wheel`. Only calling it could show that, so there is no check to
+# admit a newer release by. One that is left out costs a second run of setup.py.
+SINGLE_RUN_SETUPTOOLS = range(71, 84 + 1)
+
 
 def load_backend(request: dict[str, Any]) -> Any:
     sys.path[:0] = [str(Path(folder).resolve()) for folder in request["backend_path"]]
@@ -78,13 +89,24 @@ def install_answer() -> None:
     shutil.copytree(ANSWER / "add", sys.prefix, dirs_exist_ok=True)
 
 
+def setuptools_is_in(majors: range, speed_up: str) -> bool:
+    version = str(getattr(sys.modules["setuptools"], "__version__", "of unknown version"))
+    major = version.partition(".")[0]
+    if major.isdecimal() and int(major) in majors:
+        return True
+    print(f"rvwheels: {speed_up} is off: it was not tested with setuptools {version}", flush=True)
+    return False
+
+
 def asks_while_building(request: dict[str, Any]) -> bool:
     """setuptools would run setup.py twice only to report `setup_requires`; catch that argument instead."""
     if not request["backend"].startswith("setuptools.build_meta"):
         return False
     setuptools: Any = sys.modules["setuptools"]
     config = Path("setup.cfg").read_bytes() if Path("setup.cfg").is_file() else b""
-    if int(setuptools.__version__.split(".")[0]) < 71 or b"setup_requires" in config.replace(b"-", b"_"):
+    if b"setup_requires" in config.replace(b"-", b"_"):  # setuptools reads that itself, inside setup()
+        return False
+    if not setuptools_is_in(SINGLE_RUN_SETUPTOOLS, "running setup.py only once"):
         return False
     real_setup = setuptools.setup
 
@@ -98,11 +120,33 @@ def asks_while_building(request: dict[str, Any]) -> bool:
     return True
 
 
+def seed_temporary_names() -> None:
+    """Backends build in temporary folders, whose names would end up in debug information.
+
+    `tempfile` has no public way to choose them. Any CPython may come here, so the seed is tried out.
+    """
+
+    def seeded() -> Any:
+        names: Any = tempfile._get_candidate_names()  # type: ignore[attr-defined]
+        next(names)  # it makes a new generator on its first use in each process
+        names._rng = random.Random(0)
+        return names
+
+    try:
+        if next(seeded()) == next(seeded()):
+            seeded()
+            return
+    except (AttributeError, TypeError):
+        pass
+    print(
+        "rvwheels: warning: this Python's tempfile cannot be seeded, so the wheel may not be reproducible",
+        flush=True,
+    )
+
+
 def build(backend: Any, request: dict[str, Any]) -> None:
-    # Backends build in temporary folders, whose names would end up in debug information.
-    names: Any = tempfile._get_candidate_names()  # type: ignore[attr-defined]
-    names._rng, names._rng_pid = random.Random(0), os.getpid()
-    if "setuptools" in sys.modules:
+    seed_temporary_names()
+    if "setuptools" in sys.modules and setuptools_is_in(PARALLEL_SETUPTOOLS, "parallel compiling"):
         PARALLEL.enable(int(os.environ.get("JOBS", "1")))
     backend.build_wheel(os.environ["WHEEL_DIR"], request["config_settings"] or None)
 

@@ -2,7 +2,8 @@
 
 Imported by a .pth file, this is the client; run as a script, it is the server. One server does all the
 compiles of one process, since Cython carries state from one to the next. If the project has changed Cython's
-code, or anything at all goes wrong, the emulated Cython does the work, and reports the errors.
+code, or anything at all goes wrong, the log says so, and the emulated Cython does the work and reports the
+errors. `cythonize` has no way to name another compiler, so `Main.compile_single` is replaced.
 """
 
 from __future__ import annotations
@@ -14,17 +15,24 @@ TYPE_CHECKING = False  # every interpreter of the build imports this, and `typin
 if TYPE_CHECKING:
     from typing import Any
 
+# The series that were tested, first and last. Any other stays emulated, however familiar it looks: a setting
+# kept outside SETTINGS would not reach the server, and only the generated C would show it. To admit a series,
+# look for such settings, and add it to tests/integration/test_guest_cython.py.
+OLDEST, NEWEST = (0, 29), (3, 3)
+
 MAIN = "Cython.Compiler.Main"
 SETTINGS = tuple(f"Cython.Compiler.{name}" for name in ("Options", "Errors", "DebugFlags", "Naming"))
 
 
 def enable(command: list[str]) -> None:
     is_emulated = os.readlink("/proc/self/exe") != command[0]  # noqa: PTH115
-    if is_emulated and not any(isinstance(finder, Client) for finder in sys.meta_path):
-        sys.meta_path.insert(0, Client(command))
+    if is_emulated and not any(isinstance(finder, CythonClient) for finder in sys.meta_path):
+        sys.meta_path.insert(0, CythonClient(command))
 
 
-class Client:
+class CythonClient:
+    """An import finder, so that it can patch Cython on import without importing it into every process."""
+
     def __init__(self, command: list[str]) -> None:
         self.command = command
         self.servers: dict[int, Any] = {}
@@ -47,22 +55,40 @@ class Client:
         spec.loader.exec_module = exec_module
         return spec
 
+    def turn_off(self, reason: str) -> None:
+        """For good: the server would lack the state that an emulated compile leaves behind."""
+        self.is_usable = False
+        # Not to stdout, which the process that imports Cython may be writing an answer to.
+        print(f"rvwheels: Cython stays emulated: {reason}", file=sys.stderr, flush=True)
+
     def take_over(self, main: Any) -> None:
+        version = str(getattr(sys.modules["Cython"], "__version__", "of unknown version"))
+        series = tuple(int(part) for part in version.split(".")[:2] if part.isdecimal())
+        if not OLDEST <= series <= NEWEST:
+            self.turn_off(f"moving it to the host was not tested with Cython {version}")
+            return
+        if not hasattr(main, "compile_single") or not hasattr(main, "CompilationResult"):
+            self.turn_off(f"Cython {version} lacks compile_single or CompilationResult")
+            return
         emulated = main.compile_single
 
         def compile_single(
             source: str, options: Any, full_module_name: Any = None, *rest: Any, **more: Any
         ) -> Any:
-            facts = None
-            if self.is_usable and not any(rest) and not any(more.values()) and not is_modified():
-                facts = self.ask((source, options, full_module_name))
-            if facts is None:
-                self.is_usable = False
-                return emulated(source, options, full_module_name, *rest, **more)
-            print(f"rvwheels: Cython compiled {source} on the host's CPU", flush=True)
-            result = main.CompilationResult()
-            vars(result).update(facts)
-            return result
+            if self.is_usable:
+                try:
+                    if any(rest) or any(more.values()):
+                        raise RuntimeError("it was given a cache or a context, which cannot be handed over")
+                    if is_modified():
+                        raise RuntimeError("the project has replaced some of its code")
+                    result = main.CompilationResult()
+                    vars(result).update(self.ask((source, options, full_module_name)))
+                except Exception as error:
+                    self.turn_off(str(error) or repr(error))
+                else:
+                    print(f"rvwheels: Cython compiled {source} on the host's CPU", flush=True)
+                    return result
+            return emulated(source, options, full_module_name, *rest, **more)
 
         main.compile_single = compile_single
 
@@ -71,28 +97,34 @@ class Client:
         import subprocess
 
         settings = {name: plain_values(sys.modules[name]) for name in SETTINGS if name in sys.modules}
+        directives = sys.modules[SETTINGS[0]].get_directive_defaults()
+        request = pickle.dumps((settings, directives, arguments))
+        # `cythonize(nthreads=…)` forks, and two processes cannot share a pipe.
+        if os.getpid() not in self.servers:
+            pipe = subprocess.PIPE
+            self.servers[os.getpid()] = subprocess.Popen(self.command, stdin=pipe, stdout=pipe)
+        server = self.servers[os.getpid()]
+        path = [folder for folder in sys.path if not folder.startswith(sys.base_prefix)]
         try:
-            directives = sys.modules[SETTINGS[0]].get_directive_defaults()
-            request = pickle.dumps((settings, directives, arguments))
-            if os.getpid() not in self.servers:
-                pipe = subprocess.PIPE
-                self.servers[os.getpid()] = subprocess.Popen(self.command, stdin=pipe, stdout=pipe)
-            server = self.servers[os.getpid()]
-            path = [folder for folder in sys.path if not folder.startswith(sys.base_prefix)]
             pickle.dump((os.getcwd(), dict(os.environ), path, request), server.stdin)  # noqa: PTH109
             server.stdin.flush()
             facts, messages = pickle.load(server.stdout)
-        except Exception:
-            return None
+        except (BrokenPipeError, EOFError):
+            facts, messages = None, "it ended without an answer"
+        if facts is None:
+            raise RuntimeError(f"the host's Python could not compile {arguments[0]}: {messages}")
         sys.stderr.write(messages)
         return facts
 
 
 def plain_values(holder: Any) -> dict[str, Any]:
+    def is_plain(value: Any) -> bool:
+        if type(value) is list:  # such as Options.embed_modules
+            return all(map(is_plain, value))
+        return value is None or type(value) in (bool, int, str)
+
     return {
-        name: value
-        for name, value in vars(holder).items()
-        if not name.startswith("__") and (value is None or type(value) in (bool, int, str))
+        name: value for name, value in vars(holder).items() if not name.startswith("__") and is_plain(value)
     }
 
 
@@ -108,32 +140,40 @@ def is_modified() -> bool:
     return any(origin.partition(".")[0] not in known for origin in origins)
 
 
-def serve() -> None:
+def compile_request(request: bytes) -> tuple[dict[str, Any] | None, str]:
+    """The result's attributes and what Cython printed, or None and the reason."""
     import pickle
     from contextlib import redirect_stderr, redirect_stdout
     from importlib import import_module
     from io import StringIO
 
-    library = [folder for folder in sys.path if folder.startswith(sys.base_prefix)]
     try:
-        while True:
+        with redirect_stdout(StringIO()) as messages, redirect_stderr(messages):
+            settings, directives, arguments = pickle.loads(request)
+            for name, values in settings.items():
+                vars(import_module(name)).update(values)
+            import_module(SETTINGS[0]).get_directive_defaults().update(directives)
+            result = import_module(MAIN).compile_single(*arguments)
+        return (None, "it has errors") if result.num_errors else (plain_values(result), messages.getvalue())
+    except Exception as error:
+        return None, repr(error)
+
+
+def serve() -> None:
+    import pickle
+
+    library = [folder for folder in sys.path if folder.startswith(sys.base_prefix)]
+    while True:
+        try:
             folder, env, path, request = pickle.load(sys.stdin.buffer)
-            os.chdir(folder)
-            os.environ.clear()
-            os.environ.update(env)
-            sys.path[:] = [*library, *path]
-            with redirect_stdout(StringIO()) as messages, redirect_stderr(messages):
-                settings, directives, arguments = pickle.loads(request)
-                for name, values in settings.items():
-                    vars(import_module(name)).update(values)
-                import_module(SETTINGS[0]).get_directive_defaults().update(directives)
-                result = import_module(MAIN).compile_single(*arguments)
-            if result.num_errors:
-                return
-            pickle.dump((plain_values(result), messages.getvalue()), sys.stdout.buffer)
-            sys.stdout.flush()
-    except Exception:
-        return
+        except EOFError:
+            return
+        os.chdir(folder)
+        os.environ.clear()
+        os.environ.update(env)
+        sys.path[:] = [*library, *path]
+        pickle.dump(compile_request(request), sys.stdout.buffer)
+        sys.stdout.flush()
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """Run a script of the build's environment on the host-CPU Python: `on_host.py PREFIX SITE SCRIPT ARGUMENTS…`.
 
 Whatever the script starts as `sys.executable` is the emulated interpreter, which answers for riscv64.
+The script itself is not patched, and the import hooks are documented ones, so any Cython or Meson may come.
 """
 
+import os
 import runpy
 import sys
 from importlib.machinery import FileFinder, SourceFileLoader
@@ -20,7 +22,13 @@ def main(prefix: str, site: str, script: str, *arguments: str) -> None:
     sys.path.append(site)
     sys.executable = f"{prefix}/bin/python"
     sys.argv = [script, *arguments]
-    runpy.run_path(script, run_name="__main__")
+    try:
+        runpy.run_path(script, run_name="__main__")
+    except ImportError as error:
+        # Nothing promises that source. If the module is missing there too, the emulated Python says so.
+        notice = f"rvwheels: {script} stays emulated: an import fails on the host's Python ({error})"
+        print(notice, file=sys.stderr, flush=True)
+        os.execv(sys.executable, [sys.executable, script, *arguments])
 
 
 if __name__ == "__main__":

@@ -3,6 +3,10 @@
 Started under the name of the image's interpreter, it has already found that one's environment and standard
 library. What is left to correct is the architecture that was compiled in. It cannot load riscv64 code, so at
 the first attempt it gives up, and the host starts the job again on the emulated interpreter.
+
+CPython has no supported way to pose as another architecture, so this patches its import machinery. The host
+has twins only for the releases that it lists, and first runs twin-check/probe.py both ways. That prints what
+each patch of CPython's internals changes, so if one does not take, the run says so and emulates.
 """
 
 from __future__ import annotations
@@ -48,18 +52,21 @@ def report_riscv64() -> None:
     importer.EXTENSION_SUFFIXES[:] = suffixes
     sources = (importer.SourceFileLoader, importer.SOURCE_SUFFIXES)
     bytecode = (importer.SourcelessFileLoader, importer.BYTECODE_SUFFIXES)
-    usual = importer.FileFinder.path_hook((importer.ExtensionFileLoader, suffixes), sources, bytecode)
-    sources_only = importer.FileFinder.path_hook(sources)
+    extensions = (importer.ExtensionFileLoader, suffixes)
+    usual = importer.FileFinder.path_hook(extensions, sources, bytecode)
+    sources_first = importer.FileFinder.path_hook(sources, extensions)
 
     def finder_for(folder: str) -> Any:
-        """Cython ships the source of each of its compiled modules."""
-        return (sources_only if "/site-packages/Cython/" in f"{folder}/" else usual)(folder)
+        """Cython ships the source of its compiled modules. One without makes the twin give up, as usual."""
+        return (sources_first if "/site-packages/Cython/" in f"{folder}/" else usual)(folder)
 
+    # The last hook is the one for folders, and it has kept the suffixes that it was made with.
     sys.path_hooks[-1] = finder_for
     sys.path_importer_cache.clear()
 
 
 def watch_for_native_code() -> None:
+    """Every extension module is loaded through `_imp.create_dynamic`. The standard library's have twins."""
     create_dynamic = _imp.create_dynamic
 
     def create_own(spec: Any, *rest: Any) -> Any:

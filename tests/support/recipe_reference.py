@@ -1,22 +1,19 @@
-"""The field table of docs/recipes.md. `python -m tests.support.recipe_reference` writes it again."""
+"""The generated part of docs/recipes.md: the table of fields."""
 
 import json
-import re
-from pathlib import Path
 
 from builder.recipe.model import Fields, Recipe
 
-PAGE = Path(__file__).parents[2] / "docs/recipes.md"
 _SCHEMA = Recipe.model_json_schema()
 _TYPES = {"string": "text", "boolean": "true, false", "integer": "number", "array": "list", "object": "map"}
 
 
-def with_current_table(page):
+def field_table():
     own_first = sorted(_SCHEMA["properties"], key=lambda name: name not in _SCHEMA["required"])
     rows = ["| Field | Value | Default | Meaning |", "|---|---|---|---|"]
     for name in own_first:
         rows += _rows(name, _SCHEMA["properties"][name])
-    return re.sub(r"(?s)(?<=<!-- fields -->\n).*(?=<!-- end -->)", lambda _: "\n".join([*rows, ""]), page)
+    return rows
 
 
 def _rows(path, field):
@@ -41,7 +38,3 @@ def _kind(field):
     if "enum" in field:
         return ", ".join(f"`{choice}`" for choice in field["enum"])
     return _TYPES[field.get("anyOf", [field])[0].get("type", "object")]
-
-
-if __name__ == "__main__":
-    PAGE.write_text(with_current_table(PAGE.read_text()))

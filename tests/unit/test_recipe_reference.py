@@ -2,13 +2,13 @@ import re
 
 from builder.recipe.document import parse_document
 from builder.recipe.loading import recipe_from
-from tests.support.recipe_reference import PAGE, with_current_table
+from tests.support.manual import ROOT, regenerated
+
+PAGE = ROOT / "docs/recipes.md"
 
 
-def test_the_field_table_is_that_of_the_models():
-    page = PAGE.read_text()
-    assert "| `build.before-all` |" in page
-    assert page == with_current_table(page), "run: python -m tests.support.recipe_reference"
+def test_the_field_table_has_the_fields_of_sections():
+    assert "| `build.before-all` |" in regenerated("docs/recipes.md")
 
 
 def test_the_examples_are_valid_recipes():

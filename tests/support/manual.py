@@ -1,0 +1,28 @@
+"""The manual's pages. `python -m tests.support.manual` writes their generated parts again."""
+
+import re
+from pathlib import Path
+
+from tests.support.command_reference import command_reference
+from tests.support.recipe_reference import field_table
+
+ROOT = Path(__file__).parents[2]
+PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
+GENERATED = {"docs/commands.md": command_reference, "docs/recipes.md": field_table}
+REGENERATE = "run: python -m tests.support.manual"
+
+
+def regenerated(name):
+    """The page, with what the code says now between its two markers."""
+    text, count = re.subn(
+        r"(?s)(?<=<!-- generated -->\n).*(?=<!-- end -->)",
+        lambda _: "\n".join([*GENERATED[name](), ""]),
+        (ROOT / name).read_text(),
+    )
+    assert count == 1, f"{name} has lost <!-- generated --> or <!-- end -->"
+    return text
+
+
+if __name__ == "__main__":
+    for name in GENERATED:
+        (ROOT / name).write_text(regenerated(name))

@@ -107,15 +107,19 @@ class Tests(Section):
     requires: tuple[v.RequirementText, ...] = Field((), description="Installed beside the wheel.")
     sources: tuple[v.InsidePath, ...] = Field((), description="Source paths to copy into the test's folder.")
     system_packages: SystemPackages = _section(SystemPackages(), description="For the tests alone.")
-    env: dict[v.VariableName, v.Text] = Field(default_factory=dict, description="Variables for the tests.")
+    env: dict[v.VariableName, v.Text] = Field(
+        default_factory=dict, description="Variables for the tests, expanded like `env`."
+    )
     network: bool = Field(False, description="Give the tests the host's network.")
     run: v.Text = Field("", description="Bash, in a fresh environment outside the source tree.")
 
 
 class Limits(Section):
-    timeout: v.Duration = Field("6h", description="For the whole build, such as `45m` or `12h`.")
+    timeout: v.Duration = Field(
+        "6h", description="For all jobs of a version, once its source and image are ready. Such as `45m`."
+    )
     jobs: PositiveInt | None = Field(None, description="Most cores to use.")
-    memory: v.Size | None = Field(None, description="Most memory to use, such as `8G`.")
+    memory: v.Size | None = Field(None, description="Most memory for all jobs together, such as `8G`.")
     native: bool = Field(False, description="Build only on a riscv64 machine.")
 
 
@@ -127,14 +131,14 @@ class Fields(Section):
     deprecated: v.Text | None = Field(None, description="Why the recipe is no longer needed.")
     image: v.Address | None = Field(None, description="`manylinux`, `debian` or an OCI reference.")
     pythons: tuple[v.Python, ...] = Field((), description="Default: the image's set.")
-    source: Source = _section(Source(), description="One of git, url and path. None means the index's sdist.")
+    source: Source = _section(Source(), description="One of git, url and path. Default: the index's sdist.")
     resources: dict[v.Key, Resource] = Field(
         default_factory=dict, description="Further sources, at `$RESOURCES_DIR/<key>`."
     )
     system_packages: SystemPackages = _section(SystemPackages(), description="Installed for the build.")
     extra_indexes: tuple[v.Address, ...] = Field((), description="Further indexes for requirements.")
     env: dict[v.VariableName, v.Text] = Field(
-        default_factory=dict, description="Variables for the build; `$NAME` is expanded."
+        default_factory=dict, description="Variables for the build. `$NAME` in a value is expanded."
     )
     build: Build = _section(Build())
     repair: Repair = _section(Repair())

@@ -10,9 +10,8 @@ from typing import Literal
 
 from packaging.utils import canonicalize_name, canonicalize_version
 
-from builder.errors import InputError
 from builder.pythons import python_problem
-from builder.recipe.document import Location, read_document
+from builder.recipe.document import DocumentError, Location, read_document
 from builder.recipe.loading import Problem, chosen_files, examine, label_of
 from builder.recipe.model import PinnedRecipe, Recipe
 from builder.sources.patches import patch_files, subfolders
@@ -59,10 +58,9 @@ def _lint_file(path: Path, workspace: Workspace) -> tuple[list[str] | None, list
     label = label_of(path)
     try:
         document = read_document(path, label)
-    except InputError as error:
-        line, _, message = error.message.removeprefix(f"{label}:").partition(" ")
-        text = "; ".join(filter(None, (message, error.hint)))
-        return None, [Remark(label, int(line.rstrip(":") or 1), "error", text)]
+    except DocumentError as error:
+        text = "; ".join(filter(None, (error.problem, error.hint)))
+        return None, [Remark(label, error.line or 1, "error", text)]
     recipe, problems = examine(document, path.stem)
     found: list[tuple[Severity, Location, str]] = [("error", *problem) for problem in problems]
     if recipe:

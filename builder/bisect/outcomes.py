@@ -17,22 +17,10 @@ from builder.pipeline.events import JobResult
 
 TEST_STEPS = ("import test", "test")
 _STEPS = (
-    *(
-        "plan",
-        "fetch",
-        "image",
-        "patch",
-        "before-all",
-        "requirements",
-        "build",
-        "repair",
-        "licenses",
-        "audit",
-    ),
-    *TEST_STEPS,
-    "deliver",
+    *("plan", "fetch", "image", "patch", "rust", "before-all"),
+    *("requirements", "build", "repair", "licenses", "audit", *TEST_STEPS, "deliver"),
 )
-_CANNOT_TELL = "test exited with code 125"  # as for `git bisect run`
+_CANNOT_TELL = 125  # as for `git bisect run`
 
 
 class Outcome(BaseModel):
@@ -42,11 +30,13 @@ class Outcome(BaseModel):
     """The one that failed."""
     message: str = ""
     log: str | None = None
+    cannot_tell: bool = False
+    """The test script said so."""
 
     @property
     def is_telling(self) -> bool:
         """Whether it is a failure that can be sought."""
-        return self.step not in (None, "plan", "fetch") and self.message != _CANNOT_TELL
+        return self.step not in (None, "plan", "fetch") and not self.cannot_tell
 
     def verdict(self, sought: str) -> Verdict:
         """A build that stops before the sought step cannot tell; one that gets past it is good."""
@@ -81,23 +71,33 @@ def outcome_of(result: JobResult) -> Outcome:
             return Outcome(log=record.log)
         kind = NotReadyError if result.exit_code else InputError
         raise kind(f"{record.name} {record.version} was not built: {record.reason or record.status}")
-    stops_short = failure.step == "test" and not failure.message.startswith(("test exited", "timed out"))
+    stops_short = failure.step == "test" and failure.test_exit_code is None and not failure.timed_out
     step = "import test" if stops_short else failure.step
-    return Outcome(step=step, message=failure.message, log=record.log)
+    return Outcome(
+        step=step, message=failure.message, log=record.log, cannot_tell=failure.test_exit_code == _CANNOT_TELL
+    )
 
 
 _BY_KEY = TypeAdapter(dict[str, list[Outcome]])
+
+
+def _migrated(saved: Outcome) -> Outcome:
+    """A file without `cannot_tell` says it by the one message that its release wrote."""
+    if "cannot_tell" in saved.model_fields_set:
+        return saved
+    return saved.model_copy(update={"cannot_tell": saved.message == "test exited with code 125"})
 
 
 class SavedOutcomes:
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
-            self._by_key = _BY_KEY.validate_json(path.read_bytes())
+            saved = _BY_KEY.validate_json(path.read_bytes())
         except FileNotFoundError:
-            self._by_key = {}
+            saved = {}
         except ValidationError as error:
             raise InputError(f"{path}: not the notes of a bisection", "--restart begins again") from error
+        self._by_key = {key: list(map(_migrated, outcomes)) for key, outcomes in saved.items()}
 
     def __len__(self) -> int:
         return sum(map(len, self._by_key.values()))

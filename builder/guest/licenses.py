@@ -11,6 +11,7 @@ import fnmatch
 import json
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -23,6 +24,9 @@ COMMON_LICENSES = "/usr/share/common-licenses"
 RPM_DATABASES = ("/var/lib/rpm", "/usr/lib/sysimage/rpm")
 MOST_LINKS = 40
 LICENSE_LIKE = re.compile(r"(?i)licen[cs]e|copying|copyright|notice")
+
+# By its path: under `python -I`, a script cannot import the files beside it.
+_EXPANSION = runpy.run_path(str(Path(__file__).with_name("expansion.py")))
 
 
 class CollectionError(Exception):
@@ -218,13 +222,10 @@ class Rpm:
 
 
 def expand(path: str, field: str) -> str:
-    def value(match: re.Match[str]) -> str:
-        name = match[1] or match[2]
-        if name not in os.environ:
-            raise CollectionError(f'{field}: "{path}" uses ${name}, which is not set')
-        return os.environ[name]
-
-    return re.sub(r"\$(?:\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))", value, path)
+    try:
+        return str(_EXPANSION["expand_text"](path, os.environ, strict=True))
+    except KeyError as unset:
+        raise CollectionError(f'{field}: "{path}" uses ${unset.args[0]}, which is not set') from None
 
 
 def read_named(path: str, field: str) -> bytes:

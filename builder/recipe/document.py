@@ -25,6 +25,15 @@ _SLIPS = {
 }
 
 
+class DocumentError(InputError):
+    def __init__(self, label: str, line: int | None, problem: str, hint: str | None = None) -> None:
+        super().__init__(f"{label}:{line}: {problem}" if line else f"{label}: {problem}", hint)
+        self.label, self.line, self.problem = label, line, problem
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.label, self.line, self.problem, self.hint)
+
+
 class Blank(str):
     """An unquoted `null`, `~` or nothing at all: unset for a field, its own text in a map such as `env`."""
 
@@ -53,17 +62,17 @@ def read_text(path: Path, label: str, max_bytes: int = MAX_BYTES) -> str:
             raw = file.read(_USUAL_BYTES)
             raw += file.read(max_bytes) if len(raw) == _USUAL_BYTES else b""
     except OSError as error:
-        raise InputError(f"{label}: cannot be read: {error.strerror}") from error
+        raise DocumentError(label, None, f"cannot be read: {error.strerror}") from error
     if len(raw) > max_bytes:
-        raise InputError(
-            f"{label}: larger than {max_bytes // 1_000_000} MB", "move long scripts into a patch"
+        raise DocumentError(
+            label, None, f"larger than {max_bytes // 1_000_000} MB", "move long scripts into a patch"
         )
     is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         return raw.decode("utf-16" if is_utf16 else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{label}:{line}: not UTF-8 text", "save the file as UTF-8") from error
+        raise DocumentError(label, line, "not UTF-8 text", "save the file as UTF-8") from error
 
 
 def read_document(path: Path, label: str | None = None, max_bytes: int = MAX_BYTES) -> Document:
@@ -78,9 +87,9 @@ def parse_document(text: str, label: str, max_bytes: int = MAX_BYTES) -> Documen
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         line, hint = _likely_cause(text, line)
-        raise InputError(f"{label}:{line}: not valid YAML: {error.problem}", hint) from error
+        raise DocumentError(label, line, f"not valid YAML: {error.problem}", hint) from error
     except (yaml.YAMLError, UnicodeError) as error:
-        raise InputError(f"{label}: not valid YAML: {str(error).splitlines()[0]}") from error
+        raise DocumentError(label, None, f"not valid YAML: {str(error).splitlines()[0]}") from error
 
 
 def _likely_cause(text: str, line: int) -> tuple[int, str]:
@@ -162,8 +171,8 @@ class _Composer:
         merged = own.pop("<<", [])
         for inherited in merged if isinstance(merged, list) else [merged]:
             if not isinstance(inherited, dict):
-                raise InputError(
-                    f"{self._label}:{self.lines[*location, '<<']}: << takes a map or a list of maps"
+                raise DocumentError(
+                    self._label, self.lines[*location, "<<"], "<< takes a map or a list of maps"
                 )
             own = inherited | own
         return own
@@ -174,4 +183,4 @@ class _Composer:
             raise self._error(event, "aliases expand to more than the size limit")
 
     def _error(self, event: Any, problem: str) -> InputError:
-        return InputError(f"{self._label}:{event.start_mark.line + 1}: {problem}")
+        return DocumentError(self._label, event.start_mark.line + 1, problem)

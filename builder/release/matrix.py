@@ -14,8 +14,7 @@ from builder.errors import InputError, NotReadyError
 from builder.recipe.loading import MAX_PROBLEMS_SHOWN, load_recipe, recipe_files
 from builder.recipe.model import PinnedRecipe
 from builder.recipe.values import seconds_of
-from builder.release.ledger import unserved
-from builder.release.ledger_scan import released_filenames
+from builder.release.ledger import read_ledger, unserved
 from builder.spec import Spec, no_such_package
 from builder.workspace import Workspace
 
@@ -130,7 +129,7 @@ def _wanted(
     workspace: Workspace, file: Path, specs: Sequence[Spec]
 ) -> list[tuple[PinnedRecipe, tuple[str, ...]]]:
     recipe = load_recipe(file)
-    released = released_filenames(workspace, recipe.canonical_name)
+    ledger = read_ledger(workspace, recipe.canonical_name)
     rebuilt = {version for spec in specs if spec.glob for version in spec.select(recipe.versions)}
     only_globs = specs and all(spec.glob for spec in specs)
     wanted = []
@@ -144,7 +143,7 @@ def _wanted(
             pinned = recipe.at(version)
         pythons = workspace.pythons_for(pinned, workspace.image_for(pinned))
         if version not in rebuilt:
-            pythons = unserved(pythons, released.get(canonicalize_version(version), ()))
+            pythons = unserved(pythons, [file.filename for file in ledger.release(version).files])
         if pythons:
             wanted.append((pinned, pythons))
     return wanted

@@ -1,3 +1,4 @@
+import json
 from dataclasses import dataclass, field
 from itertools import pairwise
 from types import SimpleNamespace
@@ -8,7 +9,13 @@ from hypothesis import strategies as st
 
 from builder.bisect.bisection import Bisection, run_stages
 from builder.bisect.case import Case, Question
-from builder.bisect.outcomes import Outcome, open_saved_outcomes, outcome_of, raise_for_infrastructure
+from builder.bisect.outcomes import (
+    Outcome,
+    SavedOutcomes,
+    open_saved_outcomes,
+    outcome_of,
+    raise_for_infrastructure,
+)
 from builder.bisect.search import Boundary, halve, step_back
 from builder.bisect.timeline import SOURCE, interleave
 from builder.cache import key_of
@@ -200,14 +207,26 @@ def test_the_machine_and_its_memory_are_never_the_commits_fault():
 
 
 @pytest.mark.parametrize(
-    ("message", "verdict"),
+    ("fields", "verdict"),
     [
-        ("test exited with code 1", "bad"),
-        ("timed out after 1h (limits.timeout)", "bad"),
-        ("test exited with code 125", "skip"),
-        ("the import test exited with code 1", "skip"),
-        ('test.sources: the source has no "tests"', "skip"),
+        ({"message": "test exited with code 1", "test_exit_code": 1}, "bad"),
+        ({"message": "timed out after 1h (limits.timeout)", "timed_out": True}, "bad"),
+        ({"message": "test exited with code 125", "test_exit_code": 125}, "skip"),
+        ({"message": "the import test exited with code 1"}, "skip"),
+        ({"message": 'test.sources: the source has no "tests"'}, "skip"),
     ],
 )
-def test_a_test_script_that_did_not_run_or_cannot_tell_is_not_a_failed_one(message, verdict):
-    assert outcome_of(failed(step="test", message=message)).verdict("test") == verdict
+def test_a_test_script_that_did_not_run_or_cannot_tell_is_not_a_failed_one(fields, verdict):
+    assert outcome_of(failed(step="test", **fields)).verdict("test") == verdict
+    for wording in ("other words", "test exited with code 1", "test exited with code 125", "timed out"):
+        assert outcome_of(failed(step="test", **fields | {"message": wording})).verdict("test") == verdict
+
+
+def test_a_saved_outcome_that_cannot_tell_only_by_its_message_still_cannot_tell(tmp_path):
+    path = tmp_path / "notes.json"
+    outcomes = [{"step": "test", "message": f"test exited with code {n}", "log": "log"} for n in (125, 1)]
+    path.write_text(json.dumps({"key": outcomes}))
+    with open_saved_outcomes(path, restart=False) as saved:
+        saved.add("key", Outcome(step="test", message="test exited with code 125"))
+        for read in (saved, SavedOutcomes(path)):
+            assert [outcome.verdict("test") for outcome in read.outcomes("key")] == ["skip", "bad", "bad"]

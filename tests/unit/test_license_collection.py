@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from packaging.licenses import canonicalize_license_expression
 
 from builder.errors import FailedError, NotReadyError
+from builder.pipeline.environment.variables import expand
 from builder.record import BundledLibrary
 from builder.sources.copyleft import collect_copyleft_sources, srpm_command
 from builder.wheel.licenses.collected import read_collected
@@ -73,6 +74,15 @@ def test_prose_about_the_packaging_does_not_make_a_library_copyleft():
 
 def test_script_parses_as_python_3_9():
     assert ast.parse(GUEST_SCRIPT.read_text(), feature_version=(3, 9)).body
+
+
+@pytest.mark.parametrize(
+    ("path", "name"), [("${UNSET:-other}", "other"), ("$$A", "$A"), (r"\$A", "$A"), ("${A}x$A", "1x1")]
+)
+def test_a_licence_path_expands_as_a_value_of_env_does(tmp_path, path, name):
+    (tmp_path / name).write_text("terms")
+    assert collect(tmp_path, {"A": "1"}, files={"LICENSE": path}).texts == {"LICENSE": b"terms"}
+    assert expand({"X": path}, {"A": "1"})["X"] == name
 
 
 def test_recipe_supplies_licences_with_variables_and_no_commands(tmp_path):

@@ -3,11 +3,9 @@ import subprocess
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from packaging.utils import canonicalize_version
 
 from builder.errors import InputError
 from builder.release.ledger import parse_ledger
-from builder.release.ledger_scan import scan
 from builder.release.ledger_text import render
 from builder.release.matrix import changes_since, plan_matrix
 from builder.spec import parse_spec
@@ -105,12 +103,11 @@ def test_changed_since_keeps_what_this_branch_touched(tmp_path):
         changes_since(shop.root, "--output=x")
 
 
-def test_what_publish_writes_is_read_without_a_parser(shop):
+def test_what_publish_writes_counts_as_released_under_a_comment(shop):
     wheel = shop.wheel(copyleft_sources=[shop.source()])
     shop.publish()
-    assert scan("# A comment.\n" + (shop.root / "packages/demo.yaml").read_text(), "demo") == {
-        "1": [wheel.name]
-    }
+    ledger = parse_ledger("# A comment.\n" + (shop.root / "packages/demo.yaml").read_text(), "demo")
+    assert [file.filename for file in ledger.release("1").files] == [wheel.name]
 
 
 _FILE = {"filename": "demo-1-py3-none-any.whl", "url": "https://example.org/a"}
@@ -122,13 +119,11 @@ _RELEASES = st.fixed_dictionaries(
 
 
 @given(st.dictionaries(st.sampled_from(["1.0", "1.10", "2rc1", "1!2+cpu"]), _RELEASES, max_size=3))
-def test_the_scan_agrees_with_the_reader_or_gives_up(versions):
-    text = render({"format": 1, "name": "demo", "versions": versions}, None)
-    read = {
-        canonicalize_version(version): [file.filename for file in release.files]
-        for version, release in parse_ledger(text, "demo").versions.items()
-    }
-    assert scan(text, "demo") in (None, read)
+def test_no_text_in_a_ledger_is_taken_for_a_released_file(versions):
+    ledger = parse_ledger(render({"format": 1, "name": "demo", "versions": versions}, None), "demo")
+    for version, release in versions.items():
+        listed = [file["filename"] for file in release.get("files", [])]
+        assert [file.filename for file in ledger.release(version).files] == listed
 
 
 def test_a_large_catalogue_is_planned_in_order_and_names_its_broken_recipe(tmp_path):

@@ -17,13 +17,13 @@ from typing import Any
 from distributed import Client, KilledWorker, Security, get_worker
 from distributed.comm import get_address_host_port
 
-from builder import __version__
+from builder.cache import rvwheels_key
 from builder.errors import InputError, NotReadyError, RvwheelsError
 from builder.fleet.executor import ExecutorOptions
 from builder.fleet.remote.executor import Arrival, RemoteExecutor
 from builder.fleet.remote.reply import BuildReply
 from builder.fleet.remote.request import BuildRequest, pack_catalogue
-from builder.fleet.remote.worker import work
+from builder.fleet.remote.worker import require_same_code, work
 from builder.pipeline.events import Message
 from builder.pipeline.run import Run
 from builder.recipe.values import seconds_of
@@ -36,10 +36,9 @@ def _catalogue(worker: Any, run: str) -> Path:
     return Path(worker.local_directory, f"rvwheels-{run}.tar.gz")
 
 
-def enrol(run: str, version: str, catalogue: bytes, dask_worker: Any) -> str:
+def enrol(run: str, code: str, catalogue: bytes, dask_worker: Any) -> str:
     """Keep the run's recipes and patches, and tell the machine's architecture."""
-    if version != __version__:
-        raise RuntimeError(f"it has rvwheels {__version__}, not {version}")
+    require_same_code(code)
     _catalogue(dask_worker, run).write_bytes(catalogue)
     return platform.machine()
 
@@ -208,7 +207,7 @@ class _Dask:
         elif now - self._staffed_at > self._patience:
             raise NotReadyError(
                 f"the Dask scheduler has had no usable worker for {self._run.workspace.settings.worker_wait}",
-                "start `dask worker ADDRESS` where this release of rvwheels[dask] is installed",
+                "start `dask worker ADDRESS` where the same commit of rvwheels[dask] is installed",
             )
         for label, submission in self._submissions.items():
             # Dask moves a lost build among the workers that it was allowed. Later ones are for us to offer.
@@ -216,7 +215,7 @@ class _Dask:
                 self._move(label, submission, now)
 
     def _enrol(self, addresses: list[str]) -> None:
-        arguments = (self._run.id, __version__, self._catalogue)
+        arguments = (self._run.id, rvwheels_key(), self._catalogue)
         answers = self._client.run(enrol, *arguments, workers=addresses, on_error="return")
         for address, answer in answers.items():
             self._workers[address] = answer if isinstance(answer, str) else None

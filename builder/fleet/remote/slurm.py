@@ -16,8 +16,7 @@ import submitit
 from filelock import FileLock, Timeout
 from submitit.core.utils import FailedJobError
 
-from builder import __version__
-from builder.cache import key_of, lock_for
+from builder.cache import key_of, lock_for, rvwheels_key
 from builder.containers.engine.emulation import is_native
 from builder.disk import write_atomically
 from builder.errors import InputError, NotReadyError, RvwheelsError
@@ -25,7 +24,7 @@ from builder.fleet.executor import ExecutorOptions
 from builder.fleet.remote.executor import Arrival, RemoteExecutor
 from builder.fleet.remote.reply import BuildReply, receive
 from builder.fleet.remote.request import BuildRequest, pack_catalogue
-from builder.fleet.remote.worker import work
+from builder.fleet.remote.worker import require_same_code, work
 from builder.pipeline.events import Message
 from builder.pipeline.plan import Options, PlannedBuild
 from builder.pipeline.run import Run
@@ -55,13 +54,12 @@ def job_parameters(settings: Settings, options: Options, build: PlannedBuild) ->
     }
 
 
-def run_job(request: BuildRequest, version: str, folder: Path, answer: Path) -> None:
+def run_job(request: bytes, code: str, folder: Path, answer: Path) -> None:
     """On the node. The answer is a file of our own, so that a later run can still take it in."""
     outcome: BuildReply | RvwheelsError
     try:
-        if version != __version__:
-            raise NotReadyError(f"the node has rvwheels {__version__}, not {version}")
-        outcome = work(request, folder / "catalogue", None, (folder / "stop").exists)
+        require_same_code(code)  # first: other code may not be able to unpickle the request
+        outcome = work(pickle.loads(request), folder / "catalogue", None, (folder / "stop").exists)
     except RvwheelsError as error:
         outcome = error
     write_atomically(answer, pickle.dumps(outcome))
@@ -197,7 +195,7 @@ class _Slurm:
         request = replace(request, options=replace(request.options, cores=wanted["cpus_per_task"]))
         try:
             self._jobs[label] = executor.submit(
-                run_job, request, __version__, self._folder, self._answer(label)
+                run_job, pickle.dumps(request), rvwheels_key(), self._folder, self._answer(label)
             )
         except (FailedJobError, submitit.core.utils.FailedSubmissionError) as error:
             raise NotReadyError(f"Slurm refused the job: {error}", "check the slurm-* settings") from error

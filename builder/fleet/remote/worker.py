@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 import pickle
+import platform
 import shutil
 import signal
 import subprocess
@@ -16,6 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from builder.cache import rvwheels_key
 from builder.errors import InputError, NotReadyError, RvwheelsError
 from builder.fleet.executor import LocalExecutor, fail_build
 from builder.fleet.remote.reply import BuildReply, collect, ticket_of
@@ -29,6 +31,16 @@ from builder.workspace import Workspace, cache_folder
 _OUTPUT_SHOWN = 2000
 
 
+def require_same_code(coordinator: str) -> None:
+    """Requests are pickled, and a result is cached as the coordinator's own, so the code must be the same."""
+    if coordinator != (own := rvwheels_key()):
+        raise NotReadyError(
+            f"rvwheels is other code on {platform.node()} ({own[:12]}) "
+            f"than on the coordinator ({coordinator[:12]})",
+            "install the same commit on both, and start Dask workers again",
+        )
+
+
 def work(
     request: BuildRequest, catalogue: Path, scratch: str | None, is_cancelled: Callable[[], bool]
 ) -> BuildReply:
@@ -37,7 +49,7 @@ def work(
         folder = Path(name)
         shutil.copyfile(catalogue, folder / "catalogue")
         (folder / "request").write_bytes(pickle.dumps(request))
-        command = [sys.executable, "-P", "-m", __name__, name]
+        command = [sys.executable, "-P", "-m", __name__, name, rvwheels_key()]
         with (
             (folder / "output").open("wb") as output,
             subprocess.Popen(
@@ -96,7 +108,7 @@ def _interrupt_when_left() -> None:
     os.kill(os.getpid(), signal.SIGINT)
 
 
-def _main(folder: Path) -> None:
+def _main(folder: Path, code: str) -> None:
     def interrupt(*_: object) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)  # a second one must not cut the clean-up short
@@ -105,6 +117,10 @@ def _main(folder: Path) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, interrupt)
     threading.Thread(target=_interrupt_when_left, daemon=True).start()
+    try:
+        require_same_code(code)  # a Dask worker may have been running since before an upgrade
+    except NotReadyError as error:
+        sys.exit(f"{error.message}; {error.hint}")
     try:
         reply = build_in(folder, pickle.loads((folder / "request").read_bytes()))
         (folder / "reply").write_bytes(pickle.dumps(reply))
@@ -115,4 +131,4 @@ def _main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    _main(Path(sys.argv[1]))
+    _main(Path(sys.argv[1]), sys.argv[2])

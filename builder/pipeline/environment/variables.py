@@ -1,10 +1,10 @@
 """The variables of a build. Every job sees the same ones, whatever the host and the acceleration."""
 
-import re
 from collections.abc import Mapping
 
 from builder.containers.engine.container import HOME
 from builder.containers.job_folder import INBOX, JOB
+from builder.guest.expansion import expand_text
 
 SRC_DIR = f"{JOB}/src"
 PREFIX = f"{JOB}/prefix"
@@ -13,24 +13,12 @@ WHEEL_DIR = f"{JOB}/wheels"
 SHARED_VENV = f"{JOB}/before-all"
 """`before-all` has an environment of its own, and the programs that it installs stay on PATH."""
 
-_REFERENCE = re.compile(r"\$\$|\\\$|\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
-_FOR_THE_LOADER = ("ORIGIN",)
-
 
 def expand(values: Mapping[str, str], env: Mapping[str, str]) -> dict[str, str]:
     """`env` plus `values`, with `$NAME` filled in from the container's variables and from earlier values."""
     result = dict(env)
-
-    def substitute(match: re.Match[str]) -> str:
-        name = match[1] or match[2]
-        if name is None:
-            return "$"
-        if name in _FOR_THE_LOADER and name not in result:
-            return match[0]
-        return result.get(name) or match[3] or ""
-
     for key, text in values.items():
-        result[key] = _REFERENCE.sub(substitute, text)
+        result[key] = expand_text(text, result)
     return result
 
 

@@ -1,7 +1,5 @@
 """Every session sets up all that it needs."""
 
-import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -19,28 +17,10 @@ def install(session: nox.Session, *groups: str) -> None:
     session.install("--editable", f".[{EXTRAS}]" if groups else ".", *wanted)
 
 
-def install_system_packages(session: nox.Session, packages: list[str]) -> None:
-    def is_installed(package: str) -> bool:
-        query = ["dpkg-query", "--show", "--showformat=${db:Status-Status}", package]
-        return subprocess.run(query, capture_output=True, text=True, check=False).stdout == "installed"
-
-    if not shutil.which("apt-get"):
-        session.error(f"the tests need a Debian host, for: {' '.join(packages)}")
-    if missing := [package for package in packages if not is_installed(package)]:
-        apt = [
-            *([] if os.geteuid() == 0 else ["sudo"]),
-            "env",
-            "DEBIAN_FRONTEND=noninteractive",
-            "apt-get",
-            "-qq",
-        ]
-        session.run(*apt, "update", external=True, success_codes=[0, 100])
-        session.run(*apt, "install", "-y", "--no-install-recommends", *missing, external=True, silent=True)
-
-
 def set_up_machine(session: nox.Session, *more_packages: str) -> None:
     listed = Path("tests/apt-packages.txt").read_text().splitlines()
-    install_system_packages(session, [*(line for line in listed if line and line[0] != "#"), *more_packages])
+    packages = [*(line for line in listed if line and line[0] != "#"), *more_packages]
+    session.run("sh", "scripts/apt-install.sh", *packages, external=True)
     session.run("rvwheels", "doctor", "--yes")
 
 
@@ -48,6 +28,7 @@ def check_code(session: nox.Session) -> None:
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
+    session.run("lint-imports", "--no-cache")
 
 
 @nox.session
@@ -59,21 +40,21 @@ def build(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """ruff and mypy."""
+    """ruff, mypy and the import contract."""
     install(session, "lint")
     check_code(session)
 
 
 @nox.session
 def unit(session: nox.Session) -> None:
-    """The tests that need no container, network or system package."""
+    """The tests that need git, but no container or network."""
     install(session, "test")
-    session.run("pytest", "-q", "tests/unit", *session.posargs)
+    session.run("pytest", "-q", "--numprocesses=2", "tests/unit", *session.posargs)
 
 
 @nox.session
 def test(session: nox.Session) -> None:
-    """ruff, mypy and all tests, real container builds among them."""
+    """ruff, mypy, the import contract and all tests, real container builds among them."""
     install(session, "lint", "test")
     check_code(session)
     set_up_machine(session)

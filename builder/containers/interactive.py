@@ -8,14 +8,14 @@ import threading
 import time
 import tty
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from docker.errors import APIError
 from docker.utils.socket import STDERR, frames_iter
 
-from builder.containers.engine.client import Engine
+from builder.containers.engine.client import API_TIMEOUT, Engine
 from builder.containers.engine.container import Container, Mount
 from builder.containers.facts import Image
 from builder.containers.twin.toolchain import Toolchain
@@ -83,9 +83,7 @@ def attach(
             with suppress(APIError, OSError):
                 columns, lines = os.get_terminal_size(stdout)
                 api.exec_resize(process, height=lines, width=columns)
-        threading.Thread(
-            target=_forward_input, args=[getattr(connection, "_sock", connection)], daemon=True
-        ).start()
+        threading.Thread(target=_forward_input, args=[connection], daemon=True).start()
         with suppress(ConnectionResetError):
             for stream, chunk in frames_iter(connection, on_terminal):  # type: ignore[no-untyped-call]
                 _write_all(2 if stream == STDERR else stdout, chunk)
@@ -100,11 +98,15 @@ def _write_all(descriptor: int, chunk: bytes) -> None:
 
 
 def _forward_input(connection: Any) -> None:
-    with suppress(OSError):
-        while chunk := os.read(0, 1 << 16):
-            connection.sendall(chunk)
-    with suppress(OSError):
-        connection.shutdown(socket.SHUT_WR)
+    """Without TLS the SDK gives a read-only file. A socket on the same descriptor can also send."""
+    is_file = isinstance(connection, socket.SocketIO)
+    with socket.socket(fileno=os.dup(connection.fileno())) if is_file else nullcontext(connection) as sender:
+        sender.settimeout(API_TIMEOUT)  # as the SDK's, or the two would disagree on whether it blocks
+        with suppress(OSError):
+            while chunk := os.read(0, 1 << 16):
+                sender.sendall(chunk)
+        with suppress(OSError):
+            sender.shutdown(socket.SHUT_WR)
 
 
 @contextmanager

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from builder.record import Record
+from builder.record import (
+    Record,
+    Requirement,
+)
 
 
 @dataclass(frozen=True)
@@ -64,3 +67,10 @@ class Log:
         """For the log and the user alike."""
         self.line(text)
         self.report(Message(f"{self.label}: {text}"))
+
+
+@dataclass(frozen=True)
+class BuildRequirements:
+    """Told as soon as they are resolved, so that the record of a build that then fails has them."""
+
+    pins: tuple[Requirement, ...]

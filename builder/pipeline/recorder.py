@@ -4,13 +4,12 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import assert_never
 
 from builder.errors import NotReadyError, RvwheelsError
-from builder.pipeline.events import JobResult, Log, StepEnded, StepStarted
+from builder.pipeline.events import BuildRequirements, JobResult, Log, StepEnded, StepStarted
 from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.run import Run
 from builder.record import (
@@ -25,7 +24,6 @@ from builder.record import (
     ImageUsed,
     Inputs,
     Record,
-    Requirement,
     Status,
     StepTime,
     Tested,
@@ -35,11 +33,6 @@ from builder.sources.download import downloaded_bytes
 from builder.sources.http import redacted
 
 INTERRUPTED_EXIT_CODE = 130
-
-
-@dataclass(frozen=True)
-class BuildRequirements:
-    pins: tuple[Requirement, ...]
 
 
 Recordable = (

@@ -12,9 +12,9 @@ from builder import __version__
 from builder.cache import key_of, lock_for, rvwheels_key
 from builder.containers.images.names import is_fixed
 from builder.disk import replacing, sha256_of, write_atomically
-from builder.pipeline.events import JobResult
+from builder.pipeline.events import BuildRequirements, JobResult
 from builder.pipeline.plan import Job, PlannedBuild
-from builder.pipeline.recorder import BuildRequirements, Recorder, still_open
+from builder.pipeline.recorder import Recorder, still_open
 from builder.pipeline.run import Run
 from builder.pythons import serves
 from builder.record import Acceleration, ImageUsed, Inputs, Record, record_path, write_record

@@ -229,10 +229,12 @@ class Engine:
             Container(self.api, container_id).run(command, lambda _: None)
 
     def remove(self, container_id: str) -> None:
+        has_monitors = False
         with suppress(NotFound):
+            has_monitors = self.private and bool(self.api.inspect_container(container_id)["ExecIDs"])
             self.api.remove_container(container_id, force=True, v=True)
-        if self.private:
-            end_monitors(container_id)
+        if has_monitors and not end_monitors(container_id):
+            self.say("warning: Podman's conmon processes were not found, and may stay for five minutes")
 
 
 def engine_problem(error: Exception) -> NotReadyError:

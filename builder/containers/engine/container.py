@@ -101,7 +101,8 @@ class Container:
             finally:
                 with suppress(OSError):
                     stream.close()
-                # The SDK shuts the socket down, but leaves closing it to the garbage collector.
+                # The SDK leaves the response to the garbage collector, and has no public way to it.
+                # pyproject.toml bounds the SDK for this line, which raises if the attribute is gone.
                 stream._response.close()
             while (state := self.api.exec_inspect(process))["Running"]:
                 self.raise_if_stopped()

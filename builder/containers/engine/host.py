@@ -21,6 +21,8 @@ Consent = Callable[[str], bool]
 """Asked with the commands before the host is changed."""
 
 _REGISTER = DATA / "register-qemu.sh"
+_WAIT_FOR_APT = DATA / "wait-for-apt.sh"
+_WAIT_FOR_DPKG = "-oDPkg::Lock::Timeout=600"
 _QEMU_CONFIGS = ("/usr/lib/binfmt.d", "/usr/share/qemu/binfmt.d", "/usr/local/lib/binfmt.d")
 _DNF_NAMES = {"qemu-user-static": "qemu-user-static-riscv", "uidmap": "shadow-utils"}
 _DNF_NAMES |= {"debian-archive-keyring": "debian-keyring"}
@@ -106,7 +108,7 @@ def remedies(checks: Sequence[Check]) -> list[tuple[str, ...]]:
     if packages and _is_apt_host():
         commands += [
             ("apt-get", "update"),
-            ("apt-get", "install", "-y", "--no-install-recommends", *packages),
+            ("apt-get", "install", "-y", "--no-install-recommends", _WAIT_FOR_DPKG, *packages),
         ]
     elif packages and shutil.which("pacman"):
         commands += [("pacman", "-S", *(name for name in packages if name != "uidmap"))]
@@ -128,6 +130,8 @@ def repair_host(cache: Path, consent: Consent, debian_image: bool = True) -> lis
     if not commands or not installable or not consent("\n".join(map(shlex.join, commands))):
         return checks
     for command in commands:
+        if "apt-get" in command:
+            subprocess.run(["sh", _WAIT_FOR_APT], check=False)
         quiet = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
         done = subprocess.run(command, env=quiet, stdout=sys.stderr, check=False)
         # One broken apt source must not stand in the way when the others have the packages.

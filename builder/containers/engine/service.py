@@ -78,13 +78,18 @@ def private_podman() -> Iterator[str]:
             yield f"unix://{path}"
 
 
-def end_monitors(container_id: str) -> None:
+def end_monitors(container_id: str) -> bool:
     """Podman keeps two conmon processes for five minutes after each command, even once its container is gone.
 
-    They wait to clean up what removing the container already has.
+    They wait to clean up what removing the container already has. Podman 4.3, the release tested, has no call
+    that ends them, and its `exit_command_delay` can be set only by replacing the user's containers.conf.
+    So they are found by their arguments. Returns whether any was.
     """
+    found = False
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             program, *arguments = (process / "cmdline").read_bytes().split(b"\0")
             if program.endswith(b"conmon") and {b"--exit-delay", container_id.encode()} <= set(arguments):
                 os.kill(int(process.name), signal.SIGKILL)
+                found = True
+    return found

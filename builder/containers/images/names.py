@@ -8,7 +8,7 @@ from pathlib import Path
 
 from builder.cache import code_key, key_of
 from builder.containers import REPOSITORY
-from builder.errors import InputError
+from builder.errors import InputError, NotReadyError
 from builder.workspace import Settings
 
 DEBIAN_REVISION = 1
@@ -35,8 +35,11 @@ def is_fixed(reference: str) -> bool:
 
 
 def cibuildwheel_pin() -> str:
+    """From a private file of the release that pyproject.toml allows; it has no public way to tell."""
     spec = importlib.util.find_spec("cibuildwheel")
     assert spec and spec.origin
     pins = configparser.ConfigParser(inline_comment_prefixes="#")
     pins.read(Path(spec.origin).parent / "resources/pinned_docker_images.cfg")
-    return pins["riscv64"]["manylinux_2_39"]
+    if pin := pins.get("riscv64", "manylinux_2_39", fallback=None):
+        return pin
+    raise NotReadyError("this cibuildwheel pins no manylinux_2_39 image", 'set "manylinux-image"')

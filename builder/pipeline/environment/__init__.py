@@ -16,8 +16,7 @@ from builder.pipeline.environment.project import Project
 from builder.pipeline.environment.requirements import WheelFinder
 from builder.pipeline.environment.variables import expand
 from builder.pipeline.environment.venv import installed, move_generators
-from builder.pipeline.events import Log
-from builder.pipeline.recorder import BuildRequirements
+from builder.pipeline.events import BuildRequirements, Log
 from builder.pythons import is_free_threaded
 from builder.recipe.model import PinnedRecipe
 from builder.sources.index.resolve import ResolvedWheel

@@ -17,9 +17,8 @@ from builder.pipeline.drivers import driver_for
 from builder.pipeline.environment.compiler_cache import count_hits
 from builder.pipeline.environment.project import read_project
 from builder.pipeline.environment.variables import SHARED_VENV
-from builder.pipeline.events import Log
+from builder.pipeline.events import BuildRequirements, Log
 from builder.pipeline.plan import Budget, Options, PlannedBuild
-from builder.pipeline.recorder import BuildRequirements
 from builder.pipeline.run import Run
 from builder.pipeline.steps import PreparedBuild, SourceTree
 from builder.pipeline.steps.requirements import install_requirements

@@ -10,8 +10,7 @@ from builder.pipeline.environment.compiler_cache import STATISTICS, compiler_cac
 from builder.pipeline.environment.requirements import WheelFinder
 from builder.pipeline.environment.variables import VENV, build_variables, prepend, script_variables
 from builder.pipeline.environment.venv import create_venv, move_generators
-from builder.pipeline.events import Log
-from builder.pipeline.recorder import BuildRequirements
+from builder.pipeline.events import BuildRequirements, Log
 from builder.pipeline.run import Run
 from builder.pipeline.steps import PreparedBuild
 from builder.rust.toolchains import BIN, CARGO_VARIABLES

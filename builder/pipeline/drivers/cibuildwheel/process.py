@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from builder.containers.engine.client import Engine
-from builder.containers.engine.container import GUEST, Container, network_settings
-from builder.errors import FailedError, NotReadyError
+from builder.containers.engine.container import GUEST, CommandError, Container, network_settings
+from builder.errors import NotReadyError
 from builder.pipeline.environment import BuildEnvironment
 
 _JOB_LABEL = "rvwheels.job"
@@ -66,8 +66,13 @@ def run_cibuildwheel(
             engine.api.start(container.id)
             if code and environment.spec.shell_on_failure:
                 environment.spec.shell_on_failure(container, dict(env), environment.project.folder)
-        if code or not containers:
-            raise FailedError(f"build exited with code {code}")
+        if code:
+            raise CommandError(f"build exited with code {code}", code)
+        if not containers:
+            raise NotReadyError(
+                "cibuildwheel did not keep its container, which repair needs",
+                "install rvwheels again, with the release of cibuildwheel that it asks for",
+            )
         yield containers[0]
 
 
@@ -115,6 +120,7 @@ def _run(environment: BuildEnvironment, home: Path, epoch: str) -> int:
         "CONTAINER_HOST": engine.host,
         "DOCKER_CONFIG": str(home / "docker"),
         "CIBW_CACHE_PATH": str(home / "cache"),
+        # Documented, if only for debugging. Its own repair could not collect the licences.
         "CIBW_DEBUG_KEEP_CONTAINER": "1",
         "SOURCE_DATE_EPOCH": epoch,
         "TMPDIR": str(home),

@@ -1,4 +1,8 @@
-"""The parts of a project's own `[tool.cibuildwheel]` that are taken over. They are read, never evaluated."""
+"""The parts of a project's own `[tool.cibuildwheel]` that are taken over. They are read, never evaluated.
+
+cibuildwheel has no public way to read its options, and a reader of our own would differ on overrides. So this
+imports its internals. pyproject.toml bounds it to the release tested, and a missing name fails the import.
+"""
 
 import shlex
 import tomllib

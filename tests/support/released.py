@@ -62,6 +62,19 @@ def assert_kept(name, today):
     assert not lost, "\n".join([f"{name}.txt:", *(f"- {f}" for f in lost), *(f"+ {f}" for f in instead)])
 
 
+def expected(name):
+    return json.loads((DATA / f"expected/{name}.json").read_text())
+
+
+def cut_to(old, new):
+    """`new` without the keys that were added since `old`, at any depth."""
+    if isinstance(old, dict) and isinstance(new, dict) and old:
+        return {key: cut_to(old[key], value) for key, value in new.items() if key in old}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(cut_to, old, new))
+    return new
+
+
 def _requires(subject, names):
     """On one line, so that a new required name changes it."""
     return f"{subject}: requires {', '.join(sorted(names)) or 'nothing'}"

@@ -1,0 +1,6 @@
+name: MarkupSafe
+license: BSD-3-Clause
+versions:
+  "3.0.4": {sha256: "2e9ad7dd851bf45fab9f75cbff4cb493fee9979e8d8c7c9c3ee119022518edd6"}
+test:
+  imports: [markupsafe._speedups]

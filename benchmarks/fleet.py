@@ -1,7 +1,6 @@
 """What coordination costs for 200 to 2,000 jobs with dependencies, on a real Dask scheduler with two workers.
 
-Everything is real but the build, which only writes a tiny wheel and its record. The targets: under 50 ms a
-job, and time and memory that grow in line with the number of jobs.
+Everything is real but the build, which only writes a tiny wheel and its record.
 """
 
 import io

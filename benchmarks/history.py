@@ -1,4 +1,4 @@
-"""`report` and `metrics` on 100,000 records, against their target of 2 seconds and 300 MB.
+"""`report` and `metrics` on 100,000 records: time and memory.
 
     python benchmarks/history.py [RECORDS [JOBS_IN_A_RUN]]
 
@@ -95,16 +95,15 @@ def main(records: int = 100_000, size: int = 4) -> None:
         for number in range(runs):
             write_run(workspace, number, size, 6.9 * (1 - number / runs))
         time.sleep(2)  # a younger file is read again by the next command
-        print(f"| {runs * size:,} records in {runs:,} runs | seconds | MB | target met |\n|---|---|---|---|")
-        print("| first indexing | {:.1f} | {:.0f} | |".format(*measure(workspace, ("report",))))
+        print(f"| {runs * size:,} records in {runs:,} runs | seconds | MB |\n|---|---|---|")
+        print("| first indexing | {:.1f} | {:.0f} |".format(*measure(workspace, ("report",))))
         for arguments in COMMANDS:
             results = []
             for _ in range(3):
                 write_run(workspace, runs := runs + 1, min(size, 4), 0)
                 results.append(measure(workspace, arguments))
             seconds, megabytes = sorted(results)[1]
-            met = "yes" if seconds <= 2 and megabytes <= 300 else "no"
-            print(f"| `{' '.join(arguments)}` | {seconds:.2f} | {megabytes:.0f} | {met} |", flush=True)
+            print(f"| `{' '.join(arguments)}` | {seconds:.2f} | {megabytes:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

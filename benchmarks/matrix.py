@@ -1,4 +1,4 @@
-"""How long `rvwheels matrix` takes with 2,000 recipes of three versions each. The target is 3 seconds."""
+"""How long `rvwheels matrix` takes with 2,000 recipes of three versions each."""
 
 import hashlib
 import json
@@ -15,7 +15,6 @@ from builder.workspace import Workspace, open_workspace
 RECIPES = 2000
 VERSIONS = ("1.0.0", "1.1.0", "2.0.0")
 RUNS = 3
-TARGET_SECONDS = 3
 
 
 def digest(text: str) -> str:
@@ -59,7 +58,7 @@ def measure(workspace: Workspace, case: str, expected_jobs: int) -> None:
         times.append(time.perf_counter() - start)
         assert len(json.loads(done.stdout)["include"]) == expected_jobs
     median = sorted(times)[RUNS // 2]
-    print(f"| {case} | {expected_jobs} | {median:.2f} | {'yes' if median < TARGET_SECONDS else 'NO'} |")
+    print(f"| {case} | {expected_jobs} | {median:.2f} |")
 
 
 def main() -> None:
@@ -69,8 +68,8 @@ def main() -> None:
         names = [f"package{number}" for number in range(RECIPES)]
         for name in names:
             write_recipe(workspace, name)
-        print(f"| {RECIPES} recipes | jobs | seconds, median of {RUNS} | under {TARGET_SECONDS} s |")
-        print("|---|---|---|---|")
+        print(f"| {RECIPES} recipes | jobs | seconds, median of {RUNS} |")
+        print("|---|---|---|")
         measure(workspace, "nothing released", 256)
         for number, name in enumerate(names):
             write_ledger(workspace, name, VERSIONS if number % 100 else VERSIONS[:-1])

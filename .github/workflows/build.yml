@@ -110,7 +110,7 @@ jobs:
             ${{ runner.temp }}/cache/results
             ${{ runner.temp }}/cache/ccache
           key: ${{ steps.cache.outputs.cache-primary-key }}
-      # A requirement that was built on the way is released by a job of its own, or not at all.
+      # A requirement that was built first is released by a job of its own, or not at all.
       - name: Keep only this package's wheels
         id: keep
         if: ${{ !cancelled() }}

@@ -69,11 +69,11 @@ class TrialBuilds:
             self.run.options,
             pythons=(self.case.python,),
             image=point.image,
-            out=self.scratch / key_of(point.image)[:16],  # requirements built on the way belong to one image
+            out=self.scratch / key_of(point.image)[:16],  # requirements that it builds belong to one image
             force=True,
             trial=self._trial(point.commits),
         )
-        ended: list[JobResult] = []  # also the requirements that are built on the way
+        ended: list[JobResult] = []  # also the requirements that are built first
 
         def report(event: Event) -> None:
             if isinstance(event, JobResult):

@@ -29,7 +29,9 @@ class AccelChoice(StrEnum):
     off = "off"
 
 
-ImageOption = Annotated[str | None, typer.Option("--image", help="manylinux, debian or an OCI reference.")]
+ImageOption = Annotated[
+    str | None, typer.Option("--image", metavar="IMAGE", help="manylinux, debian or an OCI reference.")
+]
 PythonsOption = Annotated[
     list[str] | None,
     typer.Option("--python", metavar="PYTHON", help="A Python, such as cp313. May be repeated."),

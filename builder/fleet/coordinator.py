@@ -37,7 +37,8 @@ def _executor(run: Run, choice: ExecutorOptions) -> AbstractContextManager[Execu
         return open_slurm(run, choice)
     except ImportError as error:
         raise NotReadyError(
-            f"--executor {choice.executor} needs {error.name}", f"pip install 'rvwheels[{choice.executor}]'"
+            f"--executor {choice.executor} needs {error.name}",
+            f"add the extra rvwheels[{choice.executor}]: pipx install --force '.[{choice.executor}]'",
         ) from error
 
 

@@ -66,7 +66,9 @@ def open_location(url: str) -> tuple[Any, str]:
     try:
         from fsspec.core import url_to_fs
     except ImportError as error:
-        raise NotReadyError("--logs-to needs fsspec", "pip install 'rvwheels[logs]'") from error
+        raise NotReadyError(
+            "--logs-to needs fsspec", "add the extra rvwheels[logs]: pipx install --force '.[logs]'"
+        ) from error
     try:
         system, path = url_to_fs(url)
     except ImportError as error:

@@ -43,7 +43,7 @@ class _PullRequest(BaseModel):
     number: int
 
 
-class _Run(BaseModel):
+class _WorkflowRun(BaseModel):
     id: int
     name: str | None = None
     event: str = ""
@@ -64,12 +64,12 @@ class _Run(BaseModel):
         return f"{self.run_attempt} {self.updated_at}"
 
 
-class _Step(BaseModel):
+class _WorkflowStep(BaseModel):
     name: str
     conclusion: str | None = None
 
 
-class _Job(BaseModel):
+class _WorkflowJob(BaseModel):
     id: int
     name: str
     status: str | None = None
@@ -80,10 +80,10 @@ class _Job(BaseModel):
     completed_at: datetime | None = None
     html_url: str | None = None
     labels: list[str] = []
-    steps: list[_Step] | None = None
+    steps: list[_WorkflowStep] | None = None
 
 
-_Answer = TypeVar("_Answer", _Run, _Job)
+_Answer = TypeVar("_Answer", _WorkflowRun, _WorkflowJob)
 
 
 def fetch_runs(
@@ -103,7 +103,7 @@ class _Fetch:
         self._log_failures_in_a_row = self._logs_missed = 0
 
     def run(self) -> ReportScope:
-        runs: list[_Run] = []
+        runs: list[_WorkflowRun] = []
         try:
             for run in itertools.islice(self._runs(), self._selection.runs):
                 runs.append(run)
@@ -118,7 +118,7 @@ class _Fetch:
             self._problems.append(f"failed jobs whose log could not be read: {self._logs_missed}")
         return ReportScope(self._source, [str(run.id) for run in runs], tuple(self._problems), self._complete)
 
-    def _runs(self) -> Iterator[_Run]:
+    def _runs(self) -> Iterator[_WorkflowRun]:
         """Newest first. Where GitHub ends the listing, another one goes on from its oldest run."""
         filters = {"branch": self._selection.branch} if self._selection.branch else {}
         since = time_text(self._selection.since)
@@ -126,7 +126,7 @@ class _Fetch:
         seen: set[int] = set()
         while True:
             listed, seen_before = 0, len(seen)
-            for run in self._listing(_Run, f"{self._actions}/runs", filters | span, "workflow_runs"):
+            for run in self._listing(_WorkflowRun, f"{self._actions}/runs", filters | span, "workflow_runs"):
                 listed += 1
                 if run.id not in seen:  # new runs push old ones on to the next page
                     seen.add(run.id)
@@ -137,7 +137,7 @@ class _Fetch:
                 raise GitHubError(f"GitHub lists at most {LISTING_LIMIT} runs that began in the same second")
             span = {"created": f"{since}..{time_text(epoch_of(run.created_at))}"}
 
-    def _fetch_all(self, runs: list[_Run]) -> None:
+    def _fetch_all(self, runs: list[_WorkflowRun]) -> None:
         failures = 0
         for position, run in enumerate(runs):
             if failures == MOST_FAILURES_IN_A_ROW:
@@ -150,11 +150,13 @@ class _Fetch:
                 self._missing(f"the jobs of run {run.id} are missing: {error.message}")
                 failures += 1
 
-    def _fetch(self, run: _Run) -> None:
-        listed = list(self._listing(_Job, f"{self._actions}/runs/{run.id}/jobs", {"filter": "all"}, "jobs"))
+    def _fetch(self, run: _WorkflowRun) -> None:
+        listed = list(
+            self._listing(_WorkflowJob, f"{self._actions}/runs/{run.id}/jobs", {"filter": "all"}, "jobs")
+        )
         jobs = [self._explained(_job_of(self._source, run, job), job) for job in _really_run(listed)]
         if not jobs and run.status == "completed":  # as when the workflow's file is not valid
-            whole = _Job(id=0, name="(no job began)", status=run.status, conclusion=run.conclusion)
+            whole = _WorkflowJob(id=0, name="(no job began)", status=run.status, conclusion=run.conclusion)
             job = _job_of(self._source, run, whole)._replace(id=f"run {run.id}")
             jobs = [job._replace(step="start", cause=run.conclusion) if job.status == "failed" else job]
         with writing(self._database):
@@ -167,7 +169,7 @@ class _Fetch:
                     "REPLACE INTO github_runs VALUES (?, ?, ?)", (self._source, str(run.id), run.stamp)
                 )
 
-    def _explained(self, job: IndexedJob, listed: _Job) -> IndexedJob:
+    def _explained(self, job: IndexedJob, listed: _WorkflowJob) -> IndexedJob:
         if job.status != "failed":
             return job
         query = "SELECT cause, message, infrastructure FROM jobs WHERE id = ? AND source = ? AND cause != ?"
@@ -212,7 +214,7 @@ class _Fetch:
         self._complete = False
 
 
-def _really_run(jobs: list[_Job]) -> Iterator[_Job]:
+def _really_run(jobs: list[_WorkflowJob]) -> Iterator[_WorkflowJob]:
     """A re-run of some jobs lists the others again under new ids, with the times of their first attempt."""
     first_attempt: dict[object, int] = {}
     for job in sorted(jobs, key=lambda job: job.run_attempt):
@@ -221,7 +223,7 @@ def _really_run(jobs: list[_Job]) -> Iterator[_Job]:
             yield job
 
 
-def _job_of(source: str, run: _Run, job: _Job) -> IndexedJob:
+def _job_of(source: str, run: _WorkflowRun, job: _WorkflowJob) -> IndexedJob:
     ended = job.conclusion is not None or job.status == "completed"
     status = _STATUSES.get(job.conclusion or "cancelled", "failed") if ended else "running"
     label = f"{run.name or 'workflow'} / {job.name}"

@@ -35,7 +35,7 @@ class History:
     """What is wrong with each file that is named like a record and is not counted."""
 
 
-class _File(NamedTuple):
+class _IndexedFile(NamedTuple):
     folder: bytes
     name: bytes
     stamp: str | None
@@ -43,7 +43,7 @@ class _File(NamedTuple):
     """False while it is running: it may be copied over in place, unseen by its folder's time."""
 
 
-class _Folder(NamedTuple):
+class _IndexedFolder(NamedTuple):
     path: bytes
     stamp: int | None
     gone: list[bytes]
@@ -76,7 +76,7 @@ def open_history(
 
 def _changes(
     database: sqlite3.Connection, workspace: Workspace, unreadable: list[str]
-) -> Iterator[IndexedJob | _File | _Folder]:
+) -> Iterator[IndexedJob | _IndexedFile | _IndexedFolder]:
     """A job comes before its file and a file before its folder, so an interrupted pass loses nothing."""
     known = dict(database.execute("SELECT path, stamp FROM folders"))
     root = os.fsencode(workspace.root) + b"/"
@@ -117,9 +117,9 @@ def _opened(folder: bytes) -> Iterator[int]:
 
 def _scan(
     database: sqlite3.Connection, root: bytes, folder: bytes, stamp: int, is_copy: bool, unreadable: list[str]
-) -> Iterator[IndexedJob | _File | _Folder]:
+) -> Iterator[IndexedJob | _IndexedFile | _IndexedFolder]:
     rows = database.execute("SELECT * FROM files WHERE folder = ?", (folder,))
-    known = {file.name: file for file in map(_File._make, rows)}
+    known = {file.name: file for file in map(_IndexedFile._make, rows)}
     old_enough = time.time_ns() - _TICK
     settled = stamp < old_enough
     with os.scandir(folder if folder.startswith(b"/") else root + folder) as listing:
@@ -138,17 +138,17 @@ def _scan(
                 settled = False
                 continue
             trusted = file_stamp if facts.st_ctime_ns < old_enough else None
-            file = _File(folder, entry.name, trusted, job.status != "running")
+            file = _IndexedFile(folder, entry.name, trusted, job.status != "running")
             yield from (job, file)
         settled = settled and file.settled
-    yield _Folder(folder, stamp if settled else None, list(known))
+    yield _IndexedFolder(folder, stamp if settled else None, list(known))
 
 
-def _save(database: sqlite3.Connection, batch: list[IndexedJob | _File | _Folder]) -> None:
-    folders = [change for change in batch if isinstance(change, _Folder)]
+def _save(database: sqlite3.Connection, batch: list[IndexedJob | _IndexedFile | _IndexedFolder]) -> None:
+    folders = [change for change in batch if isinstance(change, _IndexedFolder)]
     with writing(database):
         put_jobs(database, (change for change in batch if isinstance(change, IndexedJob)))
-        files = (change for change in batch if isinstance(change, _File))
+        files = (change for change in batch if isinstance(change, _IndexedFile))
         database.executemany("REPLACE INTO files VALUES (?, ?, ?, ?)", files)
         gone = ((folder.path, name) for folder in folders for name in folder.gone)
         database.executemany("DELETE FROM files WHERE folder = ? AND name = ?", gone)

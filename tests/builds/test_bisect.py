@@ -121,3 +121,9 @@ def test_an_image_of_a_series_is_found_and_its_changed_packages_are_named(yard, 
     assert answer["failure"]["step"] == "build"
     assert "planted: absent -> 2" in outcome.err
     assert f"--image {image_series[2]}" in answer["reproduce"]
+
+
+def test_a_test_command_that_exits_125_cannot_tell(yard):
+    yard.add()
+    outcome = yard.run("bisect", "tiny", "--reproduce", "--test=exit 125", "--json", expect=1)
+    assert (outcome.json["failure"]["step"], outcome.json["failure"]["cannot_tell"]) == ("test", True)

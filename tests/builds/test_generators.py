@@ -38,7 +38,9 @@ CHECK = {"run": "python -c 'import tiny; assert tiny.answer() == (42, \"riscv64\
 
 def cythonized(more_setup=""):
     return {
-        "pyproject.toml": PYPROJECT.format(name="tiny", requires='["setuptools", "cython"]', dependencies=[]),
+        "pyproject.toml": PYPROJECT.format(
+            name="tiny", requires='["setuptools<85", "cython<3.4"]', dependencies=[]
+        ),
         "setup.py": SETUP.format(more_setup),
         "tiny.pyx": MODULE,
         "other.pyx": "pass\n",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from builder.containers.engine import client
 from tests.support.engines import derived_image, own_engine, wait_until
 
 MARK = "86399"
@@ -83,10 +84,21 @@ def test_no_process_outlives_its_container_and_another_containers_are_spared(deb
         assert staying.output(["echo", "alive"], "run") == "alive\n"
 
 
+def test_a_warning_says_when_podmans_monitors_are_not_found(debian_image, monkeypatch, capsys):
+    end_monitors = client.end_monitors
+    for takes in (True, False):
+        monkeypatch.setattr(client, "end_monitors", lambda name, takes=takes: end_monitors(name) and takes)
+        with own_engine() as own, own.container(debian_image["reference"]) as container:
+            container.output(["true"], "run")
+        assert ("conmon processes were not found" in capsys.readouterr().out) == (own.private and not takes)
+
+
 def test_a_timeout_ends_the_build_and_names_the_limit(yard):
     yard.add(build=HANGS, limits={"timeout": "4s"})
     outcome = yard.build(expect=1)
     assert "timed out after 4s (limits.timeout)" in outcome.err
+    (record,) = yard.root.glob(".rvwheels/runs/*/*.record.json")
+    assert json.loads(record.read_text())["failure"]["timed_out"]
     assert not sleepers()
 
 

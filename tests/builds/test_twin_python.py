@@ -58,7 +58,8 @@ def test_a_setup_script_sees_the_same_on_the_twin_and_emulated(yard):
     ids=["extension", "ctypes", "cpuinfo"],
 )  # fmt: skip
 def test_a_build_that_needs_riscv64_code_starts_again_from_a_clean_tree(yard, feature, requires, reason):
-    yard.add(with_preamble(OPTIONAL_FEATURE.format(feature), requires=requires))
+    # With a newer setuptools than was tested, setup.py runs twice in one attempt.
+    yard.add(with_preamble(OPTIONAL_FEATURE.format(feature), requires=[*requires, "setuptools<85"]))
     outcome = yard.build()
     assert f"the build {reason}, which takes the emulated Python" in log_of(outcome.json["jobs"][0])
     assert "build.emulate-python: true" in outcome.err

@@ -66,7 +66,7 @@ def _row(param, command):
     words = [param.help] if param.help else []
     if param.required and not (words and _is_argument(param)):
         words.append("Required.")
-    if param.default is not None and param.default is not False:
+    if param.default is not False and param.default not in (None, ""):
         words.append(f"Default: `{param.default}`.")
     cells = [f"`{_spelling(param, command)}`", " ".join(words)]
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"

@@ -36,7 +36,9 @@ def command(
     skip: Annotated[
         list[str] | None, typer.Option(metavar="IMAGE|COMMIT", help="Never build this. May be repeated.")
     ] = None,
-    python: Annotated[str | None, typer.Option(help="The Python to build for, such as cp313.")] = None,
+    python: Annotated[
+        str | None, typer.Option("--python", metavar="PYTHON", help="The Python to build for, such as cp313.")
+    ] = None,
     image: ImageOption = None,
     accel: AccelOption = None,
     jobs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Cores to use. Default: all.")] = None,

@@ -25,7 +25,9 @@ class ExecutorChoice(StrEnum):
 def command(
     context: typer.Context,
     specs: Annotated[list[str] | None, typer.Argument(metavar="SPEC", help="NAME, or NAME==GLOB.")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Every recipe that is not deprecated.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="What is unreleased, of all recipes but deprecated ones.")
+    ] = False,
     released: Annotated[bool, typer.Option("--released", help="Build released versions too.")] = False,
     python: PythonsOption = None,
     image: ImageOption = None,
@@ -35,7 +37,10 @@ def command(
     force: Annotated[bool, typer.Option("--force", help="Ignore finished results.")] = False,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Ignore the compiler cache too.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the jobs, and run none.")] = False,
-    ref: Annotated[str | None, typer.Option(help="Try this branch, tag or commit of a git source.")] = None,
+    ref: Annotated[
+        str | None,
+        typer.Option("--ref", metavar="REF", help="Try this branch, tag or commit of a git source."),
+    ] = None,
     pr: Annotated[int | None, typer.Option(metavar="N", help="Try this upstream pull request.")] = None,
     source: Annotated[Path | None, typer.Option(metavar="DIR", help="Try the code in this folder.")] = None,
     build_tag: Annotated[str | None, typer.Option(metavar="N", help="To replace a published wheel.")] = None,

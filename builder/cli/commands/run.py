@@ -13,7 +13,9 @@ def command(
     words: Annotated[list[str] | None, typer.Argument(metavar="-- CMD", help="Default: a shell.")] = None,
     image: ImageOption = None,
     accel: AccelOption = None,
-    python: Annotated[str | None, typer.Option(help="The interpreter to find as `python`.")] = None,
+    python: Annotated[
+        str | None, typer.Option("--python", metavar="PYTHON", help="The interpreter to find as `python`.")
+    ] = None,
     network: Annotated[bool, typer.Option("--network", help="Give it the host's network.")] = False,
     yes: YesFlag = False,
     as_json: JsonFlag = False,

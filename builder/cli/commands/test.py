@@ -9,7 +9,7 @@ from builder.cli.terminal import JsonFlag, print_json, print_table, workspace_of
 
 def command(
     context: typer.Context,
-    wheels: Annotated[list[Path], typer.Argument(metavar="WHEEL")],
+    wheels: Annotated[list[Path], typer.Argument(metavar="WHEEL", help="Wheels, built anywhere.")],
     python: PythonsOption = None,
     image: ImageOption = None,
     yes: YesFlag = False,

@@ -53,7 +53,7 @@ class SentJob:
 class BuildReply:
     ticket: str
     jobs: tuple[SentJob, ...]
-    """Those of requirements that were built on the way, too."""
+    """Those of requirements that were built first, too."""
     sources: tuple[SentFile, ...]
     messages: tuple[str, ...] = ()
 

@@ -50,7 +50,7 @@ class BuildRequest:
 
 
 def pack_catalogue(workspace: Workspace) -> bytes:
-    """All recipes and patches, sent once: any of them may be needed for a requirement built on the way."""
+    """All recipes and patches, sent once: any of them may be needed to build a requirement first."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz", dereference=True) as tar:
         for folder in filter(Path.is_dir, (workspace.recipes, workspace.patches)):

@@ -114,13 +114,13 @@ def _main(folder: Path, code: str) -> None:
             signal.signal(number, signal.SIG_IGN)  # a second one must not cut the clean-up short
         raise KeyboardInterrupt
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, interrupt)
-    threading.Thread(target=_interrupt_when_left, daemon=True).start()
     try:
         require_same_code(code)  # a Dask worker may have been running since before an upgrade
     except NotReadyError as error:
         sys.exit(f"{error.message}; {error.hint}")
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
+    threading.Thread(target=_interrupt_when_left, daemon=True).start()
     try:
         reply = build_in(folder, pickle.loads((folder / "request").read_bytes()))
         (folder / "reply").write_bytes(pickle.dumps(reply))

@@ -72,7 +72,7 @@ def plan_publications(workspace: Workspace, options: PublishOptions) -> PublishP
         try:
             publications.append(_publication(workspace, options, wheels, pins[key]))
         except RvwheelsError as error:
-            # A dependency that was built on the way must not hold up the package that it was built for.
+            # A dependency that was built first must not hold up the package that it was built for.
             incidental = pins[key] is None and any(pins.values()) and not options.specs
             if incidental or (options.skip_incomplete and isinstance(error, IncompleteError)):
                 left_out.append(error.message + (" (it has no recipe)" if incidental else ""))

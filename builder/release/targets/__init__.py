@@ -55,7 +55,9 @@ def _open(text: str, base_url: str | None, index_url: str | None, notify: Callab
         return GitHubTarget(check_repository(rest), GitHub.from_environment(notify))
     if kind in ("http", "https"):
         if importlib.util.find_spec("twine") is None:
-            raise NotReadyError("uploading needs twine", "pip install 'rvwheels[upload]'")
+            raise NotReadyError(
+                "uploading needs twine", "add the extra rvwheels[upload]: pipx install --force '.[upload]'"
+            )
         from builder.release.targets.upload_url import UploadTarget
 
         return UploadTarget(text, index_url)

@@ -135,7 +135,10 @@ def _warnings(recipe: PinnedRecipe, workspace: Workspace) -> Iterator[Problem]:
 def patch_remarks(
     patches: Path, versions: Mapping[str, list[str] | None], only_these: bool
 ) -> Iterator[Remark]:
-    """`versions` has each recipe's versions, or None where the recipe cannot be read."""
+    """Each patch says where it stands upstream, and belongs to a version.
+
+    `versions` has each recipe's versions, or None where the recipe cannot be read.
+    """
 
     def error(path: Path, message: str, line: int = 1) -> Remark:
         return Remark(str(path.relative_to(patches.parent)), line, "error", message)

@@ -122,7 +122,8 @@ def bisect(
     def say(text: str) -> None:
         run.report(Message(text))
 
-    # Without `repeat`: more repetitions can build on those that are done.
+    # Without `repeat`: more repetitions can build on those that are done. The names of the other fields
+    # are part of the hash, so renaming one loses the bisections that users have saved.
     name = f"{case.recipe.canonical_name}-{key_of(vars(replace(question, repeat=1)))[:16]}.json"
     with (
         open_builds(run, case) as builds,

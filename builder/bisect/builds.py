@@ -59,6 +59,7 @@ class TrialBuilds:
 
     def key(self, point: Point) -> str:
         """Equal for two builds only if they have the same inputs, though tags move and folders change."""
+        # Saved bisections hold these keys: a new recipe field must stay out of the dump while it is unset.
         given = (self.pinned.origin, self.pinned.patches, self.case.recipe.model_dump(mode="json"))
         return key_of(given, self.case.python, self.run.accel, self.image(point.image).id, point.commits)
 

@@ -64,6 +64,8 @@ def skip_jobs(
 
 
 class LocalExecutor:
+    """Builds on this machine, one after another: each has all the cores."""
+
     def __init__(self, run: Run, refresh_image: bool = False) -> None:
         self._run = run
         self._refresh_image = refresh_image

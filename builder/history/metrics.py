@@ -131,6 +131,8 @@ def _escaped(value: str) -> str:
 
 
 class MetricsServer(ThreadingTCPServer):
+    """Every scrape reads the records that are new."""
+
     allow_reuse_address = True
     daemon_threads = True
 

@@ -176,6 +176,7 @@ class Budget:
 
 
 def divide(cores: int, limits: Limits, jobs: int, machine_memory: int | None = None) -> Budget:
+    """A run's cores and memory, among the jobs of a build."""
     limit = bytes_of(limits.memory) if limits.memory else None
     memory = machine_memory or os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     usable = max(1, min(cores, limits.jobs or cores, min(limit or memory, memory) // BYTES_PER_COMPILE))

@@ -155,6 +155,7 @@ def models_in(annotation: Any) -> Iterator[type[BaseModel]]:
 
 
 def inconsistencies(recipe: Recipe) -> Iterator[Problem]:
+    """Faults that show only once a version's overrides are merged in."""
     seen: dict[Version, str] = {}
     for version in recipe.versions:
         here = ("versions", version)

@@ -198,6 +198,7 @@ def unpack(debs: Sequence[Path], root: Path) -> None:
 
 
 def stage_debs(debs: Sequence[Path], folder: Path) -> None:
+    """Copy them for an emulated dpkg, with the slow part, decompression, done by the host."""
     folder.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda deb: _store_uncompressed(deb, folder / deb.name), debs))

@@ -199,7 +199,8 @@ def failures(yard):
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         with yard.start("explain", pipe, preexec_fn=_heed_signals) as process, _once_read(pipe, process):
             process.send_signal(number)
-            yield f"{number.name}: exits {process.wait()}"
+        # The pipe is closed first: Python sees a signal that came just before a read only once that returns.
+        yield f"{number.name}: exits {process.returncode}"
 
 
 def _once_read(pipe, process):

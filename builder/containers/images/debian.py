@@ -145,6 +145,7 @@ def is_packaged(python: str) -> bool:
 
 
 def stage_python(engine: Engine, root: Path, python: str) -> None:
+    """Unpacked, not installed by dpkg: the newer ones come from testing, and would pull in its glibc."""
     name = f"python3.{minor_of(python)}"
     archive = DebianArchive(engine.cache, DEBIAN_PYTHONS[minor_of(python)], "riscv64")
     unpack(archive.alone([package.format(name) for package in _PACKAGES]), root)

@@ -74,6 +74,7 @@ def install_command(manager: str | None, packages: Sequence[str], disable_repos:
 
 
 def with_pythons(engine: Engine, image: Image, pythons: Sequence[str]) -> Image:
+    """The built-in image gets those that it lacks from Debian's packages, or compiled once from source."""
     base = image
     for python in oldest_first(set(pythons) - set(image.facts.pythons)):
         if image.name != "debian":

@@ -18,6 +18,7 @@ DEBIAN_REVISION = 1
 def reference_of(name: str, settings: Settings) -> str:
     if name == "debian":
         repair = [importlib.metadata.version(tool) for tool in ("auditwheel", "patchelf")]
+        # The path is hashed too: moving the file would make every user prepare the image again.
         key = key_of(DEBIAN_REVISION, repair, code_key("containers/data/debian.toml"))
         return f"{REPOSITORY}/debian:{key[:12]}"
     reference = (settings.manylinux_image or cibuildwheel_pin()) if name == "manylinux" else name

@@ -48,6 +48,7 @@ def dismiss(run: str, dask_worker: Any) -> None:
 
 
 def build_on_worker(packed: bytes) -> BuildReply:
+    """This, `enrol` and `dismiss` run inside a plain `dask worker`."""
     worker, request = get_worker(), pickle.loads(packed)
     key = worker.get_current_task()
 

@@ -31,10 +31,10 @@ def plan_from_recipe(test: Tests) -> TestPlan:
     return TestPlan(test.imports, test.requires, (), test.sources, test.env, test.network, test.run)
 
 
+@dataclass(frozen=True)
 class Driver(ABC):
-    def __init__(self, recipe: PinnedRecipe, project: Project) -> None:
-        self.recipe = recipe
-        self.project = project
+    recipe: PinnedRecipe
+    project: Project
 
     def has_before_all(self, python: str) -> bool:
         return bool(self.recipe.build.before_all.strip())

@@ -58,6 +58,7 @@ def audit_wheel(
 
 
 def audit_with_recipe(wheel: Path, recipes: Path) -> tuple[Finding, ...]:
+    """As its build would have: with the waivers of the workspace's recipe."""
     recipe = recipe_for(wheel, recipes)
     if recipe is None:
         return audit_wheel(wheel)

@@ -22,6 +22,7 @@ from tests.support.github import REPOSITORY
 from tests.support.history import ActionsStandIn, record, save
 from tests.support.projects import Yard, log_of, record_of
 from tests.support.released import DATA, expected
+from tests.support.rust import program_project
 from tests.support.upstream import FolderIndex, Repository, sha256, write_files
 
 ORIGINAL_ROOT = "/tmp/workspace"
@@ -223,6 +224,15 @@ def _heed_signals():
 # With containers
 
 _OF_THE_SHELL = ("_", "SHLVL", "OLDPWD", "HOSTNAME", "TERM", "container")
+_show = "env | sed 's/^/variable of {}: /'".format
+_SHOWING_HOOKS = {"before-all": _show("before-all"), "before-each": _show("before-each")}
+
+
+def _shown_variables(job):
+    for script, name, value in re.findall(r"^variable of (\S+): (\w+)=(.*)", log_of(job), re.MULTILINE):
+        if name not in _OF_THE_SHELL:
+            is_internal = name.startswith(("CCACHE_", "RVWHEELS_")) or name == "PATH"
+            yield f"{script} ${name}: " + ("is set" if is_internal else f"is {json.dumps(value)}")
 
 
 def _add_probe(yard, build, test=None):
@@ -241,15 +251,10 @@ def build_and_verify(yard):
         echo "char stamp[] = \\"$(cat /proc/sys/kernel/random/uuid)\\";" | gcc -shared -xc -o probe/lib.so -
         bash -e pack.sh probe
     """
-    show = "env | sed 's/^/variable of {}: /'".format
-    build = {"before-all": show("before-all"), "before-each": show("before-each")}
-    build |= {"requires": ["tiny"], "run": show("build.run") + script}
-    _add_probe(yard, build, {"imports": ["probe"], "run": show("test.run")})
+    build = _SHOWING_HOOKS | {"requires": ["tiny"], "run": _show("build.run") + script}
+    _add_probe(yard, build, {"imports": ["probe"], "run": _show("test.run")})
     (job,) = (yield from observe(yard, "build", "probe", "--no-build-deps", "--jobs=1", env=CI))["jobs"]
-    for script, name, value in re.findall(r"^variable of (\S+): (\w+)=(.*)", log_of(job), re.MULTILINE):
-        if name not in _OF_THE_SHELL:
-            is_internal = name.startswith(("CCACHE_", "RVWHEELS_")) or name == "PATH"
-            yield f"{script} ${name}: " + ("is set" if is_internal else f"is {json.dumps(value)}")
+    yield from _shown_variables(job)
     written = record_of(job["wheels"][0])
     yield from (f"record: requirement {pin['filename']} {pin['sha256']}" for pin in written["requirements"])
     yield from (f"record: context.{key} is {value}" for key, value in written["context"].items())
@@ -257,6 +262,26 @@ def build_and_verify(yard):
     files = (yard.root / ".rvwheels/runs" / written["run"]).iterdir()
     yield from (f"run folder: holds {file.name}" for file in sorted(files))
     yield from observe(yard, "verify", "probe", expect=1)
+
+
+def _variables_of(yard, files, **build):
+    """The build stops once it has shown them, since compiling would add nothing. It needs the real index."""
+    hooks = _SHOWING_HOOKS | {"before-each": _show("before-each") + "; exit 1"}
+    yard.add(files, "probe", build=hooks | build)
+    (job,) = Yard(yard.root).build("probe", "--jobs=1", expect=1).json["jobs"]
+    return _shown_variables(job)
+
+
+def pep517_variables(yard):
+    return _variables_of(yard, None, driver="pep517")
+
+
+def cibuildwheel_variables(yard):
+    return _variables_of(yard, None, driver="cibuildwheel")
+
+
+def rust_variables(yard):
+    return _variables_of(yard, program_project(), rust="system")
 
 
 def failed_build(yard):
@@ -340,6 +365,9 @@ def image_bisection(yard):
 ON_THE_HOST = (recipes, releases, history, cache, failures)
 IN_CONTAINERS = (
     build_and_verify,
+    pep517_variables,
+    cibuildwheel_variables,
+    rust_variables,
     failed_build,
     stored_wheel_tested,
     machine,

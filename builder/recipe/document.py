@@ -17,6 +17,7 @@ MAX_DEPTH = 40
 Location = tuple[str | int, ...]
 _USUAL_BYTES = 1 << 16
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_BLANKS = frozenset({"", "~", "null", "Null", "NULL"})
 _SLIPS = {
     r"^ *\t": "indent with spaces, not tabs",
     r"(^ *|:)\xa0": "replace the no-break space on this line with a plain one",
@@ -81,8 +82,8 @@ def read_document(path: Path, label: str | None = None, max_bytes: int = MAX_BYT
 
 
 def parse_document(text: str, label: str, max_bytes: int = MAX_BYTES) -> Document:
-    composer = _Composer(yaml.parse(text, Loader=_LOADER), label, budget=2 * max_bytes)
     try:
+        composer = _Composer(iter(_LOADER(text).get_event, None), label, budget=2 * max_bytes)
         return Document(label, composer.document(), composer.lines)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -137,14 +138,14 @@ class _Composer:
             self._spend(event, size)
             return value
         if isinstance(event, yaml.ScalarEvent):
-            is_blank = not event.style and event.value in ("", "~", "null", "Null", "NULL")
-            value = Blank(event.value) if is_blank else event.value
-            self._spend(event, len(value))
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = self._sequence(location)
+            value = event.value
+            if value in _BLANKS and not event.style:
+                value = Blank(value)
+            self._spend(event, len(value) + 1)
         else:
-            value = self._mapping(location)
-        self._spend(event, 1)
+            is_list = isinstance(event, yaml.SequenceStartEvent)
+            value = self._sequence(location) if is_list else self._mapping(location)
+            self._spend(event, 1)
         if event.anchor:
             self._anchors[event.anchor] = (value, before - self._budget)
         return value
@@ -158,16 +159,18 @@ class _Composer:
 
     def _mapping(self, location: Location) -> dict[str, Any]:
         own: dict[str, Any] = {}
+        of_keys = (*location, "")
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
-            key = self._value(event, (*location, ""))
+            key = self._value(event, of_keys)
             if not isinstance(key, str):
                 raise self._error(event, "a key must be text; quote a value that starts with { or [")
             if key in own:
                 raise self._error(
                     event, f'duplicate key "{key}", first on line {self.lines[*location, key]}; keep only one'
                 )
-            self.lines[*location, key] = event.start_mark.line + 1
-            own[str(key)] = self._value(next(self._events), (*location, key))
+            inner = (*location, key)
+            self.lines[inner] = event.start_mark.line + 1
+            own[str(key)] = self._value(next(self._events), inner)
         merged = own.pop("<<", [])
         for inherited in merged if isinstance(merged, list) else [merged]:
             if not isinstance(inherited, dict):

@@ -22,7 +22,7 @@ class Section(BaseModel):
     def _blank_is_unset(cls, data: Any) -> Any:
         if isinstance(data, Blank):
             return {}
-        if not isinstance(data, dict) or not any(isinstance(value, Blank) for value in data.values()):
+        if not isinstance(data, dict) or Blank not in map(type, data.values()):
             return data
         known = {field.alias for field in cls.model_fields.values()}
         return {key: value for key, value in data.items() if not (isinstance(value, Blank) and key in known)}

@@ -30,8 +30,10 @@ def bytes_of(size: str) -> int:
 
 
 def _matching(pattern: str, expected: str) -> AfterValidator:
+    matches = re.compile(pattern).fullmatch
+
     def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
+        if not matches(text):
             raise ValueError(f'"{text}" is not {expected}')
         return text
 

@@ -1,9 +1,11 @@
 """What is pinned in a recipe and not yet in the ledger, as the jobs of a CI matrix."""
 
+import functools
 import math
 import os
 import subprocess
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -20,6 +22,8 @@ from builder.workspace import Workspace
 
 MAX_JOBS = 256
 LONGEST_JOB_MINUTES = 5 * 24 * 60
+_PACKAGES_PER_TASK = 200
+_MAX_WORKERS = 8
 
 
 @dataclass(frozen=True)
@@ -103,26 +107,42 @@ def plan_matrix(workspace: Workspace, specs: Sequence[Spec] = (), changes: Chang
         if spec.name not in files:
             raise no_such_package(spec, files, "recipe")
     names = {spec.name for spec in specs} or (files.keys() & changes.names if changes else files.keys())
-    jobs: list[MatrixJob] = []
-    deprecated: list[str] = []
-    problems: list[InputError] = []
-    for name in sorted(names):
-        own = [spec for spec in specs if spec.name == name]
-        try:
-            wanted = _wanted(workspace, files[name], own)
-        except InputError as error:
-            problems.append(error)
-            continue
-        for pinned, pythons in wanted:
-            if changes and not changes.touch(name, pinned.version):
-                continue
-            if pinned.deprecated and not own:
-                deprecated.append(name)
-            else:
-                jobs.append(_job(workspace, pinned, pythons))
-    if problems:
+    plan = functools.partial(_plan_package, workspace, specs, changes)
+    packages = [(name, files[name]) for name in sorted(names)]
+    if len(packages) > _PACKAGES_PER_TASK:
+        # Checking every entry of every ledger takes seconds in a large catalogue.
+        with ProcessPoolExecutor(min(len(os.sched_getaffinity(0)), _MAX_WORKERS)) as pool:
+            planned = list(pool.map(plan, packages, chunksize=_PACKAGES_PER_TASK))
+    else:
+        planned = list(map(plan, packages))
+    if problems := [part for part in planned if isinstance(part, InputError)]:
         raise InputError("\n".join(e.message for e in problems[:MAX_PROBLEMS_SHOWN]), problems[0].hint)
-    return Matrix(tuple(jobs), tuple(dict.fromkeys(deprecated)))
+    parts = [part for part in planned if isinstance(part, Matrix)]
+    return Matrix(
+        tuple(job for part in parts for job in part.jobs),
+        tuple(name for part in parts for name in part.deprecated),
+    )
+
+
+def _plan_package(
+    workspace: Workspace, specs: Sequence[Spec], changes: Changes | None, package: tuple[str, Path]
+) -> Matrix | InputError:
+    """An error is returned, not raised, so that one run names every broken file."""
+    name, file = package
+    own = [spec for spec in specs if spec.name == name]
+    try:
+        wanted = _wanted(workspace, file, own)
+    except InputError as error:
+        return error
+    jobs, deprecated = [], False
+    for pinned, pythons in wanted:
+        if changes and not changes.touch(name, pinned.version):
+            continue
+        if pinned.deprecated and not own:
+            deprecated = True
+        else:
+            jobs.append(_job(workspace, pinned, pythons))
+    return Matrix(tuple(jobs), (name,) if deprecated else ())
 
 
 def _wanted(

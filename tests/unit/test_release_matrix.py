@@ -141,3 +141,7 @@ def test_a_large_catalogue_is_planned_in_order_and_names_its_broken_recipe(tmp_p
     (workspace.recipes / "p299.yaml").write_text("name: p299\n")
     with pytest.raises(InputError, match=r"p299\.yaml"):
         plan_matrix(workspace)
+    (workspace.recipes / "p001.yaml").write_text("name: p001\n\tversions:\n")
+    with pytest.raises(InputError, match=r"p001\.yaml:2: .*\n.*p299\.yaml") as raised:
+        plan_matrix(workspace)
+    assert raised.value.hint == "indent with spaces, not tabs"

@@ -67,5 +67,9 @@ def test_docker_builds_the_same_wheel_as_podman(yard, debian_image):
         assert yard.run("image", "prepare", "debian", "--json", env=env).json["docker_host"] == host
         (job,) = yard.build("tiny", "--no-cache", "--out=docker", env=env).json["jobs"]
         left = subprocess.run(["docker", "-H", host, "ps", "-aq"], capture_output=True, check=True).stdout
+        history = ["docker", "-H", host, "events", "--since=1", "--until=0s", "--format={{.Action}}"]
+        actions = subprocess.run(history, capture_output=True, text=True, check=True).stdout.splitlines()
     assert job["status"] == "built" and not left
+    # Rootless Podman on cgroup v1 refuses to pause, and only Docker reports a commit's pause.
+    assert "commit" in actions and "pause" not in actions
     assert record_of(job["wheels"][0])["outputs"] == record_of(yard.wheels[0])["outputs"]

@@ -136,7 +136,8 @@ class Container:
     def commit(self, reference: str) -> None:
         repository, _, tag = reference.rpartition(":")
         changes = f'CMD ["/bin/bash"]\nLABEL {STARTED_LABEL}=no'
-        self.api.commit(self.id, repository=repository, tag=tag, changes=changes)
+        # Rootless Podman on cgroup v1 cannot pause. Nor is there a need: the last command has ended.
+        self.api.commit(self.id, repository=repository, tag=tag, changes=changes, pause=False)
 
     def was_out_of_memory(self) -> bool:
         return bool(self.api.inspect_container(self.id)["State"].get("OOMKilled"))

@@ -3,9 +3,9 @@
 import functools
 import math
 import os
+import signal
 import subprocess
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -108,13 +108,19 @@ def plan_matrix(workspace: Workspace, specs: Sequence[Spec] = (), changes: Chang
             raise no_such_package(spec, files, "recipe")
     names = {spec.name for spec in specs} or (files.keys() & changes.names if changes else files.keys())
     plan = functools.partial(_plan_package, workspace, specs, changes)
-    packages = [(name, files[name]) for name in sorted(names)]
-    if len(packages) > _PACKAGES_PER_TASK:
+    ordered = sorted(names)
+    paths = [files[name] for name in ordered]
+    if len(ordered) > _PACKAGES_PER_TASK:
+        from concurrent.futures import ProcessPoolExecutor
+
         # Checking every entry of every ledger takes seconds in a large catalogue.
-        with ProcessPoolExecutor(min(len(os.sched_getaffinity(0)), _MAX_WORKERS)) as pool:
-            planned = list(pool.map(plan, packages, chunksize=_PACKAGES_PER_TASK))
+        # Ctrl-C is left to this process: an idle worker would answer it with a traceback.
+        workers = min(os.cpu_count() or 1, _MAX_WORKERS)
+        leave_interrupts = functools.partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+        with ProcessPoolExecutor(workers, initializer=leave_interrupts) as pool:
+            planned = list(pool.map(plan, ordered, paths, chunksize=_PACKAGES_PER_TASK))
     else:
-        planned = list(map(plan, packages))
+        planned = list(map(plan, ordered, paths))
     if problems := [part for part in planned if isinstance(part, InputError)]:
         raise InputError("\n".join(e.message for e in problems[:MAX_PROBLEMS_SHOWN]), problems[0].hint)
     parts = [part for part in planned if isinstance(part, Matrix)]
@@ -125,24 +131,21 @@ def plan_matrix(workspace: Workspace, specs: Sequence[Spec] = (), changes: Chang
 
 
 def _plan_package(
-    workspace: Workspace, specs: Sequence[Spec], changes: Changes | None, package: tuple[str, Path]
+    workspace: Workspace, specs: Sequence[Spec], changes: Changes | None, name: str, file: Path
 ) -> Matrix | InputError:
     """An error is returned, not raised, so that one run names every broken file."""
-    name, file = package
     own = [spec for spec in specs if spec.name == name]
     try:
         wanted = _wanted(workspace, file, own)
     except InputError as error:
         return error
-    jobs, deprecated = [], False
-    for pinned, pythons in wanted:
-        if changes and not changes.touch(name, pinned.version):
-            continue
-        if pinned.deprecated and not own:
-            deprecated = True
-        else:
-            jobs.append(_job(workspace, pinned, pythons))
-    return Matrix(tuple(jobs), (name,) if deprecated else ())
+    touched = [
+        (pinned, pythons) for pinned, pythons in wanted if not changes or changes.touch(name, pinned.version)
+    ]
+    jobs = tuple(
+        _job(workspace, pinned, pythons) for pinned, pythons in touched if own or not pinned.deprecated
+    )
+    return Matrix(jobs, deprecated=(name,) if len(jobs) < len(touched) else ())
 
 
 def _wanted(

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 
@@ -69,6 +70,25 @@ def test_sigterm_unwinds_and_leaves_no_partial_download(tmp_path):
         finished.set()
     assert process.returncode == 130
     assert names_in(cache_folder() / "downloads") == names_in(tmp_path) == []
+
+
+def test_ctrl_c_in_a_large_matrix_causes_no_traceback(tmp_path):
+    """One worker waits on the last package's ledger, which is a pipe, while another has run out of work."""
+    pin = f'versions: {{"1.0": {{sha256: "{"0" * 64}"}}}}'
+    write_files(tmp_path / "recipes", {f"p{n:03}.yaml": f"name: p{n:03}\n{pin}\n" for n in range(201)})
+    (tmp_path / "packages").mkdir()
+    os.mkfifo(pipe := tmp_path / "packages/p200.yaml")
+    with subprocess.Popen(
+        [*COMMAND, "matrix"],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        with pipe.open("w"):
+            time.sleep(2)
+            os.killpg(process.pid, signal.SIGINT)
+        assert (process.stderr.read(), process.wait()) == (b"", 130)
 
 
 def test_the_schema_knows_the_fields_by_their_written_names():

@@ -1,17 +1,23 @@
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from builder.cli.options import AccelOption, PythonsOption, YesFlag, accel_of, engine_for, pythons_of
-from builder.cli.terminal import JsonFlag, print_json, print_table, say, workspace_of
+from builder.cli.terminal import JsonFlag, note, print_json, print_table, say, workspace_of
 
-group = typer.Typer(help="Prepare, list and prune images.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from builder.containers.images.saved import SavedImage
+
+group = typer.Typer(help="Prepare, save, load, list and prune images.", no_args_is_help=True)
+
+ImageArgument = Annotated[str, typer.Argument(metavar="IMAGE", help="manylinux, debian or an OCI reference.")]
 
 
 @group.command()
 def prepare(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="IMAGE", help="manylinux, debian or an OCI reference.")],
+    name: ImageArgument,
     python: PythonsOption = None,
     accel: AccelOption = None,
     force: Annotated[bool, typer.Option("--force", help="Build or pull it again.")] = False,
@@ -23,16 +29,12 @@ def prepare(
     from builder.containers.images.names import reference_of
     from builder.containers.images.prepare import prepare_image
     from builder.containers.twin.toolchain import get_toolchain
-    from builder.errors import InputError
-    from builder.pipeline.plan import Options
     from builder.pipeline.results import forget_platforms
-    from builder.pythons import oldest_first, python_problem
+    from builder.pythons import oldest_first
 
     workspace = workspace_of(context)
     reference = reference_of(name, workspace.settings)
-    wanted = Options(pythons=pythons_of(python)).pythons
-    for problem in filter(None, (python_problem(name, each) for each in wanted)):
-        raise InputError(f"--python: {problem}")
+    wanted = _pythons_for(name, python)
     with engine_for(workspace, yes, name) as engine:
         if force:
             forget_platforms(workspace.cache)
@@ -47,6 +49,75 @@ def prepare(
         digest = image.digest if image.reference == reference else image.id
         facts = {"reference": image.reference, "digest": digest, "pythons": pythons, "docker_host": host}
         print_json(facts | {"acceleration": acceleration.used})
+
+
+def _pythons_for(image: str, given: list[str] | None) -> tuple[str, ...]:
+    from builder.errors import InputError
+    from builder.pipeline.plan import Options
+    from builder.pythons import python_problem
+
+    wanted = Options(pythons=pythons_of(given)).pythons
+    for problem in filter(None, (python_problem(image, each) for each in wanted)):
+        raise InputError(f"--python: {problem}")
+    return wanted
+
+
+@group.command()
+def save(
+    context: typer.Context,
+    name: ImageArgument,
+    file: Annotated[Path, typer.Argument(metavar="FILE", dir_okay=False, help="The file to write.")],
+    python: PythonsOption = None,
+    accel: AccelOption = None,
+    yes: YesFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write an image with its layers and twins to a file, preparing it first if need be."""
+    from builder.containers.images.layers import with_pythons
+    from builder.containers.images.names import reference_of
+    from builder.containers.images.prepare import prepare_image
+    from builder.containers.images.saved import save_image
+
+    workspace = workspace_of(context)
+    reference, wanted = reference_of(name, workspace.settings), _pythons_for(name, python)
+    with engine_for(workspace, yes, name) as engine:
+        image = prepare_image(engine, name, reference)
+        with_pythons(engine, image, wanted)
+        saved = save_image(engine, image, accel_of(accel) or workspace.settings.accel, file)
+    _report(f"saved {saved.reference} in", saved, file, as_json)
+
+
+@group.command()
+def load(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A file that `image save` wrote.")],
+    yes: YesFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Take an image with its layers and twins from a file. Needs no network."""
+    import platform
+
+    from builder.containers.images.names import reference_of
+    from builder.containers.images.saved import load_image, read_saved
+    from builder.pipeline.results import forget_platforms
+
+    workspace, saved = workspace_of(context), read_saved(file)
+    if (current := reference_of(saved.name, workspace.settings)) != saved.reference:
+        note(f"warning: {saved.name} now means {current}, so builds will not use {saved.reference}")
+    if saved.twins and saved.machine != platform.machine():
+        note(f"warning: the twins in {file} are for {saved.machine}, and are left out")
+    with engine_for(workspace, yes) as engine:
+        forget_platforms(workspace.cache)
+        load_image(engine, saved, file)
+    _report(f"loaded {saved.reference} from", saved, file, as_json)
+
+
+def _report(done: str, saved: "SavedImage", file: Path, as_json: bool) -> None:
+    size, layers = file.stat().st_size, list(saved.images)[1:]
+    say(f"{done} {file} ({size / 1e6:.0f} MB; layers: {len(layers)}, twins: {len(saved.twins)})", as_json)
+    if as_json:
+        facts = {"reference": saved.reference, "file": str(file), "size": size}
+        print_json(facts | {"layers": layers, "twins": saved.twins})
 
 
 @group.command("list")

@@ -11,13 +11,16 @@ from builder.containers import REPOSITORY
 from builder.containers.engine.client import OWNER_LABEL, RUN_LABEL, Engine
 from builder.errors import NotReadyError
 
+_OWN_KINDS = ("layer", "debian", "loaded")
+
 
 @dataclass(frozen=True)
 class ListedImage:
     reference: str
     digest: str
     kind: str
-    """`debian`, `layer`, `replaced` (a newer one took its name), or `manylinux` for the official image."""
+    """`debian`, `layer`, `replaced` (a newer one took its name), `manylinux` for the official image,
+    or `loaded` for a registry's image that came from a file."""
     created: int
     size: int
 
@@ -51,7 +54,7 @@ def _is_ours(engine: Engine, image: dict[str, Any]) -> bool:
 def list_images(engine: Engine, manylinux: str) -> list[ListedImage]:
     """Newest first."""
     kinds = {_repository(manylinux): "manylinux"}
-    kinds |= {f"{REPOSITORY}/debian": "debian", f"{REPOSITORY}/layer": "layer"}
+    kinds |= {f"{REPOSITORY}/{kind}": kind for kind in _OWN_KINDS}
     found = []
     for image in engine.api.images():
         names = {name: kinds.get(_repository(name)) for name in _names(image)}
@@ -65,6 +68,18 @@ def list_images(engine: Engine, manylinux: str) -> list[ListedImage]:
     return sorted(found, key=lambda image: -image.created)
 
 
+def layers_on(engine: Engine, image_id: str) -> dict[str, str]:
+    """The id of each of our layers on top of an image, by its name."""
+    base = _layers(engine, image_id)
+    return {
+        name: image["Id"]
+        for image in engine.api.images(name=f"{REPOSITORY}/layer")
+        if image["Id"] != image_id and _layers(engine, image["Id"])[: len(base)] == base
+        for name in _names(image)
+        if _repository(name) == f"{REPOSITORY}/layer"
+    }
+
+
 def require_no_other_run(engine: Engine) -> None:
     """Between two containers, the engine cannot tell that a build still needs its image."""
     if any(folder != engine.scratch and is_alive(folder) for folder in engine.scratch.parent.glob("*/")):
@@ -75,7 +90,7 @@ def prune_images(engine: Engine, images: Sequence[ListedImage], keep: int, curre
     """Remove all but the `keep` newest of each kind of ours, except what is in use or underlies another."""
     in_use = {container["ImageID"].removeprefix("sha256:") for container in engine.api.containers(all=True)}
     old = [image for image in images if image.kind == "replaced"]
-    for kind in ("layer", "debian"):
+    for kind in _OWN_KINDS:
         own = [image for image in images if image.kind == kind]
         newest = list(dict.fromkeys(image.digest for image in own))[:keep]
         old += [image for image in own if image.digest not in newest]

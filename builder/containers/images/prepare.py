@@ -6,13 +6,14 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from docker.errors import APIError
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from builder.cache import code_key, key_of
+from builder.containers import REPOSITORY
 from builder.containers.engine.client import ENGINE_ERRORS, Engine
 from builder.containers.engine.container import GUEST
 from builder.containers.facts import Image, ImageFacts
@@ -20,16 +21,17 @@ from builder.containers.twin.compiler import twin_table
 from builder.disk import write_atomically
 from builder.errors import NotReadyError
 
-if TYPE_CHECKING:
-    from builder.containers.engine.client import Engine
-
 FIRST_ANSWER_TIMEOUT = 25
+LOADED = f"{REPOSITORY}/loaded"
+"""Where `image load` puts an image that came from a registry."""
 _WITH_ANY_PYTHON = 'for p in /opt/python/cp31*/bin/python; do [ -x "$p" ] && exec "$p" -IB "$@"; done; exit 9'
 
 
 def prepare_image(engine: Engine, name: str, reference: str, *, refresh: bool = False) -> Image:
     if name == "debian":
         image_id = image_once(engine, reference, lambda: _build_debian(engine, reference), refresh=refresh)
+    elif not refresh and not engine.image_id(reference) and (loaded := _loaded(engine, name, reference)):
+        return loaded
     else:
         image_id = image_once(engine, reference, lambda: _pull(engine, name, reference), refresh=refresh)
     details = engine.api.inspect_image(image_id)
@@ -37,6 +39,20 @@ def prepare_image(engine: Engine, name: str, reference: str, *, refresh: bool = 
         raise NotReadyError(f"image {reference} is for {details['Architecture']}, not riscv64")
     digest = _digest(name, reference, image_id, details.get("RepoDigests") or ())
     return Image(name, reference, image_id, digest, probe(engine, image_id, name))
+
+
+def loaded_name(reference: str, digest: str) -> str:
+    return f"{LOADED}:{key_of(reference)[:16]}-{digest.removeprefix('sha256:')}"
+
+
+def _loaded(engine: Engine, name: str, reference: str) -> Image | None:
+    start = loaded_name(reference, "")
+    for image in sorted(engine.api.images(name=LOADED), key=lambda image: -image["Created"]):
+        for tag in image["RepoTags"] or ():
+            if tag.startswith(start):
+                digest = f"sha256:{tag.removeprefix(start)}"
+                return Image(name, reference, image["Id"], digest, probe(engine, image["Id"], name))
+    return None
 
 
 def _build_debian(engine: Engine, reference: str) -> None:
@@ -105,7 +121,7 @@ def _pull(engine: Engine, name: str, reference: str) -> None:
         event = events.get()
 
 
-def probe(engine: "Engine", image_id: str, name: str) -> ImageFacts:
+def probe(engine: Engine, image_id: str, name: str) -> ImageFacts:
     wanted = [twin.image for twin in twin_table().twins]
     file = engine.cache / "images" / f"{key_of(image_id, wanted, code_key('guest/probe.py'))[:32]}.json"
     try:

@@ -1,0 +1,186 @@
+"""A prepared image, its layers and its twins as one file, for CI caches and machines without a network.
+
+The file is a zip, whose checksums show damage. It is not compressed: a CI cache does that itself, and faster.
+"""
+
+import os
+import platform
+import shutil
+import tarfile
+import zipfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+
+from builder import __version__
+from builder.cache import folder_once
+from builder.containers.engine.client import Engine
+from builder.containers.facts import Image
+from builder.containers.images.inventory import layers_on
+from builder.containers.images.prepare import loaded_name, probe
+from builder.containers.twin.python import objection_to
+from builder.containers.twin.toolchain import ccache_tools, get_toolchain, host_python
+from builder.disk import replacing
+from builder.errors import InputError, NotReadyError
+from builder.pythons import is_free_threaded, minor_of
+from builder.workspace import Accel
+
+_CONTENTS = "rvwheels-image.json"
+_IMAGES = "images.tar"
+_CHUNK = 1 << 20
+
+
+class SavedImage(BaseModel):
+    """What a file holds."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal[1] = 1
+    rvwheels: str = __version__
+    machine: str
+    """The host's CPU that the twins are for."""
+    name: str
+    reference: str
+    images: dict[str, str]
+    """The id of the image and of each layer, by its name in the engine."""
+    twins: tuple[Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*$")], ...]
+    """Entries of the cache's `twins` folder."""
+
+
+def save_image(engine: Engine, image: Image, accel: Accel, file: Path) -> SavedImage:
+    layers = layers_on(engine, image.id)
+    layered = [replace(image, id=each, facts=probe(engine, each, image.name)) for each in layers.values()]
+    twins = sorted({name for each in (image, *layered) for name in _twins_of(engine, each, accel)})
+    with _named_for_saving(engine, image) as name:
+        saved = SavedImage(
+            machine=platform.machine(),
+            name=image.name,
+            reference=image.reference,
+            images={name: image.id, **layers},
+            twins=tuple(twins),
+        )
+        write_saved(engine, saved, file)
+    return saved
+
+
+def _twins_of(engine: Engine, image: Image, accel: Accel) -> set[str]:
+    """Getting them makes those that no build has needed yet."""
+    toolchain, home = get_toolchain(engine, image, accel), engine.cache / "twins"
+    used = [mount.source for mount in toolchain.twin_mounts]
+    used += [ccache.folder] if (ccache := ccache_tools(engine, toolchain)) else []
+    for python in image.facts.pythons:
+        if host := host_python(engine, toolchain, minor_of(python)):
+            used += [mount.source for mount in host.mounts]
+            if toolchain.acceleration.used == "exact" and not is_free_threaded(python):
+                objection_to(host, engine, image, python)
+                used += home.glob(f"{python}-check-*")
+    return {path.name for path in used if path.parent == home}
+
+
+@contextmanager
+def _named_for_saving(engine: Engine, image: Image) -> Iterator[str]:
+    """An engine's archive keeps no registry digest, so a pulled image travels under a name that holds it."""
+    name = image.reference if image.name == "debian" else loaded_name(image.reference, image.digest)
+    with ExitStack() as stack:
+        if engine.image_id(name) is None:
+            engine.api.tag(image.id, *name.rsplit(":", 1))
+            stack.callback(engine.api.remove_image, name)
+        yield name
+
+
+def write_saved(engine: Engine, saved: SavedImage, file: Path) -> None:
+    engine.say(f"writing {file}")
+    with replacing(file) as unfinished, zipfile.ZipFile(unfinished, "w") as archive:
+        archive.writestr(_CONTENTS, saved.model_dump_json(indent=2))
+        # The SDK saves one image at a time, which would repeat the base for each layer.
+        address = f"{engine.api.base_url}/v{engine.api.api_version}/images/get"
+        with engine.api.get(address, params={"names": list(saved.images)}, stream=True) as response:
+            if not response.ok:
+                raise NotReadyError(f"the engine cannot save {saved.reference}: {response.text.strip()}")
+            with archive.open(_IMAGES, "w", force_zip64=True) as member:
+                member.writelines(response.iter_content(_CHUNK))
+        for name in saved.twins:
+            with (
+                archive.open(f"twins/{name}.tar", "w", force_zip64=True) as member,
+                tarfile.open(fileobj=member, mode="w|", bufsize=_CHUNK) as tar,
+            ):
+                tar.add(engine.cache / "twins" / name, ".")
+
+
+def read_saved(file: Path) -> SavedImage:
+    with _opened(file) as archive:
+        return SavedImage.model_validate_json(archive.read(_CONTENTS))
+
+
+def load_image(engine: Engine, saved: SavedImage, file: Path) -> None:
+    """What the engine or the cache has already is left as it is. Twins for another CPU are left out."""
+    with ThreadPoolExecutor(1) as pool:
+        twins = pool.submit(_load_twins, engine.cache, saved, file)
+        if any(engine.image_id(name) != image_id for name, image_id in saved.images.items()):
+            with _opened(file) as archive, archive.open(_IMAGES) as member:
+                for event in engine.api.load_image(iter(partial(member.read, _CHUNK), b"")):
+                    if "error" in event:
+                        raise NotReadyError(f"the engine cannot load {file}: {event['error']}")
+        twins.result()
+
+
+def _load_twins(cache: Path, saved: SavedImage, file: Path) -> None:
+    with _opened(file) as archive:
+        for name in saved.twins if saved.machine == platform.machine() else ():
+            folder_once(cache / "twins" / name, partial(_unpack, archive, f"twins/{name}.tar"))
+
+
+def _unpack(archive: zipfile.ZipFile, name: str, folder: Path) -> None:
+    """Twins hold links to paths in the container. They are made last, so nothing is written through one."""
+
+    def inside(text: str) -> Path:
+        path = PurePosixPath(text)
+        if path.is_absolute() or ".." in path.parts or any(folder / up in links for up in path.parents):
+            raise tarfile.TarError(f'"{text}" lies outside {name}')
+        return folder / path
+
+    links: dict[Path, tarfile.TarInfo] = {}
+    with archive.open(name) as member, tarfile.open(fileobj=member, mode="r|", bufsize=1 << 16) as tar:
+        for info in tar:
+            path = inside(info.name)
+            if info.isdir():
+                path.mkdir(exist_ok=True)
+            elif info.issym():
+                links[path] = info
+            elif info.islnk():
+                path.hardlink_to(inside(info.linkname))
+            elif content := tar.extractfile(info):
+                with path.open("wb") as target:
+                    shutil.copyfileobj(content, target, 1 << 16)
+                path.chmod(info.mode & 0o755)
+                os.utime(path, (info.mtime, info.mtime))  # bytecode is valid for one time of its source
+        member.read()  # the checksum is compared at the member's end, which tarfile need not reach
+    for info in links.values():
+        inside(info.name).symlink_to(info.linkname)
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        stream = file.open("rb")
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}", "`rvwheels image save` writes such a file") from None
+    try:
+        with stream, zipfile.ZipFile(stream) as archive:
+            yield archive
+    except ValidationError as error:
+        raise InputError(
+            f"{file} was saved in a form that this rvwheels does not know", "save it again"
+        ) from error
+    except (zipfile.BadZipFile, tarfile.TarError, KeyError, EOFError) as error:
+        cause = error.args[0] if error.args else "it is cut short"
+        raise InputError(
+            f"{file} is not a whole file from `rvwheels image save`: {cause}",
+            "copy or save it again, and decompress it if it is compressed",
+        ) from error

@@ -14,7 +14,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from builder.disk import replacing
+from builder.disk import ABANDONED_AFTER, listed, remove_abandoned, replacing
 
 _PACKAGE = Path(__file__).parent
 PARTS = {
@@ -33,8 +33,6 @@ PARTS = {
 }
 RUNS = "runs"
 """The scratch folders of runs. They are not entries: each run removes its own, and those of dead runs."""
-
-_ABANDONED_AFTER = 24 * 3600
 
 
 def key_of(*inputs: Any) -> str:
@@ -119,10 +117,10 @@ def is_alive(run_folder: Path) -> bool:
 
 def entries(cache: Path) -> Iterator[CacheEntry]:
     for part in PARTS:
-        for path in sorted((cache / part).glob("*")):
+        for path in listed(cache / part):
             try:
                 used = path.lstat().st_mtime
-                is_being_written = path.name.startswith(".") and time.time() - used < _ABANDONED_AFTER
+                is_being_written = path.name.startswith(".") and time.time() - used < ABANDONED_AFTER
                 if path.suffix != ".lock" and not is_being_written:
                     yield CacheEntry(part, path, _size(path), used)
             except FileNotFoundError:
@@ -137,10 +135,12 @@ def _size(path: Path) -> int:
 
 def prune(cache: Path, max_bytes: int) -> list[CacheEntry]:
     """Remove what was used longest ago until the rest fits. What a live run may be using stays."""
-    starts = [(run / "lock").stat().st_mtime for run in (cache / RUNS).glob("*") if is_alive(run)]
-    listed = sorted(entries(cache), key=lambda entry: entry.used)
-    excess, removed = sum(entry.size for entry in listed) - max_bytes, []
-    for entry in listed:
+    starts = [(run / "lock").stat().st_mtime for run in listed(cache / RUNS) if is_alive(run)]
+    for part in PARTS:
+        remove_abandoned(cache / part)
+    oldest_first = sorted(entries(cache), key=lambda entry: entry.used)
+    excess, removed = sum(entry.size for entry in oldest_first) - max_bytes, []
+    for entry in oldest_first:
         if excess <= 0 or (starts and entry.used >= min(starts) - 1):
             break
         with lock_for(entry.path):

@@ -9,7 +9,7 @@ from typing import Any
 from builder.history.report.analysis import Report
 from builder.history.report.tables import Cell, Link, headline, tables
 
-_WORST_FIRST = ("failed", "skipped", "built", "cached")
+_WORST_FIRST = ("failed", "cancelled", "skipped", "built", "cached")
 _LONGEST_NOTE = 600
 
 

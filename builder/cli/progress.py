@@ -1,15 +1,36 @@
 """Showing a run: a line for each step as it ends, and what is under way."""
 
+import functools
+import os
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
-from builder.cli.terminal import note, printable, shown
-from builder.pipeline.events import Event, JobResult, Message, Reporter, StepEnded, StepStarted
+from builder.cli import interrupts
+from builder.cli.activity import Activity
+from builder.cli.columns import wrapped
+from builder.cli.terminal import note, printable, shown, width_of
+from builder.errors import RvwheelsError
+from builder.pipeline.events import (
+    BuildsQueued,
+    Event,
+    JobResult,
+    LogOutput,
+    Message,
+    Reporter,
+    StepEnded,
+    StepStarted,
+)
+from builder.record import Record
+from builder.workspace import Workspace
 
 HEARTBEAT_SECONDS = 60
+SILENCE_SECONDS = 30
 STEPS_SHOWN = 8
+_TALKING_STEPS = ("before-all", "build", "test")
+"""Those that run the project's commands. Silence in another one means nothing."""
 
 
 def duration(seconds: float) -> str:
@@ -18,16 +39,26 @@ def duration(seconds: float) -> str:
 
 
 class Progress:
-    """A reporter. Running steps show on a terminal's last line, and in a log once a minute."""
+    """A reporter. What is under way shows on a terminal's last lines, and in a log once a minute.
 
-    def __init__(self, live: bool = True) -> None:
+    `verbose` shows the logs as they are written. The history of `workspace` tells how long a job will take.
+    """
+
+    def __init__(self, live: bool = True, verbose: bool = False, workspace: Workspace | None = None) -> None:
         self.results: list[JobResult] = []
-        self._running: dict[str, tuple[str, float]] = {}
+        self._verbose = verbose
+        self._workspace = workspace
+        self._running: dict[str, Activity] = {}
+        self._queue: BuildsQueued | None = None
+        self._introduced: set[str] = set()
+        self._expected: dict[str, tuple[float, float]] = {}
+        """By a job's label: when it began, and how long it usually takes."""
         self._explained: set[tuple[str, ...]] = set()
-        self._live = live and sys.stderr.isatty()
+        self._live = live and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._drawn = 0
         self._quiet_since = time.monotonic()
-        self._lock = threading.Lock()
-        self._done = threading.Event()
+        self._lock = threading.RLock()
+        self._is_over = False
 
     def __enter__(self) -> "Progress":
         threading.Thread(target=self._tick, daemon=True).start()
@@ -35,65 +66,136 @@ class Progress:
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._done.set()
-            self._status_line("")
+            self._is_over = True
+            self._draw([])
 
     def __call__(self, event: Event) -> None:
         with self._lock:
-            self._status_line("")
-            for line in self._lines(event):
+            if lines := self._lines(event):
+                self._draw([])
                 self._quiet_since = time.monotonic()
-                note(line)
+                note("\n".join(lines), verbatim=isinstance(event, LogOutput))
 
     def _lines(self, event: Event) -> list[str]:
         match event:
             case Message(text):
                 return [text]
-            case StepStarted(label, step):
-                self._running[label] = (step, time.monotonic())
-                return []
+            case BuildsQueued():
+                is_first, self._queue = self._queue is None, event
+                return self._queued() if is_first and not self._live else []
+            case StepStarted(label, step, jobs):
+                self._running[label] = Activity(step)
+                # A job that the cache answers goes no further than `fetch`, and has no log worth naming.
+                new = [job for job in jobs if job.id not in self._introduced and step != "fetch"]
+                return [line for job in new for line in self._introduction(job)]
+            case LogOutput(label, chunk):
+                return self._output(label, chunk) if label in self._running else []
             case StepEnded(label, step, seconds, ok):
-                self._running.pop(label, None)
-                return [f"{label}: {step} {'' if ok else 'failed after '}{duration(seconds)}"]
+                rest = self._output(label, b"\n") if label in self._running else []
+                files = self._running.pop(label, Activity(step)).files
+                compiled = f", {files} file{'s' * (files != 1)} compiled" if files else ""
+                # A step that did not pass is told of with its job.
+                return rest + [f"{label}: {step} {duration(seconds)}{compiled}"] * ok
             case JobResult():
                 self.results.append(event)
                 return self._ending(event)
 
+    def _introduction(self, job: Record) -> list[str]:
+        self._introduced.add(job.id)
+        lines = [f"{_label(job)}: log: {shown(Path(job.log))}"] if job.log else []
+        if usual := self._usual_seconds.get((job.name, job.python)):
+            self._expected[_label(job)] = (time.monotonic(), usual)
+            lines.append(f"{_label(job)}: expected to take about {duration(usual)}")
+        return lines
+
+    @functools.cached_property
+    def _usual_seconds(self) -> dict[tuple[str, str], float]:
+        if self._workspace:
+            from builder.history.indexing import open_history
+            from builder.history.queries import usual_seconds
+
+            with suppress(RvwheelsError, OSError), open_history(self._workspace, notify=note) as history:
+                return usual_seconds(history)
+        return {}
+
+    def _output(self, label: str, chunk: bytes) -> list[str]:
+        complete = self._running[label].take(chunk)
+        lines = complete.decode(errors="replace").splitlines() if self._verbose else []
+        return [f"{label} | {line}" for line in lines if line.strip()]
+
     def _ending(self, result: JobResult) -> list[str]:
-        record = result.record
-        label = f"{record.name} {record.version} {record.python}"
+        record, label = result.record, _label(result.record)
         if record.failure is None:
-            return [f"{label}: {record.status}" + (f": {record.reason}" if record.reason else "")]
+            # Of a job that never started there is nothing to tell, but for its row in the table.
+            reason = f": {record.reason}" if record.reason else ""
+            return [f"{label}: {record.status}{reason}"] if record.started_at else []
         is_new = result.explanation not in self._explained
         self._explained.add(result.explanation)
-        detail = "\n".join(result.explanation).splitlines() if is_new else ["the same as above"]
+        said = (f"step: {record.failure.step}", "  | rvwheels: error: ", "  | ==> ")
+        detail = [line for line in "\n".join(result.explanation).splitlines() if not line.startswith(said)]
+        detail = detail if is_new else ["the same as above"]
         detail += [f"log: {shown(Path(record.log))}"] if record.log else []
+        after = f" after {duration(record.steps[-1].seconds)}" if record.steps else ""
         return [
-            f"error: {label} failed in step {record.failure.step}",
+            f"error: {label} failed in step {record.failure.step}{after}",
             *(f"  {line}".rstrip() for line in detail),
         ]
 
     def _tick(self) -> None:
-        while not self._done.wait(0.25 if self._live else 5):
+        while not self._is_over:
+            time.sleep(0.25 if self._live else 5)
             with self._lock:
-                now = time.monotonic()
-                steps = [
-                    f"{label}: {step} {duration(now - start)}"
-                    for label, (step, start) in self._running.items()
-                ]
-                if len(steps) > STEPS_SHOWN:
-                    steps[STEPS_SHOWN:] = [f"and {len(steps) - STEPS_SHOWN} more"]
-                if self._live and not self._done.is_set():
-                    self._status_line(" | ".join(steps))
-                elif steps and now - self._quiet_since > HEARTBEAT_SECONDS:
-                    self._quiet_since = now
-                    note(f"still running: {' | '.join(steps)}")
+                if self._live and not self._is_over:
+                    self._draw(self._under_way())
+                elif time.monotonic() - self._quiet_since > HEARTBEAT_SECONDS and not self._is_over:
+                    self._quiet_since = time.monotonic()
+                    for line in self._under_way("still running: "):
+                        note(line)
 
-    def _status_line(self, text: str) -> None:
-        if self._live:
-            # With wrapping off, the line is cut at the terminal's edge and can always be erased.
-            sys.stderr.write(f"\r\x1b[K\x1b[?7l{printable(text)}\x1b[?7h")
+    def _under_way(self, prefix: str = "") -> list[str]:
+        if interrupts.happened():
+            return ["interrupted; cleaning up"]
+        running = list(self._running.items())
+        lines = [prefix + self._describe(label, activity) for label, activity in running[:STEPS_SHOWN]]
+        lines += [f"and {len(running) - STEPS_SHOWN} more"] * (len(running) > STEPS_SHOWN)
+        return lines + self._queued()
+
+    def _describe(self, label: str, activity: Activity) -> str:
+        now = time.monotonic()
+        parts = [f"{label}: {activity.step} {duration(now - activity.started)}"]
+        if activity.files:
+            of = f" of {activity.total}" if activity.total else ""
+            parts.append(f"file {activity.files}{of}: {activity.file}")
+        if activity.step in _TALKING_STEPS and now - activity.heard > SILENCE_SECONDS:
+            parts.append(f"no output for {duration(now - activity.heard)}")
+        if label in self._expected:
+            began, usual = self._expected[label]
+            left = usual - (now - began)
+            parts.append(f"about {duration(left)} left" if left > 0 else f"{duration(-left)} over the usual")
+        return ", ".join(parts)
+
+    def _queued(self) -> list[str]:
+        if not (self._queue and self._queue.count):
+            return []
+        more = self._queue.count - len(self._queue.first)
+        return [f"queued: {', '.join(self._queue.first)}" + (f" and {more} more" if more else "")]
+
+    def _draw(self, lines: list[str]) -> None:
+        """Replace what was drawn last. The cursor stays on its last line."""
+        if not (lines or self._drawn):
+            return
+        with suppress(OSError):  # the terminal is gone
+            text = wrapped(printable("\n".join(lines)), width_of(sys.stderr) or 80)
+            # What has scrolled off the screen cannot be erased, and neither can a line that it wrapped.
+            rows = text.split("\n")[: (os.get_terminal_size(sys.stderr.fileno()).lines or 24) - 1]
+            erase = "\x1b[A" * (self._drawn - 1) + "\r\x1b[J"
+            sys.stderr.write(f"{erase}\x1b[?7l" + "\n".join(rows) + "\x1b[?7h")
             sys.stderr.flush()
+            self._drawn = len(rows) if lines else 0
+
+
+def _label(record: Record) -> str:
+    return f"{record.name} {record.version} {record.python}"
 
 
 def check_reporter(progress: Reporter) -> tuple[Reporter, list[JobResult]]:

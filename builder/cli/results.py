@@ -1,13 +1,15 @@
 """The end of a run: the table of jobs, the exit code, analyses of failures, and the copy of their logs."""
 
+import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from builder.cli.actions import append_summary
 from builder.cli.markdown import summary_of
 from builder.cli.progress import duration
-from builder.cli.terminal import note, print_json, print_table, shown
+from builder.cli.terminal import note, print_json, print_table, say, shown, width_of
 from builder.pipeline.events import JobResult
 from builder.pipeline.plan import PlannedBuild
 from builder.workspace import Workspace
@@ -31,7 +33,7 @@ def job_rows(results: Iterable[JobResult]) -> list[dict[str, Any]]:
                 "name": record.name,
                 "version": record.version,
                 "python": python,
-                "status": "failed" if record.status == "cancelled" else record.status,
+                "status": record.status,
                 "wheels": [str(wheel) for wheel in result.wheels],
                 "log": record.log,
                 "built_with": record.python,
@@ -51,10 +53,17 @@ def planned_rows(build: PlannedBuild) -> list[dict[str, Any]]:
 
 
 def print_jobs(rows: Sequence[dict[str, Any]], as_json: bool) -> None:
+    wheels = [Path(wheel) for row in rows for wheel in row["wheels"]]
+    width = width_of(sys.stderr if as_json else sys.stdout)
+    # A wheel's name alone nearly fills 80 columns.
+    names_only = width is not None and any(len(shown(wheel)) > width for wheel in wheels)
+
     def outcome(row: dict[str, Any]) -> str:
         if row["status"] == "failed" and row["log"]:
-            return shown(Path(row["log"]))
-        return " ".join(shown(Path(wheel)) for wheel in row["wheels"]) or row.get("reason") or ""
+            # A lone job's log was named on the line above the table.
+            return shown(Path(row["log"])) if len(rows) > 1 else ""
+        names = [Path(wheel).name if names_only else shown(Path(wheel)) for wheel in row["wheels"]]
+        return " ".join(names) or row.get("reason") or ""
 
     if rows:
         cells = [
@@ -63,12 +72,14 @@ def print_jobs(rows: Sequence[dict[str, Any]], as_json: bool) -> None:
                 row["version"],
                 row["python"],
                 row["status"],
-                duration(row["seconds"]) if "seconds" in row else "",
+                duration(row["seconds"]) if row.get("log") else "",
                 outcome(row),
             ]
             for row in rows
         ]
         print_table(["package", "version", "python", "status", "time", "result"], cells, as_json)
+    for folder in dict.fromkeys(wheel.parent for wheel in wheels if names_only):
+        say(f"the wheels are in {shown(folder)}", as_json)
     if as_json:
         print_json({"jobs": list(rows)})
 
@@ -95,7 +106,8 @@ def close_run(
                 note(f"{record.name} {record.version} {record.python}: log-analyzer:{answer}")
             cause = next((line for line in result.explanation if line.startswith("cause: ")), None)
             more[log] = {"cause": cause, "analysis": analysis}
-            files += keep_explanation(result, Path(log), analysis)
+            with suppress(OSError):  # on a full disk, which the failure itself has named
+                files += keep_explanation(result, Path(log), analysis)
     finally:
         rows = [row | more.get(row["log"], {}) for row in job_rows(results)]
         print_jobs(rows, as_json)

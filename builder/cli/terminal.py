@@ -1,13 +1,16 @@
 """What all commands share: the workspace, `--json`, and printing that leaves users' text as it is."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
+
+from builder.cli.columns import table_lines, wrapped
 
 if TYPE_CHECKING:
     from builder.workspace import Workspace
@@ -29,14 +32,23 @@ def printable(text: str) -> str:
     return _CONTROL.sub("\ufffd", text)
 
 
-def say(text: str, as_json: bool = False) -> None:
-    """A line of the result: on standard output, unless that is kept for JSON."""
-    typer.echo(printable(text), err=as_json)
+def say(text: str, as_json: bool = False, *, verbatim: bool = False) -> None:
+    """A line of the result: on standard output, unless that is kept for JSON.
+
+    A terminal gets it broken between words, unless it is `verbatim`: code, or a format for programs.
+    """
+    width = None if verbatim else width_of(sys.stderr if as_json else sys.stdout)
+    typer.echo(wrapped(printable(text), width) if width else printable(text), err=as_json)
 
 
-def note(text: str) -> None:
+def note(text: str, *, verbatim: bool = False) -> None:
     """Progress and warnings: always on standard error."""
-    typer.echo(printable(text), err=True)
+    say(text, as_json=True, verbatim=verbatim)
+
+
+def width_of(stream: TextIO) -> int | None:
+    """None for a file or a pipe, where a line stays whole so that it can be searched."""
+    return (os.get_terminal_size(stream.fileno()).columns or None) if stream.isatty() else None
 
 
 def print_json(document: Any) -> None:
@@ -50,11 +62,9 @@ def json_was_printed() -> bool:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], as_json: bool = False) -> None:
-    """Plain aligned columns, never wrapped, so that paths can be copied and lines searched."""
-    cells = [list(headings), *([" ".join(cell.split()) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip(), as_json)
+    cells = [list(headings), *([printable(" ".join(cell.split())) for cell in row] for row in rows)]
+    for line in table_lines(cells, width_of(sys.stderr if as_json else sys.stdout)):
+        say(line, as_json, verbatim=True)
 
 
 def shown(path: Path) -> str:
@@ -63,4 +73,4 @@ def shown(path: Path) -> str:
 
 
 def confirm(question: str) -> bool:
-    return sys.stdin is not None and sys.stdin.isatty() and typer.confirm(question, err=True)
+    return sys.stdin.isatty() and typer.confirm(question, err=True)

@@ -1,27 +1,76 @@
 """Handing each build to an executor once those that it needs have ended."""
 
 import heapq
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 
+from builder.cache import PARTS
+from builder.disk import listed, remove_abandoned
 from builder.errors import NotReadyError
 from builder.fleet.executor import Executor, ExecutorOptions, LocalExecutor, skip_jobs
 from builder.fleet.order import QueuedBuild, order_builds
-from builder.pipeline.events import JobResult, Message
-from builder.pipeline.plan import PlannedBuild
+from builder.pipeline.events import BuildsQueued, Event, JobResult, Message
+from builder.pipeline.plan import Job, PlannedBuild
+from builder.pipeline.recorder import INTERRUPTED_EXIT_CODE
 from builder.pipeline.run import Run
+from builder.record import Record
 
 _READERS = 8
+_RECENT_RUNS = 20
+_QUEUED_NAMED = 5
 
 
 def run_builds(run: Run, builds: Sequence[PlannedBuild], choice: ExecutorOptions) -> None:
     if builds:
-        run = replace(run, executor=choice.executor)
-        with _executor(run, choice) as executor:
-            coordinate(run, queue_builds(run, builds), executor)
+        answered: set[tuple[str, str]] = set()
+        report = run.report
+
+        def watch(event: Event) -> None:
+            if isinstance(event, JobResult):
+                label = f"{event.record.name} {event.record.version}"
+                answered.update((label, python) for python in event.pythons)
+            report(event)
+
+        run = replace(run, executor=choice.executor, report=watch)
+        try:
+            _remove_partial_files(run)
+            with _executor(run, choice) as executor:
+                coordinate(run, queue_builds(run, builds), executor)
+        except KeyboardInterrupt:
+            for build in builds:
+                for job in build.jobs:
+                    if (build.label, job.python) not in answered:
+                        report(_never_started(run, build, job))
+            raise
+
+
+def _remove_partial_files(run: Run) -> None:
+    """Those that a killed run left, also in folders that this one is not going to write."""
+    folders = [run.out, *(run.workspace.cache / part for part in PARTS)]
+    with suppress(OSError):
+        folders += [run.out / "sources", *listed(run.out / "sources")]
+        folders += listed(run.workspace.runs)[-_RECENT_RUNS:]
+    for folder in folders:
+        remove_abandoned(folder)
+
+
+def _never_started(run: Run, build: PlannedBuild, job: Job) -> JobResult:
+    """Its record is not written: thousands of them would hold up the end of an interrupted run."""
+    record = Record(
+        id=f"{run.id} {build.label} {job.python}",
+        run=run.id,
+        name=build.recipe.canonical_name,
+        version=build.recipe.version,
+        python=job.python,
+        status="cancelled",
+        reason="interrupted while queued",
+        queued_at=run.queued_at,
+    )
+    return JobResult(record, job.serves, exit_code=INTERRUPTED_EXIT_CODE)
 
 
 def _executor(run: Run, choice: ExecutorOptions) -> AbstractContextManager[Executor]:
@@ -74,6 +123,7 @@ def coordinate(run: Run, ordered: Sequence[QueuedBuild], executor: Executor) -> 
     while queue.unfinished:
         while queued := queue.take(executor):
             executor.start(queued)
+        run.report(BuildsQueued(len(queue.waiting), tuple(itertools.islice(queue.waiting, _QUEUED_NAMED))))
         for label, results in executor.wait() if queue.unfinished else ():
             queue.finish(label, results)
 
@@ -83,6 +133,7 @@ class _Queue:
 
     def __init__(self, run: Run, ordered: Sequence[QueuedBuild]) -> None:
         self.unfinished = len(ordered)
+        self.waiting = dict.fromkeys(queued.build.label for queued in ordered)
         self._run = run
         self._ordered = ordered
         self._places = {queued.build.label: place for place, queued in enumerate(ordered)}
@@ -100,6 +151,7 @@ class _Queue:
     def take(self, executor: Executor) -> QueuedBuild | None:
         while heaps := [heap for native, heap in self._ready.items() if heap and executor.has_room(native)]:
             queued = self._ordered[heapq.heappop(min(heaps, key=lambda heap: heap[0]))[1]]
+            del self.waiting[queued.build.label]
             if pythons := self._not_skipped(queued):
                 return replace(queued, build=replace(queued.build, pythons=pythons))
             self.finish(queued.build.label, [])

@@ -2,6 +2,7 @@
 
 import os
 import statistics
+from collections import defaultdict
 from dataclasses import dataclass
 
 from packaging.utils import canonicalize_name
@@ -30,6 +31,21 @@ def expected_seconds(history: History, name: str) -> float | None:
     rows = history.database.execute(query, (canonicalize_name(name), RECORDS, _RECENT_BUILDS))
     builds: list[float] = [seconds for (seconds,) in rows]
     return statistics.median(builds) if builds else None
+
+
+def usual_seconds(history: History) -> dict[tuple[str, str], float]:
+    """By package and Python: the median time of its last jobs that were really built."""
+    query = """
+        SELECT package, python, seconds FROM (
+            SELECT package, python, seconds,
+                row_number() OVER (PARTITION BY package, python ORDER BY at DESC) AS age
+            FROM jobs WHERE source = ? AND status = 'built' AND seconds IS NOT NULL
+        ) WHERE age <= ?
+    """
+    times = defaultdict(list)
+    for package, python, seconds in history.database.execute(query, (RECORDS, _RECENT_BUILDS)):
+        times[package, python].append(seconds)
+    return {job: statistics.median(seconds) for job, seconds in times.items()}
 
 
 def find_breakage(

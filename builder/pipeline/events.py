@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -18,9 +19,28 @@ class Message:
 
 
 @dataclass(frozen=True)
+class BuildsQueued:
+    """What has not started yet. Told again as the queue moves."""
+
+    count: int
+    first: tuple[str, ...]
+    """The labels of the next few."""
+
+
+@dataclass(frozen=True)
 class StepStarted:
     label: str
     step: str
+    jobs: tuple[Record, ...] = ()
+    """Those that share the step, as they stand."""
+
+
+@dataclass(frozen=True)
+class LogOutput:
+    """A piece of a log, cut anywhere. A log may be gigabytes long, so a reporter must not keep these."""
+
+    label: str
+    chunk: bytes
 
 
 @dataclass(frozen=True)
@@ -41,7 +61,7 @@ class JobResult:
     explanation: tuple[str, ...] = ()
 
 
-Event = Message | StepStarted | StepEnded | JobResult
+Event = Message | BuildsQueued | StepStarted | LogOutput | StepEnded | JobResult
 Reporter = Callable[[Event], None]
 
 
@@ -55,18 +75,28 @@ class Log:
 
     def write(self, chunk: bytes) -> None:
         for file in self.files:
-            file.write(chunk)
+            try:
+                file.write(chunk)
+            except OSError as error:
+                error.filename = file.name
+                raise
+        self.report(LogOutput(self.label, chunk))
 
     def line(self, text: str) -> None:
         """On a line of its own, also after output that did not end its last one."""
-        for file in self.files:
-            is_at_start = file.tell() == 0 or os.pread(file.fileno(), 1, file.tell() - 1) == b"\n"
-            file.write((b"" if is_at_start else b"\n") + f"{text}\n".encode(errors="replace"))
+        self._add_line(text)
+        self.report(LogOutput(self.label, f"\n{text}\n".encode(errors="replace")))
 
     def tell(self, text: str) -> None:
         """For the log and the user alike."""
-        self.line(text)
+        self._add_line(text)
         self.report(Message(f"{self.label}: {text}"))
+
+    def _add_line(self, text: str) -> None:
+        for file in self.files:
+            is_at_start = file.tell() == 0 or os.pread(file.fileno(), 1, file.tell() - 1) == b"\n"
+            with suppress(OSError):  # a job has to be able to end on a full disk too
+                file.write((b"" if is_at_start else b"\n") + f"{text}\n".encode(errors="replace"))
 
 
 @dataclass(frozen=True)

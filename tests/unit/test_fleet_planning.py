@@ -21,6 +21,7 @@ from builder.fleet.remote.reply import SentFile, collect, receive
 from builder.fleet.remote.request import RequestPacker
 from builder.fleet.remote.slurm import job_parameters
 from builder.pipeline.build import run_build
+from builder.pipeline.events import JobResult
 from builder.pipeline.plan import Options, PlannedBuild, select_builds
 from builder.pipeline.recorder import Recorder
 from builder.pipeline.run import open_run
@@ -130,7 +131,7 @@ def test_a_failure_skips_only_the_same_python_of_all_that_need_it(run, events):
     executor = OneAtATime(run, failing=[("base", "cp313")])
     coordinate(run, order_builds(builds, requirements, {}), executor)
     assert executor.started[1:] == [("app", "cp312"), ("top", "cp312"), ("other", "cp312", "cp313")]
-    reasons = [event.record.reason for event in events[1:]]
+    reasons = [event.record.reason for event in events if isinstance(event, JobResult)][1:]
     assert reasons == ["needs base 1.0, which failed", "needs app 1.0, which was skipped"]
 
 

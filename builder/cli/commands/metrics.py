@@ -39,10 +39,11 @@ def command(
             note(f"warning: {problem}")
         metrics = None if serve else collect_metrics(history, time.time())
     if metrics and as_json:
-        say(json.dumps(metrics.overall | {"groups": metrics.groups}))  # indenting is several times slower
+        # Indenting is several times slower.
+        say(json.dumps(metrics.overall | {"groups": metrics.groups}), verbatim=True)
     elif metrics:
         for family in exposition(metrics):
-            say(family)
+            say(family, verbatim=True)
     else:
         from builder.history.metrics import MetricsServer
 

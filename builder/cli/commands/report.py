@@ -76,7 +76,7 @@ def command(
     if as_json:
         print_json(asdict(report))
     if as_markdown:
-        say(markdown(report, top), as_json)
+        say(markdown(report, top), as_json, verbatim=True)
     elif not as_json:
         say(headline(report))
         for table in tables(report, top):

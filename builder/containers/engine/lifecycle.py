@@ -38,7 +38,7 @@ def open_engine(
             try:
                 yield engine
             finally:
-                _clear_leftovers(engine, lambda other: other == run)
+                _clear_own(engine, run)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
@@ -54,6 +54,14 @@ def try_engine(check: Check, cache: Path) -> Check:
     except NotReadyError as error:
         return Check(check.name, False, error.message)
     return Check(check.name, True, f"{check.detail} ({version}){warning}")
+
+
+def _clear_own(engine: Engine, run: str) -> None:
+    try:
+        _clear_leftovers(engine, lambda other: other == run)
+    except KeyboardInterrupt:  # only the first signal raises, so the second attempt gets to its end
+        _clear_leftovers(engine, lambda other: other == run)
+        raise
 
 
 def _clear_dead_runs(engine: Engine, runs: Path) -> None:

@@ -9,7 +9,7 @@ from builder.fleet.executor import ExecutorOptions, Finished, fail_build, skip_j
 from builder.fleet.order import QueuedBuild
 from builder.fleet.remote.reply import BuildReply, finished_jobs, receive
 from builder.fleet.remote.request import BuildRequest, RequestPacker
-from builder.pipeline.events import JobResult, Message, StepEnded, StepStarted
+from builder.pipeline.events import JobResult, LogOutput, Message, StepEnded, StepStarted
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.recorder import Recorder
 from builder.pipeline.run import Run
@@ -89,6 +89,8 @@ class RemoteExecutor:
     def _take_in(self, label: str, outcome: BuildReply | RvwheelsError) -> list[JobResult]:
         run, sent = self._run, self._sent.pop(label)
         is_back = isinstance(outcome, BuildReply)
+        for job in outcome.jobs if isinstance(outcome, BuildReply) else ():
+            run.report(LogOutput(label, job.log.content))
         run.report(StepEnded(label, run.executor, time.monotonic() - sent.at, is_back))
         try:
             if isinstance(outcome, RvwheelsError):

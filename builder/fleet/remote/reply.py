@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 
 from builder.cache import key_of
-from builder.disk import write_atomically
+from builder.disk import listed, scratch_in, write_atomically
 from builder.errors import NotReadyError, RvwheelsError
 from builder.pipeline import results
 from builder.pipeline.events import JobResult
@@ -71,7 +70,7 @@ def collect(ticket: str, results: Sequence[JobResult], out: Path, messages: Sequ
         )
         for result in results
     ]
-    owed = sorted(out.glob("sources/*/*"))
+    owed = [path for folder in listed(out / "sources") if folder.is_dir() for path in listed(folder)]
     sources = [SentFile.of(str(path.relative_to(out)), path.read_bytes()) for path in owed if path.is_file()]
     return BuildReply(ticket, tuple(jobs), tuple(sources), tuple(messages))
 
@@ -112,8 +111,8 @@ def _receive_job(run: Run, ticket: str, job: SentJob, to_wheelhouse: bool) -> Jo
     wheels = []
     for wheel, sent in job.wheels:
         passed = at_home(sent)
-        with TemporaryDirectory(dir=run.folder, prefix=".") as folder:
-            copy = Path(folder, wheel.name)
+        with scratch_in(run.folder) as folder:
+            copy = folder / wheel.name
             copy.write_bytes(wheel.content)
             remember(run.workspace.cache, ticket, copy, passed)
             wheels += [deliver(copy, passed, run.out)] if to_wheelhouse else []

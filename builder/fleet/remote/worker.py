@@ -74,7 +74,12 @@ def build_in(folder: Path, request: BuildRequest) -> BuildReply:
         request.options, out=folder / OUT, trial=replace(trial, source=trial.source and folder / TRIAL)
     )
     events: list[Event] = []
-    with open_run(workspace, options, events.append, run_build, lambda _: request.choice.yes) as run:
+
+    def keep(event: Event) -> None:
+        if isinstance(event, JobResult | Message):
+            events.append(event)
+
+    with open_run(workspace, options, keep, run_build, lambda _: request.choice.yes) as run:
         run = replace(run, id=request.run, executor=request.choice.executor, queued_at=request.queued_at)
         try:
             _unpack(folder, request)

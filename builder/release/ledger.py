@@ -6,7 +6,9 @@ A yanked file still counts: its name is taken, so building it again could never 
 
 import errno
 import functools
+import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -22,15 +24,18 @@ from builder.pythons import serves
 from builder.recipe import values as v
 from builder.recipe.document import Document, parse_document, read_text
 from builder.recipe.model import Section
-from builder.release.ledger_text import render
+from builder.release.ledger_text import read_rendered, render
 from builder.sources.http import redacted
 from builder.workspace import Workspace
 
 LEDGER_FORMAT = 1
 MAX_BYTES = 50_000_000
+_PLAIN_URL = re.compile(r"https?://[\w.:/%+~-]+", re.ASCII)
 
 
 def _public_url(url: str) -> str:
+    if _PLAIN_URL.fullmatch(url):
+        return url
     if urlsplit(url).scheme not in ("http", "https", "file"):
         raise ValueError("must be an http, https or file URL")
     return redacted(url).partition("#")[0]
@@ -66,6 +71,46 @@ class Entry(Section):
     model_config = ConfigDict(validate_by_name=True)
 
 
+class TestedOn(Entry):
+    python: v.Text
+    cpu: v.Text | None = None
+    """The emulated CPU. None on a riscv64 host."""
+    machine: v.Text | None = None
+    kernel: v.Text | None = None
+
+
+class BundledFile(Entry):
+    filename: v.Text
+    package: v.Text | None = None
+    version: v.Text | None = None
+    license: v.Text | None = None
+
+
+class UpstreamDifference(Entry):
+    kind: v.Text
+    message: v.Text
+
+
+class BuildFacts(Entry):
+    """What a wheel's record tells its users. It names no path, host or person of the farm."""
+
+    image: v.Text | None = None
+    image_digest: v.Text | None = None
+    compiler: v.Text | None = None
+    """exact, compatible, emulated or native."""
+    source: v.Text | None = None
+    """A git commit, or `sha256:` and the hash of an archive or a folder."""
+    rvwheels: v.Text | None = None
+    run_url: Url | None = None
+    test_script: bool = False
+    """Whether the recipe has tests beyond the imports."""
+    tested: tuple[TestedOn, ...] = ()
+    bundled: tuple[BundledFile, ...] = ()
+    differences: tuple[UpstreamDifference, ...] = ()
+    waived: dict[v.Text, v.Text] = Field(default_factory=dict)
+    """The reason for each audit rule whose finding was accepted."""
+
+
 class ReleasedFile(Entry):
     filename: Annotated[FileName, AfterValidator(_valid_if_wheel)]
     url: Url
@@ -79,6 +124,14 @@ class ReleasedFile(Entry):
     """Set when METADATA is published at the URL plus `.metadata`."""
     yank_reason: v.Text | None = None
     """Any text, even none at all, means that the file is yanked."""
+    build: BuildFacts | None = None
+    """Unknown for an imported file."""
+
+    @property
+    def glibc(self) -> str | None:
+        """The oldest glibc that the wheel installs on, such as 2.31."""
+        tags = re.findall(r"manylinux_(\d+)_(\d+)_", self.filename.rpartition("-")[2])
+        return ".".join(min(tags, key=lambda tag: tuple(map(int, tag)))) if tags else None
 
 
 class SourceFile(Entry):
@@ -148,7 +201,7 @@ def ledger_path(workspace: Workspace, name: str) -> Path:
 
 def ledger_names(workspace: Workspace) -> list[str]:
     """The packages that have a ledger."""
-    paths = [path for path in workspace.packages.glob("*.yaml") if not path.name.startswith(".")]
+    paths = list(workspace.packages.glob("[!.]*.yaml"))
     for path in paths:
         if path != (expected := ledger_path(workspace, path.stem)):
             raise InputError(f"packages/{path.name}: not a normalised name", f"rename it to {expected.name}")
@@ -162,13 +215,23 @@ def read_ledger(workspace: Workspace, name: str) -> Ledger:
 
 def ledger_text(workspace: Workspace, name: str) -> str | None:
     path = ledger_path(workspace, name)
-    return read_text(path, f"packages/{path.name}", MAX_BYTES) if path.exists() else None
+    try:
+        path.lstat()  # `exists` would take an unreadable folder, or a broken link, for a missing ledger
+    except FileNotFoundError:
+        if workspace.packages.is_symlink():
+            workspace.packages.stat()
+        return None
+    return read_text(path, f"packages/{path.name}", MAX_BYTES)
 
 
 def parse_ledger(text: str | None, name: str) -> Ledger:
     name = canonicalize_name(name)
     if text is None:
         return Ledger(name=name)
+    if (data := read_rendered(text)) and data.get("format") == str(LEDGER_FORMAT):
+        with suppress(ValidationError):  # only the parser knows the line to blame
+            if canonicalize_name((ledger := Ledger.model_validate(data)).name) == name:
+                return ledger
     document = parse_document(text, f"packages/{name}.yaml", MAX_BYTES)
     ledger = _validated(document)
     if canonicalize_name(ledger.name) != name:

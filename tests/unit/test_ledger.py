@@ -1,10 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from builder.errors import InputError
+from builder.recipe.document import Blank, parse_document
 from builder.release.ledger import (
     Release,
     ReleasedFile,
@@ -13,7 +14,8 @@ from builder.release.ledger import (
     read_ledger,
     update_ledger,
 )
-from builder.release.ledger_text import render
+from builder.release.ledger_text import read_rendered, render
+from builder.release.published import published_wheels
 from builder.workspace import open_workspace
 
 PYTHONS = ("cp312", "cp313", "cp314", "cp314t")
@@ -141,6 +143,45 @@ def test_any_text_survives_between_comments(text):
     ledger = parse_ledger(written, "demo")
     assert (ledger.release("1.10").comment, ledger.release("2.0").warning) == (text, text)
     assert render(data, written) == written
+
+
+def typed(value):
+    if isinstance(value, dict):
+        return [(key, typed(item)) for key, item in value.items()]
+    return tuple(map(typed, value)) if isinstance(value, list) else (value, isinstance(value, Blank))
+
+
+RENDERED = {
+    "format": "1",
+    "versions": {
+        "1.0": {"patches": ["a b.patch", "b"], "files": [{"url": "https://a/b", "python": ">=3"}]},
+        "2rc1": {"files": [{"build": {"tested": [{"python": "cp313", "cpu": "u54"}]}, "a": ""}, {"b": "1"}]},
+        "3": {},
+    },
+}
+PIECES = [*" -:#'\"\n\t\r{}&*!|>,?\\é", "  ", ": ", "- ", " #", "null", "~", "{}", "a", "url: b\n", ""]
+
+
+def test_the_usual_layout_is_read_without_the_parser():
+    assert read_rendered(render(RENDERED, None)) == RENDERED
+
+
+@settings(max_examples=400)
+@given(st.lists(st.tuples(st.integers(0, 330), st.integers(0, 4), st.sampled_from(PIECES)), max_size=2))
+def test_the_quick_reader_agrees_with_the_parser_or_leaves_the_text_to_it(edits):
+    text = render(RENDERED, None)
+    for position, removed, piece in edits:
+        text = text[:position] + piece + text[position + removed :]
+    if (data := read_rendered(text)) is not None:
+        assert typed(data) == typed(parse_document(text, "ledger").data)
+
+
+def test_published_wheels_are_listed_like_an_index_with_the_glibc_that_they_need(workspace):
+    add(workspace, "1.0", "py3-none-manylinux_2_39_riscv64.manylinux_2_5_riscv64", yank_reason="")
+    add(workspace, "2.0", "py3-none-any", metadata_sha256="a" * 64)
+    listed = [(str(f.version), f.yanked, f.has_metadata) for f in published_wheels(workspace, "Demo")]
+    assert listed == [("1.0", True, False), ("2.0", False, True)]
+    assert [r.files[0].glibc for r in read_ledger(workspace, "demo").versions.values()] == ["2.5", None]
 
 
 @pytest.mark.parametrize(

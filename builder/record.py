@@ -14,6 +14,8 @@ RECORD_FORMAT = 1
 RECORD_SUFFIX = ".record.json"
 
 Status = Literal["running", "built", "cached", "failed", "skipped", "cancelled"]
+RecipeOrigin = Literal["workspace", "catalogue", "none", "port"]
+"""With `none` the recipe holds only the source, and with `port` also what porting learnt."""
 
 
 class Fact(BaseModel):
@@ -103,6 +105,20 @@ class Tested(Fact):
     cpu: str | None
     """The emulated rv64gc CPU, or None on a riscv64 host, where that baseline was not tried."""
     requirements: tuple[Requirement, ...] = ()
+    machine: Literal["container", "vm"] = "container"
+    kernel: str | None = None
+    """The riscv64 kernel's release, where there was one."""
+    notes: tuple[str, ...] = ()
+    """What the test could not show, such as a module that needs an optional package."""
+
+
+class UpstreamDifference(Fact):
+    """How a wheel differs from upstream's wheel of the same version."""
+
+    kind: Literal["module", "program", "data", "library", "license", "tag", "requirement", "size"]
+    message: str
+    names: tuple[str, ...] = ()
+    """What upstream's wheel has, and this one lacks."""
 
 
 class BundledLibrary(Fact):
@@ -174,6 +190,7 @@ class Record(Fact):
     started_at: datetime | None = None
     finished_at: datetime | None = None
     inputs: Inputs = Inputs()
+    recipe_origin: RecipeOrigin | None = None
     image: ImageUsed | None = None
     acceleration: Acceleration | None = None
     host: Host | None = None
@@ -182,6 +199,7 @@ class Record(Fact):
     requirements: tuple[Requirement, ...] = ()
     steps: tuple[StepTime, ...] = ()
     findings: tuple[Finding, ...] = ()
+    differences: tuple[UpstreamDifference, ...] = ()
     tested: tuple[Tested, ...] = ()
     bundled: tuple[BundledLibrary, ...] = ()
     copyleft_sources: tuple[CopyleftSource, ...] = ()

@@ -17,6 +17,7 @@ from builder.recipe.model import PinnedRecipe
 from builder.recipe.values import Duration, Size
 
 Accel = Literal["auto", "compatible", "off"]
+TestMachine = Literal["container", "vm"]
 
 
 def _dashed(name: str) -> str:
@@ -45,6 +46,8 @@ class Settings(BaseModel):
         (), description="Pythons for recipes that name none, in place of the image's default set."
     )
     accel: Accel = Field("auto", description="Default for `--accel`.")
+    test_machine: TestMachine = Field("container", description="Default for `--test-machine`.")
+    catalogue: bool = Field(True, description="Use the recipes that ship with rvwheels where there is none.")
     jobs: PositiveInt | None = Field(None, description="Cores for a whole run. Default: all.")
     out: str = Field("wheelhouse", description="Where wheels are delivered, relative to the workspace.")
     extra_indexes: tuple[str, ...] = Field((), description="Further indexes for requirements.")
@@ -108,6 +111,10 @@ class Workspace:
     def image_for(self, recipe: PinnedRecipe, flag: str | None = None) -> str:
         from_recipe = None if "image" in self.overridden else recipe.image
         return flag or from_recipe or self.settings.image
+
+    def test_machine_for(self, recipe: PinnedRecipe, flag: TestMachine | None = None) -> TestMachine:
+        from_recipe = None if "test-machine" in self.overridden else recipe.test.machine
+        return flag or from_recipe or self.settings.test_machine
 
     def pythons_for(self, recipe: PinnedRecipe, image: str, flag: tuple[str, ...] = ()) -> tuple[str, ...]:
         from_recipe = () if "pythons" in self.overridden else recipe.pythons

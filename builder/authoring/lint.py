@@ -163,7 +163,9 @@ def patch_remarks(
             if (first := seen.setdefault((name, version), folder)) != folder:
                 yield error(folder, f"{first.relative_to(patches.parent)} is for this version too; keep one")
             applied = patch_files(folder)
-            for path in sorted(folder.rglob("[!.]*")):
+            for path in sorted(
+                Path(top, n) for top, _, names in walked(folder) for n in names if n[0] != "."
+            ):
                 if path in applied:
                     yield from (error(path, *problem) for problem in _problems(path))
                 elif path.suffix.lower() in (".patch", ".diff"):

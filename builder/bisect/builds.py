@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from builder.bisect.case import Case
 from builder.bisect.outcomes import Outcome, outcome_of, raise_for_infrastructure
@@ -59,8 +60,7 @@ class TrialBuilds:
 
     def key(self, point: Point) -> str:
         """Equal for two builds only if they have the same inputs, though tags move and folders change."""
-        # Saved bisections hold these keys: a new recipe field must stay out of the dump while it is unset.
-        given = (self.pinned.origin, self.pinned.patches, self.case.recipe.model_dump(mode="json"))
+        given = (self.pinned.origin, self.pinned.patches, _as_saved(self.case.recipe))
         return key_of(given, self.case.python, self.run.accel, self.image(point.image).id, point.commits)
 
     def build(self, point: Point) -> Outcome:
@@ -112,6 +112,23 @@ class TrialBuilds:
             git(folder, "init", "--quiet", "--template=")
             git(folder, "add", "--all", "--force", "--intent-to-add")
         return Trial(source=folder)
+
+
+_LATER_FIELDS = {
+    "build": ("overrides", "also", "parallel", "may-fail"),
+    "licenses": ("withheld-sources",),
+    "test": ("machine", "may-fail"),
+    "limits": ("runner", "job-per-python"),
+}
+
+
+def _as_saved(recipe: PinnedRecipe) -> dict[str, Any]:
+    """Saved bisections hold a hash of this, so a field newer than they are stays out while it is unset."""
+    whole, chosen = (recipe.model_dump(mode="json", exclude_defaults=flag) for flag in (False, True))
+    for section, names in _LATER_FIELDS.items():
+        for name in set(names) - set(chosen.get(section, ())):
+            del whole[section][name]
+    return whole
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from builder.cli.terminal import confirm, note
 if TYPE_CHECKING:
     from builder.containers.engine.client import Engine
     from builder.containers.engine.container import Container
-    from builder.workspace import Accel, Workspace
+    from builder.workspace import Accel, TestMachine, Workspace
 
 ImportOption = Annotated[
     list[Path] | None,
@@ -29,6 +29,11 @@ class AccelChoice(StrEnum):
     off = "off"
 
 
+class MachineChoice(StrEnum):
+    container = "container"
+    vm = "vm"
+
+
 ImageOption = Annotated[
     str | None, typer.Option("--image", metavar="IMAGE", help="manylinux, debian or an OCI reference.")
 ]
@@ -42,10 +47,18 @@ AccelOption = Annotated[
         "--accel", help="auto: an exact twin; compatible: also the same GCC major; off: emulate all."
     ),
 ]
+TestMachineOption = Annotated[
+    MachineChoice | None,
+    typer.Option("--test-machine", help="Test in a container, or on a riscv64 kernel in a virtual machine."),
+]
 YesFlag = Annotated[bool, typer.Option("--yes", "-y", help="Install what the host lacks without asking.")]
 
 
 def accel_of(choice: AccelChoice | None) -> "Accel | None":
+    return choice.value if choice else None
+
+
+def machine_of(choice: MachineChoice | None) -> "TestMachine | None":
     return choice.value if choice else None
 
 

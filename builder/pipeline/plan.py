@@ -3,20 +3,21 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from builder.containers.images.names import reference_of
 from builder.errors import InputError
 from builder.pythons import check_python, is_free_threaded, oldest_first, python_problem
 from builder.recipe.document import read_document
-from builder.recipe.loading import label_of, load_recipe, recipe_files
+from builder.recipe.loading import find_recipe, label_of, load_recipe, recipe_files
 from builder.recipe.model import Limits, PinnedRecipe
 from builder.recipe.values import bytes_of
-from builder.record import Requirement
+from builder.record import RecipeOrigin, Requirement
+from builder.sources.catalogue import carried_over, shipped_recipe, takes_sdists
 from builder.sources.tree import Trial
 from builder.spec import Spec
-from builder.workspace import Accel, Workspace
+from builder.workspace import Accel, TestMachine, Workspace
 
 BYTES_PER_COMPILE = 1 << 30
 
@@ -39,6 +40,9 @@ class Options:
     """Build requirements to use in place of a new resolution, for `verify`."""
     local_wheels: tuple[Path, ...] = ()
     """Wheels that requirements may be met with, besides those on the indexes."""
+    test_machine: TestMachine | None = None
+    port: bool = True
+    """Work out a recipe for a package that has none."""
 
     def __post_init__(self) -> None:
         try:
@@ -67,6 +71,7 @@ class PlannedBuild:
     pythons: tuple[str, ...]
     needed_by: tuple[str, ...] = ()
     """For the build of a requirement: the packages that led to it, outermost first."""
+    origin: RecipeOrigin = "workspace"
 
     @property
     def label(self) -> str:
@@ -82,14 +87,25 @@ class PlannedBuild:
         return tuple(jobs[python] for python in oldest_first(jobs))
 
 
-def plan_build(workspace: Workspace, recipe: PinnedRecipe, options: Options) -> PlannedBuild:
+def plan_build(
+    workspace: Workspace, recipe: PinnedRecipe, options: Options, origin: RecipeOrigin = "workspace"
+) -> PlannedBuild:
     image = workspace.image_for(recipe, options.image)
     pythons = workspace.pythons_for(recipe, image, options.pythons)
     for python in pythons:
         if problem := python_problem(image, python):
             where = "--python" if options.pythons else _where_pythons(workspace, recipe, python)
             raise InputError(f"{where}: {problem}")
-    return PlannedBuild(recipe, image, reference_of(image, workspace.settings), pythons)
+    return PlannedBuild(recipe, image, reference_of(image, workspace.settings), pythons, origin=origin)
+
+
+def plan_release(workspace: Workspace, bare: PinnedRecipe, options: Options) -> PlannedBuild:
+    """For an sdist that `bare` only pins: with the workspace's recipe, else the catalogue's, else none."""
+    if own := find_recipe(workspace.recipes, bare.name):
+        return plan_build(workspace, carried_over(own, bare) or bare, options)
+    if (shipped := shipped_recipe(workspace, bare.name)) and (recipe := carried_over(shipped, bare)):
+        return plan_build(workspace, recipe, options, "catalogue")
+    return plan_build(workspace, bare, options, "none")
 
 
 def _where_pythons(workspace: Workspace, recipe: PinnedRecipe, python: str) -> str:
@@ -108,30 +124,34 @@ def plan_builds(workspace: Workspace, specs: Sequence[Spec], options: Options) -
     files = recipe_files(workspace.recipes)
     builds: dict[str, PlannedBuild] = {}
     for spec in specs:
-        recipes = _recipes_for(workspace, spec, files.get(spec.name), options.trial)
-        for recipe in recipes[-1:] if options.trial else recipes:
-            build = plan_build(workspace, recipe, options)
+        for build in _builds_for(workspace, spec, files.get(spec.name), options):
             if spec.glob is not None or options.trial or options.build_tag:
                 builds[build.label] = build
             elif unreleased := _unreleased(workspace, build):
-                builds.setdefault(build.label, PlannedBuild(recipe, build.image, build.reference, unreleased))
+                builds.setdefault(build.label, replace(build, pythons=unreleased))
     return list(builds.values())
 
 
-def _recipes_for(workspace: Workspace, spec: Spec, file: Path | None, trial: Trial) -> list[PinnedRecipe]:
+def _builds_for(workspace: Workspace, spec: Spec, file: Path | None, options: Options) -> list[PlannedBuild]:
     if file is not None:
         recipe = load_recipe(file)
-        return [recipe.at(version) for version in spec.select(recipe.versions)]
-    if trial.source:
-        return [PinnedRecipe(name=spec.name, version="0")]  # the folder itself knows its version
+        versions = spec.select(recipe.versions)[-1 if options.trial else 0 :]
+        return [plan_build(workspace, recipe.at(version), options) for version in versions]
+    if options.trial.source:  # the folder itself knows its version
+        return [plan_build(workspace, PinnedRecipe(name=spec.name, version="0"), options)]
+    only_newest = -1 if options.trial or spec.glob is None else 0
+    if (shipped := shipped_recipe(workspace, spec.name)) and not takes_sdists(shipped):
+        versions = spec.select(shipped.versions)[only_newest:]
+        return [plan_build(workspace, shipped.at(version), options, "catalogue") for version in versions]
     from builder.sources.index.sdist import recipe_from_index
     from builder.sources.index.settings import configured_indexes
 
-    return recipe_from_index(spec, configured_indexes(workspace.settings.extra_indexes))
+    releases = recipe_from_index(spec, configured_indexes(workspace.settings.extra_indexes))
+    return [plan_release(workspace, bare, options) for bare in releases[only_newest:]]
 
 
 def _unreleased(workspace: Workspace, build: PlannedBuild) -> tuple[str, ...]:
-    if not workspace.packages.is_dir():
+    if not os.path.lexists(workspace.packages):
         return build.pythons
     from builder.release.ledger import missing_pythons
 

@@ -12,6 +12,7 @@ from packaging.version import Version
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from builder.disk import listed
 from builder.errors import InputError
 from builder.recipe.document import Document, Location, read_document
 from builder.recipe.model import PinnedRecipe, Recipe
@@ -32,7 +33,7 @@ Problem = tuple[Location, str]
 
 
 def yaml_files(folder: Path) -> list[Path]:
-    paths = sorted(folder.iterdir()) if folder.is_dir() else []
+    paths = listed(folder)
     return [path for path in paths if path.suffix.lower() in (".yaml", ".yml") and path.name[0] != "."]
 
 

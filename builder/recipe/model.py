@@ -67,12 +67,23 @@ class Build(Section):
     requires: tuple[v.RequirementText, ...] = Field(
         (), description="Requirements beyond the project's own; `{version}` is filled in."
     )
+    overrides: tuple[v.RequirementText, ...] = Field(
+        (), description="Build requirements that replace the project's own of the same name."
+    )
     config_settings: dict[v.Text, v.TextOrList] = Field(
         default_factory=dict, description="Passed to the build backend."
     )
     before_all: v.Text = Field("", description="Bash, once per version.")
     before_each: v.Text = Field("", description="Bash, once per Python.")
     run: v.Text = Field("", description="The `script` driver's bash; leaves a wheel in `$WHEEL_DIR`.")
+    also: tuple[v.PackageName, ...] = Field(
+        (), description="Further distributions that the build leaves wheels of."
+    )
+    parallel: bool = Field(True, description="Compile the files of a setuptools extension side by side.")
+    may_fail: dict[v.Text, v.Reason] = Field(
+        default_factory=dict,
+        description="Extensions that may fail to compile, by glob, each with its reason.",
+    )
 
 
 class Repair(Section):
@@ -94,6 +105,10 @@ class Licenses(Section):
         default_factory=dict,
         description="Licences of bundled libraries that no system package owns, by glob.",
     )
+    withheld_sources: dict[v.Text, v.Reason] = Field(
+        default_factory=dict,
+        description="System packages whose copyleft source is not published with the wheel, each with its reason.",
+    )
 
 
 class Audit(Section):
@@ -112,6 +127,13 @@ class Tests(Section):
     )
     network: bool = Field(False, description="Give the tests the host's network.")
     run: v.Text = Field("", description="Bash, in a fresh environment outside the source tree.")
+    machine: Literal["container", "vm"] | None = Field(
+        None, description="Where the tests run. Default: `container`."
+    )
+    may_fail: dict[v.Text, v.Reason] = Field(
+        default_factory=dict,
+        description="Libraries and programs that need not load or start, by glob, each with its reason.",
+    )
 
 
 class Limits(Section):
@@ -121,6 +143,8 @@ class Limits(Section):
     jobs: PositiveInt | None = Field(None, description="Most cores to use.")
     memory: v.Size | None = Field(None, description="Most memory for all jobs together, such as `8G`.")
     native: bool = Field(False, description="Build only on a riscv64 machine.")
+    runner: v.Text | None = Field(None, description="The label of the CI runner that builds it.")
+    job_per_python: bool = Field(False, description="In CI, build each Python in a job of its own.")
 
 
 class Fields(Section):

@@ -155,6 +155,8 @@ class Failure(Fact):
     test_exit_code: int | None = None
     """Set if the test script ran, and failed."""
     timed_out: bool = False
+    line: str | None = None
+    """The log's first real error, if a command failed."""
 
 
 class CacheUse(Fact):

@@ -70,7 +70,7 @@ def consent(yes: bool) -> Callable[[str], bool]:
     def ask(commands: str) -> bool:
         listed = "".join(f"\n  {line}" for line in commands.splitlines())
         if yes:
-            note(f"setting up this machine:{listed}")
+            note(f"setting up this machine:{listed}", verbatim=True)
         return yes or confirm(
             f"This machine is not ready. These commands would set it up:{listed}\nRun them?"
         )

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from builder.diagnosis.log import BLOCK, Line, LogReader, blocks_of
+from builder.diagnosis.log import BLOCK, Line, LogReader, blocks_of, shown
 from builder.diagnosis.signatures import RANKS, Match, Signature, known_failures
 from builder.errors import InputError
 
 UNKNOWN = "unknown"
+_OWN_LINES = ("rvwheels: ", "==> ")
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,15 @@ class Explanation:
     fix: str
     infrastructure: bool
     """The machine or a service was at fault, not the package."""
+    line: str = ""
+    """The first real error alone; the last thing that a tool said if there is no such line."""
 
     def lines(self) -> list[str]:
-        shown = [f"step: {self.step}"] if self.step else []
-        shown += [f"  | {line}".rstrip() for line in self.excerpt]
+        head = [f"step: {self.step}"] if self.step else []
+        head += [f"  | {line}".rstrip() for line in self.excerpt]
         first, *recipe = self.fix.splitlines() or [""]
-        shown += [f"cause: {self.summary} [{self.cause}]", f"fix: {first}"]
-        return shown + [f"    {line}" for line in recipe]
+        head += [f"cause: {self.summary} [{self.cause}]", f"fix: {first}"]
+        return head + [f"    {line}" for line in recipe]
 
 
 def explain_log(log: Path) -> Explanation:
@@ -68,6 +71,10 @@ class _Evidence:
     match: Match
     excerpt: list[str]
     after_stop: bool
+
+    @property
+    def line(self) -> str:
+        return shown(self.match.line.text, self.match.column).strip()
 
 
 @dataclass
@@ -147,19 +154,27 @@ def _explain(chunks: Iterable[bytes]) -> Explanation:
             if reader.tail
             else "unknown; the log is empty"
         )
+        fix = known_failures().unknown_fix
         return Explanation(
-            UNKNOWN, summary, scan.step, tuple(reader.tail), known_failures().unknown_fix, False
+            UNKNOWN, summary, scan.step, tuple(reader.tail), fix, False, _last_said(reader.tail)
         )
-    signature, excerpt = best.match.signature, best.excerpt
+    signature, excerpt, line = best.match.signature, best.excerpt, best.line
     summary, fix = known_failures().describe(best.match)
     if signature.looks_back:
         earlier = scan.survived | {s: e for s, e in scan.found.items() if s.rank in ("cause", "error")}
         if reason := _most_telling(earlier):
-            excerpt = reason.excerpt
+            excerpt, line = reason.excerpt, reason.line
             if reason.match.signature.id != UNKNOWN:
                 why, fix = known_failures().describe(reason.match)
                 summary = f"{summary}: {why}"
-    return Explanation(signature.id, summary, scan.step, tuple(excerpt), fix, signature.infrastructure)
+    line = _last_said(excerpt) if line.startswith(_OWN_LINES) else line
+    return Explanation(signature.id, summary, scan.step, tuple(excerpt), fix, signature.infrastructure, line)
+
+
+def _last_said(lines: list[str]) -> str:
+    return next(
+        (line.strip() for line in lines[::-1] if line.strip() and not line.startswith(_OWN_LINES)), ""
+    )
 
 
 def _most_telling(found: dict[Signature, _Evidence]) -> _Evidence | None:

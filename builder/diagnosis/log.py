@@ -52,7 +52,7 @@ def _text(raw: bytes) -> str:
     return _TIMESTAMP.sub("", raw.decode(errors="replace"), count=1).rstrip()
 
 
-def _shown(text: str, column: int = 0) -> str:
+def shown(text: str, column: int = 0) -> str:
     start = max(0, column - SHOWN_WIDTH // 3) if len(text) > SHOWN_WIDTH else 0
     end = start + SHOWN_WIDTH
     return ("…" if start else "") + _CONTROL.sub("\ufffd", text[start:end]) + ("…" if end < len(text) else "")
@@ -93,13 +93,13 @@ class LogReader:
         """The line and its neighbours. The list grows by itself if they reach into the next block."""
         excerpt = [
             *self._before(self._block.rfind(b"\n", 0, line.start) + 1, BEFORE),
-            _shown(line.text, column),
+            shown(line.text, column),
         ]
         self._continue(excerpt, self._block.find(b"\n", line.start) + 1, AFTER)
         return excerpt
 
     def _line(self, start: int, end: int) -> str:
-        return _shown(_text(self._block[start : min(end, start + 2 * _REACH)]))
+        return shown(_text(self._block[start : min(end, start + 2 * _REACH)]))
 
     def _before(self, start: int, count: int) -> list[str]:
         lines: list[str] = []

@@ -45,6 +45,9 @@ class LazyEngine:
     def open(self, debian_image: bool = False) -> "Engine":
         from builder.containers.engine.lifecycle import open_engine
 
+        # Not behind the lock, which is held while an image is prepared: an interrupt cannot wait for that.
+        if self._engine:
+            return self._engine
         with self._lock:
             if self._engine is None:
                 opening = open_engine(self._cache, self._say, self._consent, debian_image=debian_image)

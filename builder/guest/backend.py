@@ -146,7 +146,8 @@ def seed_temporary_names() -> None:
 
 def build(backend: Any, request: dict[str, Any]) -> None:
     seed_temporary_names()
-    if "setuptools" in sys.modules and setuptools_is_in(PARALLEL_SETUPTOOLS, "parallel compiling"):
+    is_wanted = request.get("parallel", True) and "setuptools" in sys.modules
+    if is_wanted and setuptools_is_in(PARALLEL_SETUPTOOLS, "parallel compiling"):
         PARALLEL.enable(int(os.environ.get("JOBS", "1")))
     backend.build_wheel(os.environ["WHEEL_DIR"], request["config_settings"] or None)
 

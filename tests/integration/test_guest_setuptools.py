@@ -1,4 +1,4 @@
-"""backend.py and parallel_compile.py with real releases of setuptools, and the host's gcc."""
+"""The scripts that patch setuptools, with real releases of it and the host's gcc."""
 
 import functools
 import json
@@ -101,8 +101,9 @@ def serial_wheel(release, tmp_path_factory):
     return wheel_in(folder)
 
 
-def build(folder, site, more_setup="", expect=0, **env):
+def build(folder, site, more_setup="", expect=0, parallel=True, **env):
     request = {"backend": "setuptools.build_meta", "backend_path": [], "config_settings": {}}
+    request |= {"parallel": parallel}
     files = {f"{name}.c": f"int {name}(void) {{ return 1; }}\n" for name in "abcd"}
     files |= {"request.json": json.dumps(request | {"requires": ["wheel"]}), "cc": COMPILER}
     write_files(folder, files | {"setup.py": SETUP.format(more_setup)})
@@ -127,6 +128,54 @@ def test_sources_compile_at_the_same_time_and_give_the_serial_bytes(release, ser
     assert (tmp_path / "compiles").read_text() == "(())"
     assert (tmp_path / "runs").read_text() == "+"
     assert wheel_in(tmp_path) == serial_wheel
+
+
+def test_the_off_switch_compiles_one_source_at_a_time(release, serial_wheel, tmp_path):
+    assert notices(build(tmp_path, release(NEWEST), parallel=False)) == []
+    assert (tmp_path / "compiles").read_text() == "()()"
+    assert wheel_in(tmp_path) == serial_wheel
+
+
+GUARDED = """
+import os, runpy, sys
+sys.path.append({!r})
+__import__("setuptools_guard").enable(os.path.abspath("failures"))
+sys.argv[1:] = ["build_ext", "--build-lib=out"]
+runpy.run_path("setup.py", run_name="__main__")
+"""
+
+CATCHES_ERRORS = """
+from setuptools.command.build_ext import build_ext
+
+class Build(build_ext):
+    def build_extension(self, extension):
+        for each in (Extension("probe", ["bad.c"]), extension):
+            try:
+                super().build_extension(each)
+            except Exception:
+                pass
+
+modules = [Extension("tiny", ["a.c", "b.cpp"]), Extension("caught", ["bad.c"])]
+options = {"cmdclass": {"build_ext": Build}, "ext_package": "tiny"}
+"""
+
+
+@pytest.mark.parametrize(
+    ("version", "flag"), [(OLD, "-DGIVEN"), (NEWEST, "-DGIVEN"), (NEWEST, "-O0 -UNDEBUG")]
+)
+def test_flags_follow_the_interpreters_own_and_a_caught_failure_is_noted(release, tmp_path, version, flag):
+    defaults = "defined __OPTIMIZE__ && defined NDEBUG"
+    right = f"{defaults} && GIVEN" if flag == "-DGIVEN" else "!defined __OPTIMIZE__ && !defined NDEBUG"
+    source = f"#if !({right})\n#error wrong flags\n#endif\n"
+    files = {"a.c": source, "b.cpp": source, "bad.c": "#error bad\n"}
+    setup = SETUP.format(CATCHES_ERRORS + f"assert os.environ['CFLAGS'] == {flag!r}")
+    write_files(tmp_path, files | {"setup.py": "import os\n" + setup})
+    script = GUARDED.format(str(GUEST))
+    done = run_python("-c", script, cwd=tmp_path, PYTHONPATH=release(version), CFLAGS=flag, CXXFLAGS=flag)
+    assert (done.returncode, notices(done)) == (0, []), done.stdout
+    assert [line.split("\t")[:2] for line in (tmp_path / "failures").read_text().splitlines()] == [
+        ["tiny", "tiny.caught"]
+    ], done.stdout
 
 
 def test_an_old_setuptools_compiles_in_parallel_and_is_asked_for_its_requirements(release, tmp_path):

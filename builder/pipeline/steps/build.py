@@ -13,6 +13,7 @@ from builder.errors import FailedError
 from builder.pipeline.drivers import Driver
 from builder.pipeline.environment import BuildEnvironment
 from builder.pipeline.environment.compiler_cache import count_hits
+from builder.pipeline.environment.setuptools_guard import guarded, require_all_extensions
 from builder.pythons import is_free_threaded, serves
 from builder.record import CacheUse
 from builder.wheel.reader import elf_files
@@ -38,10 +39,10 @@ def built_wheel(
     """`emulated` gives a fresh environment to start again in, should the interpreter's twin give up."""
     with ExitStack() as stack:
         try:
-            used, container = stack.enter_context(driver.build(environment))
+            used, container = stack.enter_context(driver.build(guarded(environment)))
         except NeedsEmulationError as error:
             environment.log.tell(f"{error.message}, so it starts again; {error.hint}")
-            used, container = stack.enter_context(driver.build(emulated()))
+            used, container = stack.enter_context(driver.build(guarded(emulated())))
         yield BuiltWheel(_take_wheel(used), used, container, count_hits(used.folder))
 
 
@@ -59,6 +60,7 @@ def _take_wheel(environment: BuildEnvironment) -> Path:
         raise FailedError(str(error), "check build.run") from error
     if not elf_files(wheel):
         raise FailedError(f"the build fell back to pure Python: {wheel.name} holds no riscv64 code")
+    require_all_extensions(environment, wheel)
     kind, out = environment.recipe.build.kind, environment.folder.private / "retagged"
     out.mkdir()
     if kind == "py3-none":

@@ -122,6 +122,12 @@ class Recorder:
         for fact in facts:
             self._record = with_fact(self._record, fact)
 
+    def take_build_from(self, earlier: Record) -> None:
+        """The wheel is that job's, and so is all that is known of how it was compiled."""
+        self.add(*filter(None, [earlier.image, earlier.acceleration]), *earlier.bundled)
+        self.add(BuildRequirements(earlier.requirements))
+        self._record = self._record.model_copy(update={"compiled_in": earlier.compiled_in or earlier.run})
+
     def answer_for(self, pythons: tuple[str, ...]) -> None:
         """Only the wheel's name shows all that it serves: a project may make an abi3 wheel unasked."""
         self._job = Job(self._job.python, pythons)

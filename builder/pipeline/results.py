@@ -12,7 +12,7 @@ from builder import __version__
 from builder.cache import key_of, lock_for, rvwheels_key
 from builder.containers.images.names import is_fixed
 from builder.disk import replacing, sha256_of, write_atomically
-from builder.pipeline.events import BuildRequirements, JobResult
+from builder.pipeline.events import JobResult
 from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.recorder import Recorder, still_open
 from builder.pipeline.run import Run
@@ -23,6 +23,7 @@ from builder.sources.http import redacted
 from builder.sources.tree import Sources
 
 _ONLY_DESCRIBES = {"notes", "deprecated", "warning", "pythons", "image", "limits"}
+_ONLY_JUDGES = {"audit", "test"}
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def result_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
     recipe = {name: value for name, value in inputs.recipe.items() if name not in _ONLY_DESCRIBES}
     tools = [importlib.metadata.version(name) for name in ("auditwheel", "patchelf", "cibuildwheel")]
     extra_indexes = run.workspace.settings.extra_indexes
-    given = inputs.model_dump(exclude={"key", "recipe"})
+    given = inputs.model_dump(exclude={"key", "build_key", "recipe"})
     return key_of(
         recipe,
         given,
@@ -70,6 +71,12 @@ def result_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
         tools,
         rvwheels_key(),
     )
+
+
+def build_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
+    """Of what decides the wheel's bytes, and not whether it passes."""
+    recipe = {name: value for name, value in inputs.recipe.items() if name not in _ONLY_JUDGES}
+    return result_key(run, inputs.model_copy(update={"recipe": recipe}), platform, job)
 
 
 def _platform_file(run: Run, build: PlannedBuild) -> Path:
@@ -97,7 +104,7 @@ def find_result(run: Run, build: PlannedBuild, key: str) -> tuple[Path, Record] 
     entry = run.workspace.cache / "results" / key
     for wheel in entry.glob("*.whl"):
         record = passed_record(wheel)
-        if record is None or _uses_replaced_wheel(record, run.out):
+        if record is None or uses_replaced_wheel(record, run.out):
             continue
         served = {python for python in build.pythons if serves(wheel.name, python)}
         if served <= {test.python for test in record.tested}:
@@ -106,7 +113,7 @@ def find_result(run: Run, build: PlannedBuild, key: str) -> tuple[Path, Record] 
     return None
 
 
-def _uses_replaced_wheel(record: Record, out: Path) -> bool:
+def uses_replaced_wheel(record: Record, out: Path) -> bool:
     """Whether a requirement that was built here has since been built again, with other bytes."""
     used = [*record.requirements, *(pin for test in record.tested for pin in test.requirements)]
     own = [(out / pin.filename, pin.sha256) for pin in used if pin.url is None]
@@ -130,18 +137,15 @@ def reuse_results(
     reused = []
     for recorder in (each for each in recorders if each.is_open):
         key = result_key(run, inputs, platform, recorder.job)
-        recorder.add(inputs.model_copy(update={"key": key}))
+        keys = {"key": key, "build_key": build_key(run, inputs, platform, recorder.job)}
+        recorder.add(inputs.model_copy(update=keys))
         if run.options.force or run.options.no_cache or not (found := find_result(run, build, key)):
             continue
         wheel, stored = found[0], _with_copyleft_sources(run, found[1])
         delivered = deliver(wheel, stored, run.out)
         recorder.log.line(f"nothing has changed since run {stored.run}")
-        recorder.add(
-            *filter(None, [stored.image, stored.acceleration]), BuildRequirements(stored.requirements)
-        )
-        recorder.add(
-            *stored.findings, *stored.tested, *stored.bundled, *stored.copyleft_sources, *stored.outputs
-        )
+        recorder.take_build_from(stored)
+        recorder.add(*stored.findings, *stored.tested, *stored.copyleft_sources, *stored.outputs)
         served = tuple(python for python in build.pythons if serves(wheel.name, python))
         recorder.answer_for(served)
         reused.append(recorder.close(recorder.ended("cached"), [delivered]))

@@ -42,6 +42,8 @@ class Origin(Fact):
 class Inputs(Fact):
     key: str = ""
     """A hash over every input, equal for two jobs exactly when they should give the same result."""
+    build_key: str = ""
+    """The same without `test` and `audit`: equal for two jobs that should compile the same wheel."""
     recipe: dict[str, Any] = {}
     """The recipe with this version's overrides merged in."""
     source: Origin | None = None
@@ -188,6 +190,8 @@ class Record(Fact):
     """Why the job was skipped or cancelled."""
     trial: str | None = None
     """Set for unreleased code (`--ref`, `--pr`, `--source`). Such a wheel cannot be published."""
+    compiled_in: str | None = None
+    """The earlier run that compiled the wheel, if this job did not."""
     queued_at: datetime
     started_at: datetime | None = None
     finished_at: datetime | None = None

@@ -67,7 +67,7 @@ def _build(
     run: Run, build: PlannedBuild, sources: Sources, inputs: Inputs, recorders: Sequence[Recorder]
 ) -> None:
     # Imported late: a run that is answered from the cache has no use for the engine's SDK.
-    from builder.pipeline.job import run_jobs
+    from builder.pipeline.job import judge_kept_wheels, run_jobs
     from builder.pipeline.steps import prepare
 
     with shared_step(recorders, build.label, "image") as log:
@@ -87,6 +87,9 @@ def _build(
         spec, test_spec = images.specs(engine, budget, run.shell_on_failure)
         with shared_step(recorders, build.label, "patch") as log:
             prepared = kept.enter_context(prepare.patched(build, pythons, sources, spec, test_spec, log))
+        judge_kept_wheels(run, prepared, recorders, budget.side_by_side)
+        if not (recorders := still_open(recorders)):
+            return
         if rust := prepare.wanted_rust(prepared):
             with shared_step(recorders, build.label, "rust") as log:
                 prepared, acceleration = prepare.with_rust(prepared, rust, run.options, log)

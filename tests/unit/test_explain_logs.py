@@ -32,6 +32,11 @@ EXAMPLES = [
     ("build", "out-of-memory", f"{OWN}build exited with code 137"),
     (None, "out-of-memory", "##[error]Process completed with exit code 137."),
     ("build", "pure-python-fallback", f"{OWN}the build fell back to pure Python"),
+    (
+        "build",
+        "extension-left-out",
+        f"{OWN}an extension failed to compile, and the build went on without it: demo._x; cure the error",
+    ),
     ("test", "image-only-library", f"{OWN}demo._x loads libssl.so.3, which only the image provides"),
     ("audit", "audit", f"{OWN}the audit found errors"),
     (

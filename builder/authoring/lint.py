@@ -10,6 +10,7 @@ from typing import Literal
 
 from packaging.utils import canonicalize_name, canonicalize_version
 
+from builder.disk import walked
 from builder.pythons import python_problem
 from builder.recipe.document import DocumentError, Location, read_document
 from builder.recipe.loading import Problem, chosen_files, examine, label_of

@@ -11,7 +11,7 @@ from builder.errors import InputError
 from builder.pythons import check_python, is_free_threaded, oldest_first, python_problem
 from builder.recipe.document import read_document
 from builder.recipe.loading import find_recipe, label_of, load_recipe, recipe_files
-from builder.recipe.model import Limits, PinnedRecipe
+from builder.recipe.model import Limits, PinnedRecipe, Recipe
 from builder.recipe.values import bytes_of
 from builder.record import RecipeOrigin, Requirement
 from builder.sources.catalogue import carried_over, shipped_recipe, takes_sdists
@@ -97,6 +97,10 @@ def plan_build(
             where = "--python" if options.pythons else _where_pythons(workspace, recipe, python)
             raise InputError(f"{where}: {problem}")
     return PlannedBuild(recipe, image, reference_of(image, workspace.settings), pythons, origin=origin)
+
+
+def recipe_for(workspace: Workspace, name: str) -> Recipe | None:
+    return find_recipe(workspace.recipes, name) or shipped_recipe(workspace, name)
 
 
 def plan_release(workspace: Workspace, bare: PinnedRecipe, options: Options) -> PlannedBuild:

@@ -107,7 +107,7 @@ class Licenses(Section):
     )
     withheld_sources: dict[v.Text, v.Reason] = Field(
         default_factory=dict,
-        description="System packages whose copyleft source is not published with the wheel, each with its reason.",
+        description="System packages whose copyleft source is not published, each with its reason.",
     )
 
 

@@ -11,11 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from urllib.parse import unquote
 
 from filelock import FileLock
 
+from builder.disk import scratch_in
 from builder.errors import InputError, NotReadyError
 from builder.sources.http import redacted
 
@@ -103,8 +103,8 @@ class DebianArchive:
                 "the Debian archive cannot be reached from this host", "run `rvwheels doctor`"
             )
         (self._home / "lists/partial").mkdir(parents=True, exist_ok=True)
-        with FileLock(self._home / "lock"), TemporaryDirectory(dir=self._home, suffix=".partial") as scratch:
-            apt = _Apt(self, self._home, Path(scratch), mirror, installed)
+        with FileLock(self._home / "lock"), scratch_in(self._home) as scratch:
+            apt = _Apt(self, self._home, scratch, mirror, installed)
             stamp = self._home / "updated"
             if not stamp.exists() or time.time() - stamp.stat().st_mtime > LIST_MAX_AGE:
                 apt.run("update", "--error-on=any")

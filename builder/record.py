@@ -114,7 +114,7 @@ class Tested(Fact):
     """What the test could not show, such as a module that needs an optional package."""
 
 
-class UpstreamDifference(Fact):
+class WheelDifference(Fact):
     """How a wheel differs from upstream's wheel of the same version."""
 
     kind: Literal["module", "program", "data", "library", "license", "tag", "requirement", "size"]
@@ -205,7 +205,7 @@ class Record(Fact):
     requirements: tuple[Requirement, ...] = ()
     steps: tuple[StepTime, ...] = ()
     findings: tuple[Finding, ...] = ()
-    differences: tuple[UpstreamDifference, ...] = ()
+    differences: tuple[WheelDifference, ...] = ()
     tested: tuple[Tested, ...] = ()
     bundled: tuple[BundledLibrary, ...] = ()
     copyleft_sources: tuple[CopyleftSource, ...] = ()

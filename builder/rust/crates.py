@@ -13,7 +13,6 @@ from pathlib import Path, PurePosixPath
 from builder.cache import folder_once, key_of
 from builder.containers.engine.container import HOME, Mount
 from builder.containers.job_folder import JOB, JobFolder
-from builder.disk import walked
 from builder.errors import FailedError, NotReadyError
 from builder.rust.cargo_settings import CONFIG_NAMES, DEFAULT_ID, DEFAULT_NAME, CrateSource, user_settings
 from builder.sources.archive import Archive
@@ -183,6 +182,6 @@ def _lock_files(folder: JobFolder, pyproject: bytes, start: PurePosixPath) -> li
             return [place / "Cargo.lock"]
     return sorted(
         PurePosixPath(Path(place, "Cargo.lock").relative_to(folder.shared))
-        for place, _, names in walked(folder.shared / _TOP)
+        for place, _, names in os.walk(folder.shared / _TOP)
         if "Cargo.lock" in names and not Path(place, "Cargo.lock").is_symlink()
     )

@@ -3,6 +3,7 @@
 import codecs
 import shutil
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -97,8 +98,13 @@ def _style_of(text: str) -> str | None:
 
 
 def add_version(path: Path, version: str, entry: dict[str, Any]) -> None:
+    rewrite(path, lambda text, label: with_version(text, label, version, entry))
+
+
+def rewrite(path: Path, change: Callable[[str, str], str]) -> None:
+    """`change` gets the text and the file's label. The encoding, the mode and a link stay."""
     label, file = label_of(path), path.resolve()
-    text = with_version(read_text(file, label), label, version, entry)
+    text = change(read_text(file, label), label)
     raw = file.read_bytes()
     mark = next((mark for mark in _BYTE_ORDER_MARKS if raw.startswith(mark)), b"")
     with replacing(file) as partial:

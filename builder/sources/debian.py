@@ -77,9 +77,18 @@ class DebianArchive:
         """Download the files of a source package into `target`, verified by the archive's signature."""
         with self._apt() as apt:
             wanted = f"{package}={version}" if version else package
-            apt.run("source", "--download-only", "--only-source", "--", wanted)
+            try:
+                apt.run("source", "--download-only", "--only-source", "--", wanted)
+                files = sorted(apt.downloads.iterdir())
+            except NotReadyError:
+                # apt fetches all that it can. Upstream's signature is no part of the source, and may be gone.
+                uris = apt.run("source", "--print-uris", "--only-source", "--", wanted)
+                lacking = set(re.findall(r"^'\S+' (\S+) ", uris, re.MULTILINE))
+                if not all(name.endswith(".asc") for name in lacking):
+                    raise
+                files = [file for file in sorted(apt.downloads.iterdir()) if ".asc" not in file.suffixes]
             target.mkdir(parents=True, exist_ok=True)
-            return [Path(shutil.move(file, target / file.name)) for file in sorted(apt.downloads.iterdir())]
+            return [Path(shutil.move(file, target / file.name)) for file in files]
 
     def _download(self, apt: "_Apt", packages: Sequence[str]) -> list[Path]:
         if not packages:

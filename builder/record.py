@@ -14,7 +14,7 @@ RECORD_FORMAT = 1
 RECORD_SUFFIX = ".record.json"
 
 Status = Literal["running", "built", "cached", "failed", "skipped", "cancelled"]
-RecipeOrigin = Literal["workspace", "catalogue", "none", "port"]
+RecipeOrigin = Literal["workspace", "catalogue", "project", "none", "port"]
 """With `none` the recipe holds only the source, and with `port` also what porting learnt."""
 
 

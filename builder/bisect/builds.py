@@ -115,7 +115,7 @@ class TrialBuilds:
 
 
 _LATER_FIELDS = {
-    "build": ("overrides", "also", "parallel", "may-fail"),
+    "build": ("overrides", "also", "parallel", "may-fail", "cibuildwheel-variables"),
     "licenses": ("withheld-sources",),
     "test": ("machine", "may-fail"),
     "limits": ("runner", "job-per-python"),

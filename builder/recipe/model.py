@@ -57,7 +57,9 @@ class SystemPackages(Section):
 
 
 class Build(Section):
-    driver: Literal["pep517", "cibuildwheel", "script"] = Field("pep517", description="What makes the wheel.")
+    driver: Literal["pep517", "cibuildwheel", "drop-in", "script"] = Field(
+        "pep517", description="What makes the wheel."
+    )
     kind: Literal["per-python", "abi3", "py3-none"] = Field(
         "per-python", description="Whether one wheel serves several Pythons."
     )
@@ -72,6 +74,9 @@ class Build(Section):
     )
     config_settings: dict[v.Text, v.TextOrList] = Field(
         default_factory=dict, description="Passed to the build backend."
+    )
+    cibuildwheel_variables: dict[v.VariableName, v.Text] = Field(
+        default_factory=dict, description="`CIBW_*` variables, which outrank the project's own settings."
     )
     before_all: v.Text = Field("", description="Bash, once per version.")
     before_each: v.Text = Field("", description="Bash, once per Python.")

@@ -1,15 +1,20 @@
-"""Import modules, and fail if one loads a library that a user's machine need not have.
+"""Import each module, and say how it went: `imports.py PLAN`.
 
-`imports.py ALLOWED MODULE…`, where ALLOWED is a colon-separated list of sonames and globs.
+PLAN is a JSON file with `modules`; `required`, true if the recipe lists them; `own`, the names that the
+project goes by; and `allowed`, the sonames and globs of libraries that a user's machine has.
 """
 
 from __future__ import annotations
 
 import _imp
+import json
 import os
 import sys
+from typing import Any
 
 ALWAYS_THERE = ("ld-linux", "libnss_", "libpython")
+LACKS = "lacks"
+FAILED = "failed"
 
 
 def mapped() -> set[str]:
@@ -69,46 +74,117 @@ def is_allowed(path: str, allowed: list[str]) -> bool:
     return any(fnmatchcase(name, pattern) or fnmatchcase(name, pattern + ".*") for pattern in allowed)
 
 
-def check(modules: list[str], allowed: list[str], progress: int) -> int:
-    excused = mapped()
+def image_only_libraries(excused: set[str], allowed: list[str]) -> list[str]:
+    """Those loaded since the last call."""
+    outside = sorted(path for path in mapped() - excused if not is_ours(path))
+    excused.update(outside)
+    foreign = [path for path in outside if not is_allowed(path, allowed)]
+    if foreign and len(foreign) < len(outside):
+        foreign = sorted(set(foreign) - needed_by([path for path in outside if path not in foreign]))
+    return [file_name(path) for path in foreign]
+
+
+class LastResort:
+    """At the end of sys.meta_path, it is asked only for modules that nothing else has found."""
+
+    name = ""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        self.name = name
+
+
+def missing_module(error: BaseException, last_unfound: str) -> str | None:
+    """The module whose absence `error` is about, if that is what it is about."""
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        return error.name
+    if isinstance(error, ImportError) and error.path:  # the file is there, and does not load or lacks a name
+        return None
+    if error.__cause__:
+        return missing_module(error.__cause__, last_unfound)
+    # PyCapsule_Import and NumPy's import_array replace the error with one that only mentions the module.
+    package = last_unfound.partition(".")[0].strip("_").lower()
+    return last_unfound if package and isinstance(error, ImportError) and mentions(error, package) else None
+
+
+def mentions(error: BaseException, word: str) -> bool:
+    return word in "".join(c if c.isalnum() or c == "_" else " " for c in str(error).lower()).split()
+
+
+def is_another_package(missing: str, own: list[str]) -> bool:
+    """Whether a user could install it, as opposed to its being a lost part of something that is installed."""
+    parent, _, last = missing.rpartition(".")
+    if parent and (last.startswith("_") or getattr(sys.modules.get(parent), "__file__", None)):
+        return False
+    # Left are top-level names, and members of namespaces, which several distributions may share.
+    plain = missing.lower().lstrip("_")
+    return not any(
+        name in (plain.replace(".", "_"), parent.lower().replace(".", "_"))
+        or (missing.startswith("_") and plain.startswith(name))
+        for name in own
+    )
+
+
+def import_in_turn(modules: list[str], plan: dict[str, Any], progress: int) -> None:
+    """Stops at the first that does not import: half-imported packages would spoil the others."""
+
+    def tell(*event: str) -> None:
+        os.write(progress, json.dumps(event).encode() + b"\n")
+
+    excused, unfound = mapped(), LastResort()
     excuse_standard_library(excused)
+    sys.meta_path.append(unfound)
     for module in modules:
-        os.write(progress, module.encode() + b"\n")
-        __import__(module)
-        outside = sorted(path for path in mapped() - excused if not is_ours(path))
-        foreign = [path for path in outside if not is_allowed(path, allowed)]
-        if foreign and len(foreign) < len(outside):
-            foreign = sorted(set(foreign) - needed_by([path for path in outside if path not in foreign]))
-        for path in foreign:
-            print(f"rvwheels: error: {module} loads {file_name(path)}, which only the image provides")
-        if foreign:
-            return 1
-        excused.update(outside)
+        parts = module.split(".")
+        for name in (".".join(parts[:length]) for length in range(1, len(parts) + 1)):
+            tell(module, name, "importing", "")
+            unfound.name = ""
+            try:
+                __import__(name)
+            except BaseException as error:
+                missing = None if plan["required"] else missing_module(error, unfound.name)
+                if missing and missing != name and is_another_package(missing, plan["own"]):
+                    return tell(module, name, LACKS, missing)
+                sys.excepthook(type(error), error, error.__traceback__)
+                return tell(module, name, FAILED, type(error).__name__)
+        if foreign := image_only_libraries(excused, plan["allowed"]):
+            for library in foreign:
+                print(f"rvwheels: error: {module} loads {library}, which only the image provides")
+            return tell(module, module, FAILED, f"it loads {', '.join(foreign)}")
         print(f"import {module}: ok")
-    return 0
+    return tell("", "", "done", "")
 
 
-def main(allowed: str, *modules: str) -> int:
-    """The imports run in a child, so that a crash or an early exit can be pinned on a module."""
-    progress = os.open(f"/tmp/imports-{os.getpid()}", os.O_RDWR | os.O_CREAT | os.O_APPEND)
-    child = os.fork()
-    if child == 0:
-        code = check(list(modules), allowed.split(":"), progress)
-        os.write(progress, b"" if code else b".\n")
-        return code
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    last = (os.pread(progress, 1 << 20, 0).decode().split() or ["."])[-1]
-    if code < 0:
-        import signal
+def main(plan: dict[str, Any]) -> int:
+    """The imports run in children, so that a crash or an early exit can be pinned on a module."""
+    pending, status = plan["modules"], 0
+    while pending:
+        progress = os.open(f"/tmp/imports-{os.getpid()}", os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_TRUNC)
+        if (child := os.fork()) == 0:
+            import_in_turn(pending, plan, progress)
+            return 0  # through the interpreter's whole shutdown, where modules can crash too
+        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        module, culprit, outcome, detail = json.loads(os.pread(progress, 1 << 26, 0).splitlines()[-1])
+        if code < 0:
+            import signal
 
-        print(f"{'at exit' if last == '.' else last}: {signal.strsignal(-code)}")
-        return 128 - code
-    if code == 0 and last != ".":
-        print(f"rvwheels: error: importing {last} ended the interpreter")
-        return 1
-    return code
+            outcome, detail = FAILED, signal.strsignal(-code)
+            print(f"{module or 'at exit'}: {detail}")
+        elif outcome == "importing" or (code and outcome != FAILED):
+            outcome, detail = FAILED, f"exit code {code}"
+            print(f"rvwheels: error: importing {module or 'the modules'} ended the interpreter")
+        if outcome == FAILED:
+            status = status or (128 - code if code < 0 else code or 1)
+        pending = pending[pending.index(module) + 1 :] if module else []
+        # What lies in a package that does not import would only repeat this.
+        alike = [other for other in pending if other.startswith(culprit + ".")]
+        pending = [other for other in pending if other not in alike]
+        for each in [module, *alike] if module else []:
+            print(f"import {each}: {'needs ' + detail if outcome == LACKS else f'failed ({detail})'}")
+    return status
 
 
 if __name__ == "__main__":
     del sys.path[0]
-    sys.exit(main(*sys.argv[1:]))
+    with open(sys.argv[1], "rb") as file:  # noqa: PTH123
+        given = json.load(file)
+    sys.exit(main(given))

@@ -40,6 +40,7 @@ def command(
                         "python": result.record.python,
                         "status": "failed" if result.exit_code else "passed",
                         "cpu": next((test.cpu or "native" for test in result.record.tested), None),
+                        "notes": [note for test in result.record.tested for note in test.notes],
                         "log": result.record.log,
                     }
                     for result in own

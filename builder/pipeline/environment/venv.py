@@ -38,6 +38,16 @@ def _borrow_pip(folder: Path, python: str, prefix: str) -> None:
         (folder / "bin" / name).chmod(0o755)
 
 
+def put_installed_first(folder: Path, python: str, modules: Sequence[str], trees: Sequence[str]) -> None:
+    """Keep the copies of these modules in the source `trees` from hiding the installed ones."""
+    site = folder / site_packages(python)
+    # Some wheels ship a top-level `tests` by mistake. The one that the recipe copies is meant.
+    names = [name for name in modules if name not in ("test", "tests", "testing", "conftest")]
+    arguments = (names, tuple(f"{tree}/" for tree in trees))
+    shutil.copyfile(GUEST.source / "installed_first.py", site / "_rvwheels_first.py")
+    (site / "rvwheels-first.pth").write_text(f"import _rvwheels_first; _rvwheels_first.enable{arguments!a}\n")
+
+
 def installed(spec: ContainerSpec, wheel: ResolvedWheel, python: str, prefix: str) -> Path:
     """The wheel's files as they lie in an environment. No job's container can reach this copy."""
 

@@ -1,25 +1,26 @@
 """The test step: a finished wheel in a fresh container and environment, on the plainest riscv64 CPU."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
-from builder.containers.engine.container import GUEST, TestScriptError
+from builder.containers.engine.container import TestScriptError
 from builder.containers.engine.emulation import BASELINE_CPU, is_native
 from builder.containers.job_folder import JOB, JobFolder, copy_tree
 from builder.containers.spec import ContainerSpec, bash
 from builder.errors import FailedError
 from builder.pipeline.drivers import TestPlan
+from builder.pipeline.environment.installed import read_installed
 from builder.pipeline.environment.requirements import WheelFinder
-from builder.pipeline.environment.variables import VENV, expand, script_variables
-from builder.pipeline.environment.venv import compile_bytecode, create_venv
+from builder.pipeline.environment.variables import SRC_DIR, VENV, expand, script_variables
+from builder.pipeline.environment.venv import compile_bytecode, create_venv, put_installed_first
 from builder.pipeline.events import Log
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.run import Run
 from builder.pipeline.steps import SourceTree
+from builder.pipeline.steps.loading import LoadingTests
 from builder.record import Tested
-from builder.wheel.audit import allowed_libraries
 from builder.wheel.install import install_wheel
-from builder.wheel.reader import extension_modules, top_level_modules
 
 TEST_DIR = f"{JOB}/test"
 
@@ -54,20 +55,37 @@ def run_tests(
         folder = JobFolder.create(root)
         venv = folder.shared / "venv"
         install_wheel(wheel, venv, python, VENV)
+        installed = read_installed(venv, python)
         compile_bytecode(spec, venv, python, VENV, _WORTH_A_CONTAINER)
         create_venv(spec, venv, python, VENV, others)
         (folder.inbox / "wheels").mkdir()
         for path in (wheel, *(other.path for other in others)) if plan.script else ():
             shutil.copyfile(path, folder.inbox / "wheels" / path.name)
         _copy_sources(plan, tree.root, tree.subdir, folder)
-        modules = plan.imports or extension_modules(wheel) or top_level_modules(wheel)
-        allowed = ":".join([*sorted(allowed_libraries()), *recipe.repair.exclude])
+        if plan.sources or plan.needs_source_tree:
+            put_installed_first(venv, python, installed.outermost, (TEST_DIR, SRC_DIR))
         with spec.container(folder.mounts, network=plan.network) as container:
-            imports = [f"{VENV}/bin/python", "-B", f"{GUEST.target}/imports.py", allowed, *modules]
-            spec.run(container, "the import test", imports, log.write, env, TEST_DIR)
-            if plan.script.strip():
+
+            def execute(what: str, command: Sequence[str]) -> str:
+                output = bytearray()
+                spec.run(
+                    container,
+                    what,
+                    command,
+                    lambda chunk: (log.write(chunk), output.extend(chunk)),
+                    env,
+                    TEST_DIR,
+                )
+                return output.decode(errors="replace")
+
+            has_script = bool(plan.script.strip())
+            notes = LoadingTests(recipe, installed, folder, execute).run(plan.imports, has_script=has_script)
+            if has_script:
                 spec.run(container, "test", bash(plan.script), log.write, env, TEST_DIR, TestScriptError)
-    return Tested(python=python, cpu=env.get("QEMU_CPU"), requirements=tuple(other.pin for other in others))
+    for note in notes:
+        log.tell(f"note: {note}")
+    requirements = tuple(other.pin for other in others)
+    return Tested(python=python, cpu=env.get("QEMU_CPU"), requirements=requirements, notes=tuple(notes))
 
 
 def _copy_sources(plan: TestPlan, tree: Path | None, subdir: str, folder: JobFolder) -> None:

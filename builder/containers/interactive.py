@@ -1,4 +1,4 @@
-"""The user's own command in a container, connected to this process's input and outputs."""
+"""Commands in a container that take input: the user's own, on our streams, or one that we talk to."""
 
 import os
 import socket
@@ -7,8 +7,9 @@ import termios
 import threading
 import time
 import tty
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,13 @@ from docker.errors import APIError
 from docker.utils.socket import STDERR, frames_iter
 
 from builder.containers.engine.client import API_TIMEOUT, Engine
-from builder.containers.engine.container import Container, Mount
+from builder.containers.engine.container import Container, Mount, Sink
 from builder.containers.facts import Image
 from builder.containers.twin.toolchain import Toolchain
 from builder.pythons import default_pythons, oldest_first, prefix_of
 
 WORKING_FOLDER = "/work"
+_KEPT_ERRORS = 1 << 16
 
 
 def run_in_folder(
@@ -92,16 +94,62 @@ def attach(
     return int(state["ExitCode"])
 
 
+@dataclass
+class Dialogue:
+    """The input and outputs of a command that keeps running."""
+
+    send: Callable[[bytes], None]
+    _frames: Iterator[tuple[int, bytes]]
+    errors: bytes = b""
+    """The end of its standard error."""
+    _unread: bytes = b""
+
+    def read_until(self, mark: bytes, sink: Sink) -> bool:
+        """Pass on the standard output up to `mark`, which is dropped. False if the command ended first."""
+        while mark not in self._unread:
+            held = max(size for size in range(len(mark)) if self._unread.endswith(mark[:size]))
+            if passed := len(self._unread) - held:
+                sink(self._unread[:passed])
+                self._unread = self._unread[passed:]
+            stream, chunk = None, b""
+            with suppress(ConnectionResetError):
+                stream, chunk = next(self._frames, (None, b""))
+            if stream is None:
+                return False
+            if stream == STDERR:
+                self.errors = (self.errors + chunk)[-_KEPT_ERRORS:]
+            else:
+                self._unread += chunk
+        before, _, self._unread = self._unread.partition(mark)
+        sink(before)
+        return True
+
+
+@contextmanager
+def open_dialogue(container: Container, command: Sequence[str]) -> Iterator[Dialogue]:
+    process = container.api.exec_create(container.id, list(command), stdin=True)["Id"]
+    connection = container.api.exec_start(process, socket=True)
+    # The SDK hangs the response on the socket, and leaves both to the garbage collector.
+    with closing(connection._response), _sender(connection) as sender:
+        yield Dialogue(sender.sendall, frames_iter(connection, False))  # type: ignore[no-untyped-call]
+
+
 def _write_all(descriptor: int, chunk: bytes) -> None:
     while chunk:
         chunk = chunk[os.write(descriptor, chunk) :]
 
 
-def _forward_input(connection: Any) -> None:
+@contextmanager
+def _sender(connection: Any) -> Iterator[socket.socket]:
     """Without TLS the SDK gives a read-only file. A socket on the same descriptor can also send."""
     is_file = isinstance(connection, socket.SocketIO)
     with socket.socket(fileno=os.dup(connection.fileno())) if is_file else nullcontext(connection) as sender:
         sender.settimeout(API_TIMEOUT)  # as the SDK's, or the two would disagree on whether it blocks
+        yield sender
+
+
+def _forward_input(connection: Any) -> None:
+    with _sender(connection) as sender:
         with suppress(OSError):
             while chunk := os.read(0, 1 << 16):
                 sender.sendall(chunk)

@@ -23,7 +23,7 @@ from typing import Any
 LOADER = "/lib/ld-linux-riscv64-lp64d.so.1"
 PATIENCE = 10
 """Seconds after which a program that still runs has started."""
-ARGUMENTS = (["--version"], ["--help"], [])
+ARGUMENTS = (("--version",), ("--help",), ())
 REFUSED = 3
 _LOADER_ERROR = re.compile(r"error while loading shared libraries: .*|symbol lookup error: .*|version `.*")
 

@@ -14,7 +14,7 @@ from builder.errors import InputError
 from builder.pipeline.drivers import driver_for, plan_from_recipe
 from builder.pipeline.environment.project import read_project
 from builder.pipeline.events import JobResult
-from builder.pipeline.plan import Job, PlannedBuild, plan_build
+from builder.pipeline.plan import Job, PlannedBuild, divide, plan_build
 from builder.pipeline.recorder import Recorder, as_expected
 from builder.pipeline.run import Run
 from builder.pipeline.steps import SourceTree
@@ -86,9 +86,10 @@ def _test(run: Run, build: PlannedBuild, wheel: Path, recorder: Recorder) -> Non
     with recorder.step("image"):
         base = run.engine.image(build.image, build.reference)
         engine = run.engine.open()
-        image = with_packages(
-            engine, with_pythons(engine, base, [python]), recipe.test.system_packages, log.write
-        )
+        # A virtual machine serves one image, so with all Pythons in that it boots once.
+        in_vm = run.workspace.test_machine_for(recipe, run.options.test_machine) == "vm"
+        image = with_pythons(engine, base, build.pythons if in_vm else [python])
+        image = with_packages(engine, image, recipe.test.system_packages, log.write)
         toolchain = get_toolchain(engine, base, run.accel)
     recorder.add(Inputs(source=Origin(kind="git", commit=recipe.commit) if recipe.commit else None))
     plan, tree = plan_from_recipe(recipe.test), SourceTree(None, commit=recipe.commit)
@@ -99,5 +100,6 @@ def _test(run: Run, build: PlannedBuild, wheel: Path, recorder: Recorder) -> Non
                 tree = lay_out(fetch_sources(recipe, run.workspace), folder, log)
                 plan = driver_for(recipe, read_project(folder, tree.subdir)).test_plan(python)
         with recorder.step("test"):
-            spec = ContainerSpec(limited, image, toolchain, run.cores)
+            budget = divide(run.cores, recipe.limits, 1)
+            spec = ContainerSpec(limited, image, toolchain, budget.cores_each, budget.memory_each)
             recorder.add(run_tests(run, build, spec, wheel, python, plan, tree, log))

@@ -3,7 +3,15 @@ from typing import Annotated
 
 import typer
 
-from builder.cli.options import ImageOption, PythonsOption, YesFlag, consent, pythons_of
+from builder.cli.options import (
+    ImageOption,
+    PythonsOption,
+    TestMachineOption,
+    YesFlag,
+    consent,
+    machine_of,
+    pythons_of,
+)
 from builder.cli.terminal import JsonFlag, print_json, print_table, workspace_of
 
 
@@ -12,6 +20,7 @@ def command(
     wheels: Annotated[list[Path], typer.Argument(metavar="WHEEL", help="Wheels, built anywhere.")],
     python: PythonsOption = None,
     image: ImageOption = None,
+    test_machine: TestMachineOption = None,
     yes: YesFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -26,7 +35,9 @@ def command(
     from builder.pipeline.run import open_run
 
     paths = tuple(dict.fromkeys(wheel.absolute() for wheel in wheels))
-    options = Options(pythons=pythons_of(python), image=image, local_wheels=paths)
+    options = Options(
+        pythons=pythons_of(python), image=image, local_wheels=paths, test_machine=machine_of(test_machine)
+    )
     rows, results = [], []
     with Progress() as progress:
         report, _ = check_reporter(progress)
@@ -40,14 +51,15 @@ def command(
                         "python": result.record.python,
                         "status": "failed" if result.exit_code else "passed",
                         "cpu": next((test.cpu or "native" for test in result.record.tested), None),
+                        "kernel": next((test.kernel for test in result.record.tested), None),
                         "notes": [note for test in result.record.tested for note in test.notes],
                         "log": result.record.log,
                     }
                     for result in own
                 ]
     print_table(
-        ["wheel", "python", "status", "cpu"],
-        [[str(cell or "") for cell in row.values()][:4] for row in rows],
+        ["wheel", "python", "status", "cpu", "kernel"],
+        [[str(cell or "") for cell in row.values()][:5] for row in rows],
         as_json,
     )
     if as_json:

@@ -9,10 +9,10 @@ import shutil
 import subprocess
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar, cast
 
 import docker
 from docker.errors import APIError, DockerException, NotFound
@@ -30,7 +30,7 @@ from builder.containers.engine.container import (
     TimeLimitError,
     network_settings,
 )
-from builder.containers.engine.service import end_monitors, find_socket, private_podman
+from builder.containers.engine.service import can_limit_memory, end_monitors, find_socket, private_podman
 from builder.errors import NotReadyError
 from builder.recipe.values import seconds_of
 
@@ -45,6 +45,18 @@ _ENTRY_POINT = ["/usr/bin/env"]
 # As process 1, the shell reaps what a build orphans.
 _IDLE = ["/bin/sh", "-c", "while :; do sleep 86400 & wait; done"]
 SNAPSHOTS = f"{REPOSITORY}/snapshot"
+
+
+def default_memory() -> int:
+    """What a container gets without `limits.memory`: a runaway test is killed, and the host goes on."""
+    return os.sysconf("SC_PAGE_SIZE") * (os.sysconf("SC_PHYS_PAGES") * 7 // 8)
+
+
+class Closable(Protocol):
+    def close(self) -> None: ...
+
+
+Kept = TypeVar("Kept", bound=Closable)
 
 
 @dataclass
@@ -74,6 +86,7 @@ class Engine:
     cache: Path
     say: Callable[[str], None]
     """Tells the user about slow preparations."""
+    _kept: dict[type, Closable] = field(default_factory=dict)
 
     @property
     def scratch(self) -> Path:
@@ -83,6 +96,22 @@ class Engine:
     def leaves_foreign_files(self) -> bool:
         """Whether what root writes in a container belongs to someone else than the caller."""
         return not self.rootless and os.geteuid() != 0
+
+    @property
+    def is_stopped(self) -> bool:
+        return any(scope.reason for scope in self.scope.lineage())
+
+    def kept(self, kind: type[Kept]) -> Kept:
+        """The run's one instance of this class. It is closed when the run ends."""
+        return cast(Kept, self._kept.setdefault(kind, kind()))
+
+    def close(self) -> None:
+        while self._kept:
+            self._kept.popitem()[1].close()
+
+    def memory_limit(self, wanted: int | None) -> int | None:
+        """Docker passes over a limit that the kernel cannot enforce, where Podman starts no container."""
+        return wanted or (default_memory() if not self.is_podman or can_limit_memory() else None)
 
     def stop(self, reason: StoppedError) -> None:
         """Kill this scope's containers; their commands, and any new ones, raise `reason`."""
@@ -110,6 +139,9 @@ class Engine:
             yield limited
         finally:
             timer.cancel()
+
+    def without_time_limit(self) -> "Engine":
+        return replace(self, scope=self.scope.lineage()[-1])
 
     @contextmanager
     def folder(self) -> Iterator[Path]:
@@ -169,8 +201,8 @@ class Engine:
             cap_drop=["MKNOD", "NET_RAW"],
             security_opt=["no-new-privileges", "label=disable"],
             log_config={"type": "none"},
-            mem_limit=memory,
-            memswap_limit=memory,
+            mem_limit=self.memory_limit(memory),
+            memswap_limit=memory,  # under the default limit it may swap, which small boards need
             ulimits=[{"Name": name, "Soft": most, "Hard": most} for name, most in self.ulimits().items()],
         )
         created = self.api.create_container(
@@ -207,18 +239,26 @@ class Engine:
     @contextmanager
     def adopted(self, container_id: str, mounts: Sequence[Mount] = ()) -> Iterator[Container]:
         """Take charge of a container: it is stopped with this scope, and removed at the end."""
-        for scope in self.scope.lineage():
+        with self.stopping(container_id):
+            try:
+                yield Container(self.api, container_id, raise_if_stopped=self.raise_if_stopped)
+            finally:
+                written = [mount.target for mount in mounts if mount.writable and mount.hand_back]
+                if written and self.leaves_foreign_files:
+                    self._hand_back(container_id, written)
+                self.remove(container_id)
+
+    @contextmanager
+    def stopping(self, container_id: str) -> Iterator[None]:
+        """Meanwhile, stopping this scope kills that container too."""
+        joined = [scope for scope in self.scope.lineage() if container_id not in scope.containers]
+        for scope in joined:
             with scope.lock:
                 scope.containers.add(container_id)
-        container = Container(self.api, container_id, raise_if_stopped=self.raise_if_stopped)
         try:
-            yield container
+            yield
         finally:
-            written = [mount.target for mount in mounts if mount.writable and mount.hand_back]
-            if written and self.leaves_foreign_files:
-                self._hand_back(container_id, written)
-            self.remove(container_id)
-            for scope in self.scope.lineage():
+            for scope in joined:
                 with scope.lock:
                     scope.containers.discard(container_id)
 
@@ -260,7 +300,8 @@ def connect(cache: Path, run: str, say: Callable[[str], None]) -> Iterator[Engin
             )
             owner = key_of(platform.node(), cache)[:12]
             labels = {OWNER_LABEL: owner, RUN_LABEL: run, STARTED_LABEL: "yes"}
-            yield Engine(api, host, existing is None, is_podman, rootless, labels, StopScope(), cache, say)
+            engine = Engine(api, host, existing is None, is_podman, rootless, labels, StopScope(), cache, say)
+            yield stack.enter_context(closing(engine))
         except ENGINE_ERRORS as error:
             raise engine_problem(error) from error
 

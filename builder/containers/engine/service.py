@@ -46,6 +46,17 @@ def needs_runc() -> bool:
     return not Path("/sys/fs/cgroup/cgroup.controllers").exists()
 
 
+def can_limit_memory() -> bool:
+    """Whether this user's Podman has the cgroup controller. Without root, only systemd can hand it over."""
+    cgroups, user = Path("/sys/fs/cgroup"), os.geteuid()
+    if needs_runc():
+        return user == 0 and (cgroups / "memory").is_dir()
+    if user and not Path(f"/run/user/{user}/bus").exists():
+        return False
+    own = cgroups / f"user.slice/user-{user}.slice/user@{user}.service" if user else cgroups
+    return own.is_dir() and "memory" in (own / "cgroup.controllers").read_text().split()
+
+
 @contextmanager
 def private_podman() -> Iterator[str]:
     """Serve the user's own Podman storage on a socket that only this user can reach."""

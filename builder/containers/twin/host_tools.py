@@ -61,6 +61,11 @@ class HostTools:
         return f"usr/lib/{self.machine}-linux-gnu"
 
     @property
+    def needs_shim(self) -> bool:
+        """Whether `uname` would give the host away. Debian has no tcc for riscv64 to compile the shim."""
+        return self.machine != "riscv64"
+
+    @property
     def versions(self) -> dict[str, str]:
         return dict(json.loads((self.folder / "versions.json").read_text()))
 
@@ -69,7 +74,7 @@ class HostTools:
         libraries = f"{self.home}/{self.libraries}"
         patchelf("--set-interpreter", f"{libraries}/{_HOSTS[self.machine][1]}", program)
         patchelf("--force-rpath", "--set-rpath", libraries + run_path_suffix, program)
-        if _SHIM not in patchelf("--print-needed", program):
+        if self.needs_shim and _SHIM not in patchelf("--print-needed", program):
             patchelf("--add-needed", _SHIM, program)
 
     def run_on_host(self, program: str, *arguments: str | Path) -> str:
@@ -114,14 +119,16 @@ def get_host_tools(
 
 def _assemble(plan: HostToolsPlan, tools: HostTools, archive: DebianArchive) -> None:
     debs = [*archive.with_dependencies(plan.packages), *archive.alone(plan.bare_packages)]
-    debs += replace(archive, suite=SUITE).alone(["tcc"])  # the host need not have a compiler for the shim
+    if tools.needs_shim:
+        debs += replace(archive, suite=SUITE).alone(["tcc"])  # the host need not have a compiler
     unpack(debs, tools.folder)
     versions = dict(unquote(deb.name).split("_")[:2] for deb in debs)
     (tools.folder / "versions.json").write_text(json.dumps(versions))
-    shim = tools.folder / tools.libraries / _SHIM
-    tools.run_on_host("usr/bin/tcc", "-shared", "-nostdlib", "-nostdinc", "-o", shim, DATA / "uname.c")
-    # tcc writes no stack note, and without one the loader would make every stack executable.
-    patchelf("--clear-execstack", shim)
+    if tools.needs_shim:
+        shim = tools.folder / tools.libraries / _SHIM
+        tools.run_on_host("usr/bin/tcc", "-shared", "-nostdlib", "-nostdinc", "-o", shim, DATA / "uname.c")
+        # tcc writes no stack note, and without one the loader would make every stack executable.
+        patchelf("--clear-execstack", shim)
     for unused in ("etc", "usr/share", "usr/include", "var"):
         shutil.rmtree(tools.folder / unused, ignore_errors=True)
     for link, target in plan.links:

@@ -1,0 +1,1 @@
+"""A full riscv64 virtual machine, for tests that need a real kernel."""

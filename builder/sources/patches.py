@@ -6,17 +6,24 @@ A diff is read only as far as is needed to fit it to a tree and to name its hunk
 import hashlib
 import os
 import re
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from packaging.utils import canonicalize_name, canonicalize_version
 
+from builder.disk import listed
 from builder.errors import FailedError, InputError
 from builder.record import FileHash
 from builder.sources.git.command import GitError, git, records, succeeds
 from builder.sources.layout import leaves, set_time
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@")
+_EXTENDED_HEADER = re.compile(r"(old|new|deleted|(dis)?similarity|rename|copy|index) ")
+_MOVED = re.compile(r"(?:rename|copy) (?:from|to) (.*\S)")
 # Inside somebody's checkout, `git apply` skips in silence what it takes to be outside the current folder.
 # A repository that came in an archive must not be read either: its settings can run commands.
 _NO_REPOSITORY = {"GIT_DIR": os.devnull}
@@ -51,6 +58,11 @@ class Diff:
     def strip_level(self, root: Path) -> int:
         """1 for `a/` and `b/` or two sibling trees; 0 for paths that start at the root."""
         names = [name for hunk in self.hunks for name in hunk.names]
+        if (prefixed := self._git_prefixes()) and not any(name.startswith("./") for name in names):
+            # Without prefixes the paths are the repository's, whose root may be one above the source's.
+            changed = [hunk for hunk in self.hunks if hunk.old_name]
+            fits = [s for s in (0, 1) if any((root / p).exists() for hunk in changed for p in hunk.paths(s))]
+            return int(any(prefixed) or fits == [1])
         if all(name.startswith(("a/", "b/", "./")) for name in names):
             return 1
         if any("/" not in name for name in names):
@@ -61,6 +73,18 @@ class Diff:
             if any((root / path).exists() for hunk in self.hunks for path in hunk.paths(strip)):
                 return strip
         return 0 if all((root / name.split("/")[0]).is_dir() for name in names) else 1
+
+    def _git_prefixes(self) -> list[bool]:
+        """Whether each of git's headers has them. An empty file, a mode, a binary or a rename has no hunk."""
+        found = []
+        for at, line in enumerate(self.lines):
+            if line.startswith("diff --git "):
+                both = line.removeprefix("diff --git ").replace('"', "").rstrip()
+                extended = takewhile(_EXTENDED_HEADER.match, self.lines[at + 1 : at + 8])
+                moved = [match[1] for match in map(_MOVED.match, extended) if match]
+                bare = moved or [both[: len(both) // 2]] * 2
+                found.append(both != " ".join(bare).replace('"', ""))
+        return found
 
     def fitted(self, root: Path, strip: int) -> str:
         """The text of the diff, each hunk with the line endings of the file that it changes."""
@@ -126,27 +150,39 @@ class Patch:
         return FileHash(filename=Path(self.label).name, sha256=digest, size=len(self.content))
 
 
-def subfolders(folder: Path) -> list[Path]:
-    found = sorted(folder.iterdir()) if folder.is_dir() else []
-    return [path for path in found if path.is_dir() and not path.name.startswith(".")]
+@contextmanager
+def _reading() -> Iterator[None]:
+    """Taking a folder for empty would give an unpatched wheel."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from error
+
+
+@_reading()
+def subfolders(folder: Path, is_wanted: Callable[[str], bool] = bool) -> list[Path]:
+    wanted = (path for path in listed(folder, "[!.]*") if is_wanted(path.name))
+    # `stat`, unlike `is_dir`, fails on a broken link and on what cannot be reached.
+    return [path for path in wanted if stat.S_ISDIR(path.stat().st_mode)]
 
 
 def patch_folder(patches: Path, name: str, version: str) -> Path | None:
     """`patches/<name>/<version>`, however the two are spelled."""
     found = [
         folder
-        for package in subfolders(patches)
-        if canonicalize_name(package.name) == canonicalize_name(name)
-        for folder in subfolders(package)
-        if canonicalize_version(folder.name) == canonicalize_version(version)
+        for package in subfolders(patches, lambda it: canonicalize_name(it) == canonicalize_name(name))
+        for folder in subfolders(
+            package, lambda it: canonicalize_version(it) == canonicalize_version(version)
+        )
     ]
     if len(found) > 1:
         raise InputError(f"{found[0]} and {found[1]} hold patches for one version", "keep only one")
     return found[0] if found else None
 
 
+@_reading()
 def patch_files(folder: Path | None) -> list[Path]:
-    return sorted(folder.glob("[!.]*.patch")) if folder else []
+    return listed(folder, "[!.]*.patch") if folder else []
 
 
 def read_patches(patches: Path, name: str, version: str) -> tuple[Patch, ...]:
@@ -169,6 +205,8 @@ def apply_patch(patch: Patch, root: Path, time: int) -> None:
     diff = parse_diff(os.fsdecode(patch.content))
     strip = diff.strip_level(root)
     text = diff.fitted(root, strip)
+    if "GIT binary patch" in diff.lines:
+        text += "\n"  # its data ends with an empty line, which editors remove from the end of a file
     command = ("apply", f"-p{strip}", "--whitespace=nowarn")
     try:
         touched = git(root, *command, "--numstat", "-z", "--apply", stdin=text, env=_NO_REPOSITORY)
@@ -176,6 +214,11 @@ def apply_patch(patch: Patch, root: Path, time: int) -> None:
         if succeeds(root, *command, "--reverse", "--check", stdin=text, env=_NO_REPOSITORY):
             raise AlreadyAppliedError(
                 f"{patch.label} is already applied in this source", "delete the patch"
+            ) from error
+        if binary := re.search(r"^index .*\nBinary files .* and (.*) differ$", text, re.M):
+            raise FailedError(
+                f"{patch.label} names the binary file {binary[1]}, but does not hold its content",
+                "make the patch again with `git diff --binary`",
             ) from error
         raise FailedError(
             f"{patch.label} does not apply: {_failure(diff, strip, error)}",

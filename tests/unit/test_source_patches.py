@@ -1,4 +1,5 @@
 import difflib
+import subprocess
 
 import pytest
 from hypothesis import assume, given, settings
@@ -122,3 +123,48 @@ def test_patches_are_found_in_name_order_however_the_folders_are_spelled(tmp_pat
     (tmp_path / "patches/my-demo/1").mkdir(parents=True)
     with pytest.raises(InputError, match="hold patches for one version"):
         read_patches(tmp_path / "patches", "my-demo", "1.0")
+
+
+def state_of(root):
+    files = (path for path in root.rglob("*") if path.is_file() and ".git" not in path.parts)
+    return {str(path.relative_to(root)): (path.read_bytes(), path.stat().st_mode & 0o100) for path in files}
+
+
+BEFORE = {"src/f.c": OLD, "src/logo é.bin": "\0one", "a/f.c": OLD}
+CHANGES = {
+    "empty-file": lambda root: write_files(root, {"src/__init__.py": ""}),
+    "new-folder": lambda root: write_files(root, {"new/g.c": NEW}),
+    "folder-named-a": lambda root: write_files(root, {"a/f.c": NEW}),
+    "mode": lambda root: (root / "src/f.c").chmod(0o755),
+    "binary": lambda root: write_files(root, {"src/logo é.bin": "\0two"}),
+    "rename": lambda root: (root / "src/f.c").rename(root / "src/g h.c"),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_each_kind_of_change_by_git_arrives_with_or_without_prefixes(tmp_path, change):
+    def git(*arguments):
+        command = ["git", "-C", tmp_path / "upstream", *arguments]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+    upstream = write_files(tmp_path / "upstream", BEFORE)
+    git("init")
+    git("add", ".")
+    before = git("write-tree")
+    CHANGES[change](upstream)
+    git("add", ".")
+    for flag, save in (("--no-prefix", str), ("--no-prefix", crlf), ("--src-prefix=a/", str)):
+        root = write_files(tmp_path / f"{save.__name__}{len(flag)}", BEFORE)
+        apply(root, save(git("diff", "--cached", "--binary", "-M", flag, before) + "\n"))
+        assert state_of(root) == state_of(upstream)
+    if change == "binary":
+        with pytest.raises(FailedError, match="does not hold its content"):
+            apply(write_files(tmp_path / "plain", BEFORE), git("diff", "--cached", before))
+
+
+@pytest.mark.parametrize("link", ["patches", "patches/demo", "patches/demo/1.0"])
+def test_a_patch_folder_that_cannot_be_reached_is_not_taken_for_empty(tmp_path, link):
+    (tmp_path / link).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / link).symlink_to("/not/mounted")
+    with pytest.raises(InputError, match=f"{link}: cannot be read"):
+        read_patches(tmp_path / "patches", "demo", "1.0")

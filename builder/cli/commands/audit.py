@@ -16,7 +16,8 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Find faults that pass under QEMU and kill a wheel on a real board."""
-    from builder.wheel.audit import audit_with_recipe
+    from builder.release.wheelhouse import passed_record
+    from builder.wheel.audit import audit_with_recipe, left_to_the_tests
 
     recipes = workspace_of(context).recipes
     findings: list[Finding] = []
@@ -28,6 +29,8 @@ def command(
             unreadable.append(error)
             note(f"error: {error.message}" + (f"\nhint: {error.hint}" if error.hint else ""))
             continue
+        if found and (record := passed_record(wheel)) and any(test.cpu for test in record.tested):
+            found = left_to_the_tests(found, record.bundled)
         findings += found
         _show(wheel, found, as_json)
     if as_json:

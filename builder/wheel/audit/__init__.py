@@ -12,7 +12,7 @@ from packaging.version import Version
 from builder.errors import InputError
 from builder.recipe.loading import find_recipe
 from builder.recipe.model import PinnedRecipe
-from builder.record import Finding
+from builder.record import BundledLibrary, Finding
 from builder.wheel.audit import rules
 from builder.wheel.audit.policy import allowed_libraries
 from builder.wheel.audit.rules import is_build_of
@@ -55,6 +55,20 @@ def audit_wheel(
                 for problem in dict.fromkeys(module.check(contents, expected))
             )
     return tuple(sorted(findings, key=lambda finding: finding.severity != "error"))
+
+
+def left_to_the_tests(findings: Sequence[Finding], bundled: Sequence[BundledLibrary]) -> tuple[Finding, ...]:
+    """For a wheel that is tested on an rv64gc CPU: waive `isa-baseline` in the distribution's libraries."""
+    packages = {library.filename: library.package for library in bundled if library.package_type}
+
+    def judged(finding: Finding) -> Finding:
+        package = packages.get((finding.file or "").partition(".libs/")[2])
+        if finding.rule != "isa-baseline" or finding.waived or not package:
+            return finding
+        reason = f"it is the distribution's own {package}, and the wheel is tested on an rv64gc CPU"
+        return finding.model_copy(update={"waived": reason})
+
+    return tuple(map(judged, findings))
 
 
 def audit_with_recipe(wheel: Path, recipes: Path) -> tuple[Finding, ...]:

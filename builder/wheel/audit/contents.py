@@ -4,6 +4,7 @@ import base64
 import csv
 import hashlib
 import io
+import re
 import tempfile
 import zipfile
 import zlib
@@ -31,6 +32,9 @@ RATIO_COUNTS_FROM = 512 << 20
 STRONG_HASHES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s")
 
 _CHUNK = 1 << 20
+_LFS_POINTER = re.compile(
+    rb"version https://\S+/spec/v1\r?\n(ext-.*\n)*oid sha256:[0-9a-f]{64}\r?\nsize \d+\s*"
+)
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OverflowError)
 
 
@@ -42,6 +46,7 @@ class WheelMember:
     hash: str
     """As RECORD should state it, by the algorithm that RECORD names for this file."""
     is_script: bool
+    is_lfs_pointer: bool
 
 
 @dataclass(frozen=True)
@@ -166,6 +171,7 @@ def _member(
     with archive.open(entry) as file:
         chunk = file.read(_CHUNK)
         is_native, is_script = chunk.startswith((ELF_MAGIC, ARCHIVE_MAGIC)), chunk.startswith(b"#!")
+        is_pointer = len(chunk) < 1024 and _LFS_POINTER.fullmatch(chunk) is not None
         while chunk:
             digest.update(chunk)
             size += len(chunk)
@@ -173,4 +179,5 @@ def _member(
                 spool.write(chunk)
             chunk = file.read(_CHUNK)
     encoded = base64.urlsafe_b64encode(digest.digest()).rstrip(b"=").decode()
-    return WheelMember(entry.filename, size, entry.external_attr >> 16, f"{algorithm}={encoded}", is_script)
+    mode = entry.external_attr >> 16
+    return WheelMember(entry.filename, size, mode, f"{algorithm}={encoded}", is_script, is_pointer)

@@ -19,7 +19,7 @@ PT_GNU_EH_FRAME, PT_GNU_STACK, PT_RISCV_ATTRIBUTES = 0x6474E550, 0x6474E551, 0x7
 PF_X = 1
 SHT_PROGBITS, SHT_SYMTAB, SHT_DYNAMIC, SHT_DYNSYM, SHT_RISCV_ATTRIBUTES = 1, 2, 6, 11, 0x70000003
 SHF_EXECINSTR = 4
-STT_OBJECT, STT_FUNC, STB_WEAK = 1, 2, 2
+STT_OBJECT, STT_FUNC, STT_FILE, STB_WEAK = 1, 2, 4, 2
 DT_NEEDED, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_RELA, DT_RELASZ, DT_STRSZ = 1, 4, 5, 6, 7, 8, 10
 DT_PLTRELSZ, DT_SONAME, DT_RPATH, DT_JMPREL, DT_RUNPATH = 2, 14, 15, 23, 29
 DT_GNU_HASH, DT_FLAGS_1, DT_VERNEED, DT_VERNEEDNUM = 0x6FFFFEF5, 0x6FFFFFFB, 0x6FFFFFFE, 0x6FFFFFFF
@@ -67,9 +67,12 @@ class Segment(NamedTuple):
     offset: int
     address: int
     size: int
+    alignment: int
 
 
 class ElfSection(NamedTuple):
+    name: int
+    """An offset into the table of section names."""
     type: int
     flags: int
     address: int
@@ -111,11 +114,11 @@ class Elf:
             "<16xH6xQQQ8xH2xH2x", 0
         )
         table = data.part(segments_at, segments * 56)
-        self.segments = [Segment(*row) for row in table.rows("<IIQQ8xQ16x")]
+        self.segments = [Segment(*row) for row in table.rows("<IIQQ8xQ8xQ")]
         if sections_at and not sections:  # too many for the header's 16 bits
             (sections,) = data.unpack("<Q", sections_at + 32)
         self.sections = [
-            ElfSection(*row) for row in data.part(sections_at, sections * 64).rows("<4xIQQQQI20x")
+            ElfSection(*row) for row in data.part(sections_at, sections * 64).rows("<IIQQQQI20x")
         ]
         self.code = self._code()
         """The start and end, in the file, of everything that is executable."""
@@ -136,6 +139,24 @@ class Elf:
             if segment.type == PT_LOAD and 0 <= address - segment.address < segment.size:
                 return address - segment.address + segment.offset
         return None
+
+    def debug_size(self) -> int:
+        """0 if the sections have no readable names, which loading does not need."""
+        (index,) = self.data.unpack("<H", 62)
+        try:
+            table = self.sections[index]
+            names = self.data.part(table.offset, table.size)
+            debug = [s for s in self.sections if names.text(s.name, 8).startswith((".debug_", ".zdebug_"))]
+            return min(self.data.size, sum(self.data.part(s.offset, s.size).size for s in debug))
+        except (IndexError, DamagedError):
+            return 0
+
+    def source_files(self) -> list[str]:
+        """What was compiled into this file, unless it is stripped."""
+        if not (table := self.symbols):
+            return []
+        places = (name for name, info, *_ in table if info & 0xF == STT_FILE and name < table.names.size)
+        return list(map(table.names.text, places))
 
     def _at(self, address: int, size: int | None = None) -> Window:
         offset = self.offset_of(address)

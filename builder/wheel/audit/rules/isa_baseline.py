@@ -12,6 +12,12 @@ from builder.wheel.audit.rules import Expected, Problem, some_of
 
 SEVERITY = "warning"
 
+_BUILD_IT = "build with -march=rv64gc; if it does check, say so under audit.allow"
+_TEST_IT = (
+    "repair bundled this library, and a distribution's own usually does check; "
+    "`rvwheels test` shows whether the wheel runs on rv64gc"
+)
+_BUNDLED = re.compile(r"[^/]+\.libs/[^/]+-[0-9a-f]{8}\.[^/]+")
 _HARMLESS = re.compile(
     r"[imafdcg]|zicsr|zifencei|zmmul|zaamo|zalrsc|zca|zcd"  # rv64gc and its parts
     r"|zihint\w+|zicbop|zicfilp"  # hints, which an older core ignores
@@ -47,7 +53,7 @@ def check(wheel: Contents, expected: Expected) -> Iterator[Problem]:
                 file,
                 f"is built with {some_of(sorted(found.values()), 40)}, beyond rv64gc: unless "
                 "it checks the CPU at run time, it dies with SIGILL on an rv64gc board",
-                "build with -march=rv64gc; if it does check, say so under audit.allow",
+                _TEST_IT if _BUNDLED.fullmatch(file) else _BUILD_IT,
             )
 
 

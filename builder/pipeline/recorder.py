@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import assert_never
 
-from builder.errors import NotReadyError, RvwheelsError
+from builder.errors import DiskFullError, NotReadyError, RvwheelsError
 from builder.pipeline.events import BuildRequirements, JobResult, Log, StepEnded, StepStarted
 from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.run import Run
@@ -27,6 +27,7 @@ from builder.record import (
     Status,
     StepTime,
     Tested,
+    WheelDifference,
     write_record,
 )
 from builder.sources.download import downloaded_bytes
@@ -44,6 +45,7 @@ Recordable = (
     | StepTime
     | BundledLibrary
     | Finding
+    | WheelDifference
     | Tested
     | CopyleftSource
     | FileHash
@@ -70,6 +72,8 @@ def with_fact(record: Record, fact: Recordable) -> Record:
             change = {"bundled": (*record.bundled, fact)}
         case Finding():
             change = {"findings": (*record.findings, fact)}
+        case WheelDifference():
+            change = {"differences": (*record.differences, fact)}
         case Tested():
             change = {"tested": (*record.tested, fact)}
         case CopyleftSource():
@@ -88,6 +92,7 @@ class Recorder:
         label = f"{build.label} {job.python}"
         self._path = _claim(run.folder, label.replace(" ", "-"))
         self._file = self._path.open("a+b", buffering=0)
+        self._run = run
         self._job = job
         self.log = Log(label, (self._file,), run.report)
         self._record = Record(
@@ -100,6 +105,7 @@ class Recorder:
             trial=str(run.options.trial) if run.options.trial else None,
             queued_at=run.queued_at,
             started_at=datetime.now(UTC),
+            recipe_origin=build.origin,
             host=run.host,
             executor=run.executor,
             context=run.context,
@@ -149,9 +155,11 @@ class Recorder:
         self._record = record
         self.log.line(f"rvwheels: {record.status}" + (f": {record.reason}" if record.reason else ""))
         self._file.close()
-        self.save()
         result = JobResult(record, self._job.serves, tuple(wheels), exit_code, tuple(explanation))
-        self.log.report(result)
+        try:
+            self.save()
+        finally:  # on a full disk too
+            self.log.report(result)
         return result
 
     def skip(self, reason: str, exit_code: int = 0) -> JobResult:
@@ -162,7 +170,7 @@ class Recorder:
 
     def fail(self, error: RvwheelsError, step: str | None = None) -> JobResult:
         """`step` is by default the last that began."""
-        from builder.containers.engine.container import TestScriptError, TimeLimitError
+        from builder.containers.engine.container import CommandError, TestScriptError, TimeLimitError
         from builder.diagnosis.explain import explain_log
 
         message = redacted(error.message)
@@ -170,6 +178,8 @@ class Recorder:
             f"rvwheels: error: {message}" + (f"\nrvwheels: hint: {error.hint}" if error.hint else "")
         )
         found, steps = explain_log(self._path), self._record.steps
+        if full := self._full_disk(error, found.cause):
+            error, message = full, full.message
         failure = Failure(
             step=step or (steps[-1].name if steps else "plan"),
             message=message,
@@ -177,10 +187,21 @@ class Recorder:
             infrastructure=isinstance(error, NotReadyError) or found.infrastructure,
             test_exit_code=error.code if isinstance(error, TestScriptError) else None,
             timed_out=isinstance(error, TimeLimitError),
+            line=redacted(found.line) or None if isinstance(error, CommandError) else None,
         )
         # Our own errors say it all; only a tool's output needs interpreting.
         detail = [f"hint: {error.hint}"] if error.hint else found.lines()
         return self.close(self.ended("failed", failure=failure), (), error.exit_code, [message, *detail])
+
+    def _full_disk(self, error: RvwheelsError, cause: str) -> DiskFullError | None:
+        from builder.containers.engine.container import CommandError
+
+        folders = [self._run.workspace.cache, self._path.parent, self._run.out]
+        if cause != "disk-full":
+            return DiskFullError.behind(error, folders)
+        if isinstance(error, CommandError):  # it may have written to its container's own file system
+            folders.append(Path(self._run.engine.open().api.info()["DockerRootDir"]))
+        return DiskFullError.behind(error, folders) or DiskFullError.among(folders)
 
 
 def _claim(folder: Path, stem: str) -> Path:
@@ -212,7 +233,7 @@ def shared_step(recorders: Sequence[Recorder], label: str, name: str) -> Iterato
     logs = [recorder.log for recorder in recorders]
     log = Log(label, tuple(file for each in logs for file in each.files), logs[0].report)
     log.line(f"==> {name}")
-    log.report(StepStarted(label, name))
+    log.report(StepStarted(label, name, tuple(recorder.record for recorder in recorders)))
     start, downloaded, ok = time.monotonic(), downloaded_bytes.get(), False
     try:
         yield log
@@ -232,4 +253,8 @@ def as_expected(error: BaseException) -> RvwheelsError | None:
 
     if isinstance(error, ENGINE_ERRORS):
         return engine_problem(error)
-    return NotReadyError(str(error)) if isinstance(error, OSError) else None
+    if not isinstance(error, OSError):
+        return None
+    problem = NotReadyError(str(error))
+    problem.__cause__ = error
+    return problem

@@ -26,6 +26,7 @@ LISTED = {
     "steps": facts.StepTime(name="build", seconds=1),
     "bundled": facts.BundledLibrary(filename="liba.so"),
     "findings": facts.Finding(rule="record", severity="warning", wheel="a.whl", file=None, message="odd"),
+    "differences": facts.WheelDifference(kind="module", message="lacks one"),
     "tested": facts.Tested(python="cp313", cpu=None),
     "copyleft_sources": facts.CopyleftSource(package="liba"),
     "outputs": facts.FileHash(filename="a.whl", sha256="0"),

@@ -1,24 +1,33 @@
 """A build's jobs: each from the shared source tree to a delivered wheel."""
 
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
 from builder.containers.engine.container import CancelledError
 from builder.errors import FailedError
+from builder.pipeline.drivers import TestPlan
 from builder.pipeline.environment import BuildEnvironment
+from builder.pipeline.events import Log
 from builder.pipeline.kept import KeptWheels, keep_wheels, rejected_folder, set_aside, take_kept_wheels
-from builder.pipeline.recorder import Recorder, as_expected
+from builder.pipeline.recorder import Recordable, Recorder, as_expected, with_fact
 from builder.pipeline.run import Run
 from builder.pipeline.steps import PreparedBuild
 from builder.pipeline.steps.audit import audit, require_passed_audit
-from builder.pipeline.steps.build import built_wheel
+from builder.pipeline.steps.build import built_wheels
 from builder.pipeline.steps.deliver import deliver_result, gather_copyleft_sources, output_of
 from builder.pipeline.steps.repair import collect_licenses, finish, repair, repair_tools
 from builder.pipeline.steps.requirements import install_requirements
 from builder.pipeline.steps.test import run_tests
-from builder.pythons import serves
+from builder.record import Tested
+from builder.wheel.further import FinishedWheel, further_record, served_by_all
+
+_DELIVERING = threading.Lock()
+"""Each Python's job may deliver a further wheel under one name, and a record must stay with its wheel."""
 
 
 def run_jobs(run: Run, build: PreparedBuild, recorders: Sequence[Recorder], side_by_side: int) -> None:
@@ -32,23 +41,15 @@ def judge_kept_wheels(
     with build.spec.engine.folder() as root:
         found: dict[Recorder, KeptWheels] = {}
         for recorder in recorders:
-            serving = (kept.wheels[0].name for kept in found.values())
-            if name := next((name for name in serving if _serves_all(name, recorder.job.serves)), None):
-                recorder.skip(f"{name} serves it")
-            elif kept := take_kept_wheels(run, recorder.record, root / recorder.job.python):
+            python, key = recorder.job.python, recorder.record.inputs.build_key
+            if older := next((each.job.python for each in found if python in each.job.serves), None):
+                recorder.skip(f"the wheel built with {older} serves it")
+            elif kept := take_kept_wheels(run, build.recipe, key, root / python):
+                recorder.answer_for(served_by_all((each.path for each in kept.wheels), build.plan.pythons))
+                recorder.take_build_from(kept.record)
+                recorder.log.tell(f"testing the wheel of run {kept.record.run} again; --force compiles anew")
                 found[recorder] = kept
-
-        def judge(recorder: Recorder) -> None:
-            kept = found[recorder]
-            recorder.take_build_from(kept.record)
-            recorder.log.tell(f"testing the wheel of run {kept.record.run} again; --force compiles anew")
-            _judge(run, build, recorder, kept.wheels[0])
-
-        _run_each(run, build, list(found), side_by_side, judge)
-
-
-def _serves_all(wheel: str, pythons: Sequence[str]) -> bool:
-    return all(serves(wheel, python) for python in pythons)
+        _run_each(run, build, list(found), side_by_side, lambda it: _judge(run, build, it, found[it].wheels))
 
 
 def _run_each(
@@ -67,6 +68,8 @@ def _run_each(
         except CancelledError:
             return
         except Exception as error:
+            if isinstance(build.spec.engine.scope.lineage()[-1].reason, CancelledError):
+                return  # Ctrl-C has also reached this thread's own child processes
             if (expected := as_expected(error)) is None:
                 raise
             if recorder.is_open:
@@ -97,48 +100,76 @@ def _run_job(run: Run, build: PreparedBuild, recorder: Recorder) -> None:
             environment = environment_in(root / "first", build.recipe.build.emulate_python)
         with recorder.step("build"):
             built = container_running.enter_context(
-                built_wheel(build.driver, environment, lambda: environment_in(root / "second", True))
+                built_wheels(build.driver, environment, lambda: environment_in(root / "second", True))
             )
             recorder.add(built.cache_use)
 
-        served = tuple(each for each in build.plan.pythons if serves(built.path.name, each))
+        served = served_by_all(built.paths, build.plan.pythons)
         if (oldest := next(each for each in served if each in build.building)) != python:
             recorder.skip(f"the wheel built with {oldest} serves it")
             return
         recorder.answer_for(served)
 
         with recorder.step("repair"):
-            repaired = repair(built, tools)
+            repaired = [repair(built, tools, path) for path in built.paths]
         with recorder.step("licenses"):
-            licenses = collect_licenses(built, tools, repaired)
-            recorder.add(*licenses.bundled)
+            collected = [(each, collect_licenses(built, tools, each)) for each in repaired]
             container_running.close()
-            wheel = finish(built, repaired, licenses, recorder.record.inputs, has_crates=bool(build.rust))
-        keep_wheels(run, (wheel,), recorder.record)
-        _judge(run, build, recorder, wheel)
+            wheels = [finish(build, built, *each, recorder.record.inputs) for each in collected]
+            recorder.add(*wheels[0].bundled)
+            keep_wheels(run, wheels, recorder.record)
+        _judge(run, build, recorder, wheels)
 
 
-def _judge(run: Run, build: PreparedBuild, recorder: Recorder, wheel: Path) -> None:
-    """The only way to the wheelhouse, for a wheel that was compiled just now or earlier."""
-    log = recorder.log
-    recorder.answer_for(tuple(each for each in build.plan.pythons if serves(wheel.name, each)))
+def _judge(run: Run, build: PreparedBuild, recorder: Recorder, wheels: Sequence[FinishedWheel]) -> None:
+    """The only way to the wheelhouse, for wheels compiled just now or earlier. All pass, or none."""
+    log, pythons = recorder.log, recorder.job.serves
     try:
         with recorder.step("audit"):
-            findings = audit(wheel, build.recipe, is_trial=bool(run.options.trial))
-            recorder.add(*findings)
-            require_passed_audit(wheel, findings, log)
+            for wheel in wheels:
+                findings = audit(wheel, build.recipe, is_trial=bool(run.options.trial))
+                recorder.add(*findings)
+                require_passed_audit(wheel.path, findings, log)
         with recorder.step("test"):
-            for each in recorder.job.serves:
-                plan = build.driver.test_plan(each)
-                recorder.add(run_tests(run, build.plan, build.test_spec, wheel, each, plan, build.tree, log))
+            for python in pythons:
+                recorder.add(_test(run, build, wheels, wheels[0], python, log))
+            facts: dict[FinishedWheel, list[Recordable]] = {
+                wheel: [_test(run, build, wheels, wheel, python, log) for python in pythons]
+                for wheel in wheels[1:]
+            }
     except FailedError:
-        log.tell(f"the wheel did not pass, and is kept as {set_aside(run, wheel)}")
+        for wheel in wheels:
+            log.tell(f"not delivered, and kept as {set_aside(run, wheel.path)}")
         raise
     with recorder.step("deliver"):
-        recorder.add(*gather_copyleft_sources(run, build.spec.image, recorder.record.bundled, log))
+        recorder.add(*gather_copyleft_sources(run, build.spec.image, wheels[0].bundled, log))
+        for wheel, own in facts.items():
+            own += gather_copyleft_sources(run, build.spec.image, wheel.bundled, log)
 
     build.spec.engine.raise_if_stopped()
-    (rejected_folder(run) / wheel.name).unlink(missing_ok=True)
-    recorder.add(output_of(wheel))
+    recorder.add(output_of(wheels[0].path))
     record = recorder.ended("built")
-    recorder.close(record, [deliver_result(run, wheel, record)])
+    records = {wheels[0].path: record} | {
+        wheel.path: reduce(with_fact, [*own, output_of(wheel.path)], further_record(record, wheel))
+        for wheel, own in facts.items()
+    }
+    with _DELIVERING:
+        delivered = [deliver_result(run, *each) for each in records.items()]
+    for path in records:
+        (rejected_folder(run) / path.name).unlink(missing_ok=True)
+    recorder.close(record, delivered)
+
+
+def _test(
+    run: Run,
+    build: PreparedBuild,
+    wheels: Sequence[FinishedWheel],
+    wheel: FinishedWheel,
+    python: str,
+    log: Log,
+) -> Tested:
+    """The recipe's tests are for the package's own wheel. Any of the build's wheels may need the others."""
+    plan = build.driver.test_plan(python) if wheel == wheels[0] else TestPlan()
+    others = (other.path for other in wheels if other != wheel)
+    run = replace(run, options=replace(run.options, local_wheels=(*others, *run.options.local_wheels)))
+    return run_tests(run, build.plan, build.test_spec, wheel.path, python, plan, build.tree, log)

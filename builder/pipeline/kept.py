@@ -1,6 +1,7 @@
 """Wheels as they were before their audit and tests, so that changing only those compiles nothing again."""
 
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,9 @@ from builder.disk import replacing, sha256_of
 from builder.errors import InputError
 from builder.pipeline.results import uses_replaced_wheel
 from builder.pipeline.run import Run
+from builder.recipe.model import PinnedRecipe
 from builder.record import FileHash, Record, read_record, write_record
+from builder.wheel.further import FinishedWheel, are_of_one_job, further_key, further_names, further_record
 
 _RECORD = "so-far.json"
 """Not named like a wheel's record: it shows no wheel to have passed."""
@@ -18,42 +21,56 @@ _RECORD = "so-far.json"
 
 @dataclass(frozen=True)
 class KeptWheels:
-    wheels: tuple[Path, ...]
+    wheels: tuple[FinishedWheel, ...]
     record: Record
     """Of the job that compiled them, up to its audit."""
 
 
-def _entry(run: Run, record: Record) -> Path:
-    return run.workspace.cache / "results" / f"untested-{record.inputs.build_key}"
+def _entry(run: Run, build_key: str) -> Path:
+    return run.workspace.cache / "results" / f"untested-{build_key}"
 
 
-def keep_wheels(run: Run, wheels: tuple[Path, ...], record: Record) -> None:
+def keep_wheels(run: Run, wheels: Sequence[FinishedWheel], job: Record) -> None:
     if run.options.pins:  # `verify` must not replace what it checks
         return
-    outputs = tuple(FileHash(filename=wheel.name, sha256=sha256_of(wheel)) for wheel in wheels)
-    entry = _entry(run, record)
-    with lock_for(entry):
-        shutil.rmtree(entry, ignore_errors=True)
-        with replacing(entry) as partial:
-            partial.mkdir()
-            for wheel in wheels:
-                shutil.copyfile(wheel, partial / wheel.name)
-            write_record(partial / _RECORD, record.model_copy(update={"outputs": outputs}))
+    records = [job, *(further_record(job, wheel) for wheel in wheels[1:])]
+    for wheel, record in zip(wheels, records, strict=True):
+        output = FileHash(filename=wheel.path.name, sha256=sha256_of(wheel.path))
+        entry = _entry(run, record.inputs.build_key)
+        with lock_for(entry):
+            shutil.rmtree(entry, ignore_errors=True)
+            with replacing(entry) as partial:
+                partial.mkdir()
+                shutil.copyfile(wheel.path, partial / output.filename)
+                write_record(partial / _RECORD, record.model_copy(update={"outputs": (output,)}))
 
 
-def take_kept_wheels(run: Run, record: Record, folder: Path) -> KeptWheels | None:
+def take_kept_wheels(run: Run, recipe: PinnedRecipe, build_key: str, folder: Path) -> KeptWheels | None:
     """Copies in `folder`, so that no other run can swap a wheel between its test and its delivery."""
-    entry = _entry(run, record)
-    if run.options.force or run.options.no_cache or not entry.is_dir():
+    if run.options.force or run.options.no_cache:
+        return None
+    wheels, records = [], []
+    for key in (build_key, *(further_key(build_key, name) for name in further_names(recipe))):
+        if not (found := _take(_entry(run, key), folder)):
+            return None
+        wheels.append(FinishedWheel(found[0], found[1].bundled))
+        records.append(found[1])
+    if not are_of_one_job(records) or uses_replaced_wheel(records[0], run.out):
+        return None
+    return KeptWheels(tuple(wheels), records[0])
+
+
+def _take(entry: Path, folder: Path) -> tuple[Path, Record] | None:
+    if not entry.is_dir():
         return None
     with suppress(InputError, FileNotFoundError), lock_for(entry):
-        stored = read_record(entry / _RECORD)
-        folder.mkdir(parents=True)
-        wheels = tuple(Path(shutil.copy(entry / file.filename, folder)) for file in stored.outputs)
-        is_whole = list(map(sha256_of, wheels)) == [file.sha256 for file in stored.outputs]
-        if wheels and is_whole and not uses_replaced_wheel(stored, run.out):
-            entry.touch()  # `cache prune` goes by last use
-            return KeptWheels(wheels, stored)
+        record = read_record(entry / _RECORD)
+        folder.mkdir(exist_ok=True)
+        for output in record.outputs:
+            wheel = shutil.copyfile(entry / output.filename, folder / output.filename)
+            if sha256_of(wheel) == output.sha256:
+                entry.touch()  # `cache prune` goes by last use
+                return wheel, record
     return None
 
 

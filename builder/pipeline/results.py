@@ -16,14 +16,14 @@ from builder.pipeline.events import JobResult
 from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.recorder import Recorder, still_open
 from builder.pipeline.run import Run
-from builder.pythons import serves
+from builder.recipe.model import PinnedRecipe
 from builder.record import Acceleration, ImageUsed, Inputs, Record, record_path, write_record
 from builder.release.wheelhouse import deliver, passed_record
 from builder.sources.http import redacted
 from builder.sources.tree import Sources
+from builder.wheel.further import are_of_one_job, further_key, further_names, served_by_all
 
-_ONLY_DESCRIBES = {"notes", "deprecated", "warning", "pythons", "image", "limits"}
-_ONLY_JUDGES = {"audit", "test"}
+_NOT_IN_THE_BYTES = {"notes", "deprecated", "warning", "pythons", "image", "limits", "audit", "test"}
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,11 @@ def redacted_json(value: object) -> str:
     return "\n".join(map(redacted, json.dumps(value, indent=0).split("\n")))
 
 
-def result_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
+def build_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
     """Resolved requirements are not in it: the result holds them, and they stand until `--force`."""
-    recipe = {name: value for name, value in inputs.recipe.items() if name not in _ONLY_DESCRIBES}
+    recipe = {name: value for name, value in inputs.recipe.items() if name not in _NOT_IN_THE_BYTES}
+    licenses = recipe.get("licenses", {})
+    recipe["licenses"] = {name: value for name, value in licenses.items() if name != "withheld-sources"}
     tools = [importlib.metadata.version(name) for name in ("auditwheel", "patchelf", "cibuildwheel")]
     extra_indexes = run.workspace.settings.extra_indexes
     given = inputs.model_dump(exclude={"key", "build_key", "recipe"})
@@ -73,10 +75,13 @@ def result_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
     )
 
 
-def build_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
-    """Of what decides the wheel's bytes, and not whether it passes."""
-    recipe = {name: value for name, value in inputs.recipe.items() if name not in _ONLY_JUDGES}
-    return result_key(run, inputs.model_copy(update={"recipe": recipe}), platform, job)
+def result_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
+    """What decides the wheel's bytes, and what decides whether it passes."""
+    test, audit = inputs.recipe.get("test", {}), inputs.recipe.get("audit", {})
+    machine = run.workspace.test_machine_for(
+        PinnedRecipe.model_validate(inputs.recipe), run.options.test_machine
+    )
+    return key_of(build_key(run, inputs, platform, job), test, audit, machine)
 
 
 def _platform_file(run: Run, build: PlannedBuild) -> Path:
@@ -100,17 +105,20 @@ def forget_platforms(cache: Path) -> None:
         file.unlink(missing_ok=True)
 
 
-def find_result(run: Run, build: PlannedBuild, key: str) -> tuple[Path, Record] | None:
-    entry = run.workspace.cache / "results" / key
-    for wheel in entry.glob("*.whl"):
-        record = passed_record(wheel)
-        if record is None or uses_replaced_wheel(record, run.out):
-            continue
-        served = {python for python in build.pythons if serves(wheel.name, python)}
-        if served <= {test.python for test in record.tested}:
-            entry.touch()  # `cache prune` goes by last use
-            return wheel, record
-    return None
+def find_result(run: Run, build: PlannedBuild, key: str) -> dict[Path, Record] | None:
+    """The package's own wheel, and then those of `build.also`."""
+    found = {}
+    for each in (key, *(further_key(key, name) for name in further_names(build.recipe))):
+        wheel = next((run.workspace.cache / "results" / each).glob("*.whl"), None)
+        if not wheel or not (record := passed_record(wheel)) or uses_replaced_wheel(record, run.out):
+            return None
+        found[wheel] = record
+    served, records = set(served_by_all(found, build.pythons)), list(found.values())
+    if not are_of_one_job(records) or not served <= {test.python for test in records[0].tested}:
+        return None
+    for wheel in found:
+        wheel.parent.touch()  # `cache prune` goes by last use
+    return found
 
 
 def uses_replaced_wheel(record: Record, out: Path) -> bool:
@@ -141,14 +149,17 @@ def reuse_results(
         recorder.add(inputs.model_copy(update=keys))
         if run.options.force or run.options.no_cache or not (found := find_result(run, build, key)):
             continue
-        wheel, stored = found[0], _with_copyleft_sources(run, found[1])
-        delivered = deliver(wheel, stored, run.out)
+        found = {wheel: _with_copyleft_sources(run, record) for wheel, record in found.items()}
+        delivered = [deliver(wheel, record, run.out) for wheel, record in found.items()]
+        wheel, stored = next(iter(found.items()))
         recorder.log.line(f"nothing has changed since run {stored.run}")
         recorder.take_build_from(stored)
-        recorder.add(*stored.findings, *stored.tested, *stored.copyleft_sources, *stored.outputs)
-        served = tuple(python for python in build.pythons if serves(wheel.name, python))
+        recorder.add(
+            *stored.findings, *stored.differences, *stored.tested, *stored.copyleft_sources, *stored.outputs
+        )
+        served = served_by_all(found, build.pythons)
         recorder.answer_for(served)
-        reused.append(recorder.close(recorder.ended("cached"), [delivered]))
+        reused.append(recorder.close(recorder.ended("cached"), delivered))
         for other in still_open(recorders):
             if set(other.job.serves) <= set(served):
                 other.skip(f"{wheel.name} serves it")
@@ -156,9 +167,10 @@ def reuse_results(
 
 
 def _with_copyleft_sources(run: Run, record: Record) -> Record:
-    """The result may go to a wheelhouse that lacks them."""
+    """The result may go to a wheelhouse that lacks them, and one that could not be had may be there now."""
     folder, owed = run.out / "sources", record.copyleft_sources
-    if all((folder / source.package / file.filename).is_file() for source in owed for file in source.files):
+    present = ((folder / each.package / file.filename).is_file() for each in owed for file in each.files)
+    if all(source.files for source in owed) and all(present):
         return record
     from builder.sources.copyleft import collect_copyleft_sources
 

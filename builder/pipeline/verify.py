@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from packaging.utils import canonicalize_name
+
 from builder.containers.images.names import reference_of
-from builder.disk import sha256_of
+from builder.disk import listed, sha256_of
 from builder.errors import InputError
 from builder.pipeline.build import run_build
 from builder.pipeline.plan import PlannedBuild
@@ -60,7 +62,7 @@ def verify(run: Run, wheel: Path, record: Record) -> Verdict:
             no_cache=True,
             build_tag=record.inputs.build_tag,
             pins=record.requirements,
-            local_wheels=tuple(other for other in run.out.glob("*.whl") if other != wheel),
+            local_wheels=tuple(other for other in listed(run.out, "*.whl") if other != wheel),
         )
         (result,) = run_build(
             replace(run, options=options, is_check=True),
@@ -69,13 +71,18 @@ def verify(run: Run, wheel: Path, record: Record) -> Verdict:
         original = record.outputs[0].sha256
         if not result.wheels:
             return Verdict(wheel.name, "failed", original)
-        rebuilt = sha256_of(result.wheels[0])
+        again = next((each for each in result.wheels if _name_of(each) == record.name), result.wheels[0])
+        rebuilt = sha256_of(again)
         if rebuilt == original:
             return Verdict(wheel.name, "identical", original, rebuilt)
-        found = tuple(differences(wheel, result.wheels[0]))
+        found = tuple(differences(wheel, again))
     return Verdict(
         wheel.name, "different", original, rebuilt, found, _other_conditions(record, result.record, found)
     )
+
+
+def _name_of(wheel: Path) -> str:
+    return canonicalize_name(wheel.name.partition("-")[0])
 
 
 def _check_sources(run: Run, recipe: PinnedRecipe, record: Record, wheel: Path) -> None:

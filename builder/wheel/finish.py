@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from packaging.utils import canonicalize_version
+
 from builder.errors import FailedError
 from builder.pythons import PLATFORM
 from builder.recipe.model import PinnedRecipe
@@ -28,7 +30,8 @@ def finish_wheel(
 ) -> Path:
     """Write the final wheel to `out_dir`. Its bytes depend only on the files' content and the arguments."""
     with open_wheel(repaired) as source:
-        name = replace(source.name, platform=_platform(source), build=inputs.build_tag or source.name.build)
+        build = inputs.build_tag or source.name.build
+        name = replace(source.name.normalized, platform=_platform(source), build=build)
         files: dict[str, zipfile.ZipInfo | bytes] = dict(source.files)
         # auditwheel's own SBOM has no licences, and depends on whether repair could see a package manager.
         files.pop(f"{source.dist_info}/sboms/auditwheel.cdx.json", None)
@@ -37,13 +40,23 @@ def finish_wheel(
             SBOM: sbom_of(name, recipe, inputs, collected),
         }
         files |= {f"{source.dist_info}/{path}": content for path, content in changed.items()}
+        old, new = source.dist_info.removesuffix(".dist-info"), _folder_stem(source)
+        own_folders = re.compile(rf"^{re.escape(old)}(?=\.(dist-info|data)/)")
         return write_wheel(
             out_dir / name.filename,
             source,
-            files,
+            {own_folders.sub(lambda _: new, path): content for path, content in files.items()},
+            dist_info=f"{new}.dist-info",
             timestamp=_timestamp(inputs.source_date_epoch),
             compression=zipfile.ZIP_DEFLATED,
         )
+
+
+def _folder_stem(wheel: OpenWheel) -> str:
+    """`.dist-info` and `.data` are named like the wheel. A wrong version stays, for the audit to find."""
+    name, stated = wheel.name.normalized, wheel.dist_info.removesuffix(".dist-info").rpartition("-")[2]
+    is_same = canonicalize_version(stated) == canonicalize_version(name.version)
+    return f"{name.distribution}-{name.version if is_same else stated}"
 
 
 def _platform(wheel: OpenWheel) -> str:

@@ -2,6 +2,8 @@
 
 import warnings
 import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from installer import install
@@ -11,6 +13,9 @@ from installer.sources import WheelFile
 
 from builder.errors import FailedError
 from builder.pythons import is_free_threaded, minor_of
+
+_FILE_MEETS_FOLDER = (FileExistsError, IsADirectoryError, NotADirectoryError)
+_UNSOUND = (InstallerError, zipfile.BadZipFile, ValueError, KeyError, AssertionError, *_FILE_MEETS_FOLDER)
 
 
 def site_packages(python: str) -> str:
@@ -27,10 +32,21 @@ def install_wheel(wheel: Path, folder: Path, python: str, prefix: str) -> None:
         scheme | {"headers": str(headers)}, f"{prefix}/bin/python", "posix", overwrite_existing=True
     )
     try:
-        with WheelFile.open(wheel) as source, warnings.catch_warnings(action="ignore"):
+        with WheelFile.open(wheel) as source, warnings.catch_warnings(action="ignore"), _lib64_linked(folder):
             install(source, destination, {"INSTALLER": b"rvwheels\n"})
-    except (InstallerError, zipfile.BadZipFile, ValueError, KeyError, AssertionError) as error:
+    except _UNSOUND as error:
         raise FailedError(f"{wheel.name} cannot be installed: {error}") from error
+
+
+@contextmanager
+def _lib64_linked(folder: Path) -> Iterator[None]:
+    """In a virtual environment lib64 is a link, so that a wheel's `.data/data/lib64` lands in lib."""
+    (folder / "lib").mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        if not (link := folder / "lib64").is_symlink():
+            link.symlink_to("lib")
+            stack.callback(link.unlink)
+        yield
 
 
 def make_environment(folder: Path, python: str, base_executable: str) -> None:

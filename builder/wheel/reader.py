@@ -7,10 +7,11 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.version import Version
 
 from builder.errors import FailedError, InputError
 from builder.wheel.metadata import Headers, dist_infos, is_dist_info_of
@@ -47,6 +48,12 @@ class WheelName:
     def filename(self) -> str:
         parts = (self.distribution, self.version, self.build, self.python, self.abi, self.platform)
         return "-".join(filter(None, parts)) + ".whl"
+
+    @property
+    def normalized(self) -> "WheelName":
+        """Older backends keep a name's capitals and dots, which PyPI refuses."""
+        distribution = canonicalize_name(self.distribution).replace("-", "_")
+        return replace(self, distribution=distribution, version=str(Version(self.version)))
 
     def stated_in(self, wheel_file: Headers) -> Headers:
         """The WHEEL file, made to agree with this name."""
@@ -177,6 +184,11 @@ def top_level_modules(wheel: Path) -> list[str]:
         ]
     packages = {match[1][:-1] for match in matches if match[1].count("/") == 1 and match[2] == "__init__"}
     return sorted(packages | {match[2] for match in matches if not match[1] and not match[3]})
+
+
+def has_purelib(wheel: Path) -> bool:
+    with _opened(wheel) as archive:
+        return any(re.match(r"[^/]+\.data/purelib/", name) for name in archive.namelist())
 
 
 def check_zip(wheel: Path) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
+from packaging.utils import canonicalize_name
 
 from builder.recipe.model import PinnedRecipe
 from builder.record import BundledLibrary, Inputs, Origin
@@ -16,7 +17,9 @@ Json = dict[str, Any]
 
 
 def sbom_of(wheel: WheelName, recipe: PinnedRecipe, inputs: Inputs, collected: CollectedLicenses) -> bytes:
-    purl = f"pkg:pypi/{recipe.canonical_name}@{quote(wheel.version, safe='')}"
+    canonical = canonicalize_name(wheel.distribution)
+    name = recipe.name if canonical == recipe.canonical_name else canonical
+    purl = f"pkg:pypi/{canonical}@{quote(wheel.version, safe='')}"
     patches = [
         {"type": "file", "bom-ref": f"patch:{patch.filename}", "name": patch.filename}
         | _hashes(patch.sha256)
@@ -31,9 +34,9 @@ def sbom_of(wheel: WheelName, recipe: PinnedRecipe, inputs: Inputs, collected: C
         *map(_library, collected.bundled),
     ]
     package = (
-        {"type": "library", "bom-ref": purl, "name": recipe.name, "version": wheel.version, "purl": purl}
+        {"type": "library", "bom-ref": purl, "name": name, "version": wheel.version, "purl": purl}
         | _licenses(recipe.license)
-        | _properties(*(("static-license-file", name) for name in collected.static))
+        | _properties(*(("static-license-file", file) for file in collected.static))
     )
     document = {
         "bomFormat": "CycloneDX",

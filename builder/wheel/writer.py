@@ -27,10 +27,12 @@ def write_wheel(
     *,
     timestamp: Timestamp,
     compression: int,
+    dist_info: str | None = None,
 ) -> Path:
     """Write `files`, each an entry of `source` or new content, in an order that their names alone decide."""
     WheelName.parse(target.name)
-    record_name = f"{source.dist_info}/RECORD"
+    dist_info = dist_info or source.dist_info
+    record_name = f"{dist_info}/RECORD"
     folders = {str(folder) for name in (*files, record_name) for folder in PurePosixPath(name).parents}
     if clashes := sorted(folders & files.keys()):
         raise FailedError(f"{target.name}: {clashes[0]} would be both a file and a folder")
@@ -47,7 +49,7 @@ def write_wheel(
 
     # The output can seek, so zipfile writes no data descriptors, which PyPI refuses.
     with replacing(target) as partial, zipfile.ZipFile(partial, "w") as archive:
-        for name in sorted(files, key=lambda name: (name.startswith(f"{source.dist_info}/"), name)):
+        for name in sorted(files, key=lambda name: (name.startswith(f"{dist_info}/"), name)):
             content = files[name]
             if isinstance(content, bytes):
                 rows.writerow(_add(archive, entry_for(name, len(content)), [content]))

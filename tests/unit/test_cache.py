@@ -23,7 +23,7 @@ from tests.support.cli import rvwheels
 
 JOB = Job("cp313", ("cp313",))
 PLATFORM = results.Platform("sha256:1", "exact 1")
-INPUTS = Inputs(recipe={"name": "a"}, source=Origin(kind="sdist", sha256="1"))
+INPUTS = Inputs(recipe={"name": "a", "version": "1"}, source=Origin(kind="sdist", sha256="1"))
 
 
 @pytest.fixture
@@ -73,18 +73,36 @@ def test_every_input_changes_the_key_and_a_note_does_not(run, monkeypatch):
 
     keys = [
         key(),
-        key(recipe={"name": "a", "env": {"A": "1"}}),
+        key(recipe={"name": "a", "version": "1", "env": {"A": "1"}}),
         key(source=Origin(kind="sdist", sha256="2")),
         key(resources={"r": Origin(kind="git", commit="1")}),
         key(patches=(FileHash(filename="1.patch", sha256="1"),)),
         key(build_tag="1"),
+        key(recipe={"name": "a", "version": "1", "test": {"run": "true"}}),
+        key(recipe={"name": "a", "version": "1", "audit": {"allow": {"record": "why"}}}),
         key(replace(PLATFORM, digest="sha256:2")),
         key(replace(PLATFORM, acceleration="exact 2")),
         key(job=Job("cp314", ("cp314",))),
     ]
-    assert key(recipe={"name": "a", "notes": "new"}) == keys[0]
+    assert key(recipe={"name": "a", "version": "1", "notes": "new"}) == keys[0]
     monkeypatch.setattr(results, "rvwheels_key", lambda *_: "another rvwheels")
     assert len({*keys, key()}) == len(keys) + 1
+
+
+def test_only_what_can_change_the_bytes_changes_the_build_key(run):
+    def keys(run=run, **fields):
+        inputs = INPUTS.model_copy(update={"recipe": {"name": "a", "version": "1", **fields}})
+        return results.build_key(run, inputs, PLATFORM, JOB), results.result_key(run, inputs, PLATFORM, JOB)
+
+    in_vm = replace(run, options=replace(run.options, test_machine="vm"))
+    for build_key, result_key in (
+        keys(in_vm),
+        keys(test={"run": "true"}),
+        keys(audit={"allow": {"record": "why"}}),
+    ):
+        assert build_key == keys()[0] and result_key != keys()[1]
+    assert keys(licenses={"withheld-sources": {"gmp": "why"}}) == keys()
+    assert keys(licenses={"files": {"A": "B"}})[0] != keys()[0]
 
 
 def test_a_corrupt_result_is_not_used(run, tmp_path):
@@ -102,7 +120,7 @@ def test_a_corrupt_result_is_not_used(run, tmp_path):
     )
     results.store_result(run.workspace.cache, wheel, record)
     build = PlannedBuild(PinnedRecipe(name="a", version="1"), "debian", "", ("cp313",))
-    stored, _ = results.find_result(run, build, "key")
+    (stored,) = results.find_result(run, build, "key")
     stored.write_text("other")
     assert results.find_result(run, build, "key") is None
 

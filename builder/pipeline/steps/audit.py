@@ -7,18 +7,26 @@ from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
 
+from builder.containers.engine.emulation import is_native
 from builder.errors import FailedError
 from builder.pipeline.events import Log
 from builder.recipe.model import PinnedRecipe
 from builder.record import Finding
-from builder.wheel.audit import audit_wheel
+from builder.wheel.audit import audit_wheel, left_to_the_tests
+from builder.wheel.further import FinishedWheel, further_names
 
 
-def audit(wheel: Path, recipe: PinnedRecipe, *, is_trial: bool) -> tuple[Finding, ...]:
-    version = None if is_trial else recipe.version
-    return audit_wheel(
-        wheel, name=recipe.name, version=version, exclude=recipe.repair.exclude, allow=recipe.audit.allow
+def audit(wheel: FinishedWheel, recipe: PinnedRecipe, *, is_trial: bool) -> tuple[Finding, ...]:
+    """A further distribution has a name and a version of its own."""
+    is_own = parse_wheel_filename(wheel.path.name)[0] not in further_names(recipe)
+    findings = audit_wheel(
+        wheel.path,
+        name=recipe.name if is_own else None,
+        version=recipe.version if is_own and not is_trial else None,
+        exclude=recipe.repair.exclude,
+        allow=recipe.audit.allow,
     )
+    return findings if is_native() else left_to_the_tests(findings, wheel.bundled)
 
 
 def require_passed_audit(wheel: Path, findings: Sequence[Finding], log: Log) -> None:

@@ -1,11 +1,12 @@
-"""The build step: running the driver, and holding its wheel to the recipe's `build.kind`."""
+"""The build step: running the driver, and holding its wheels to the recipe's `build.kind`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.version import Version
 
 from builder.containers.engine.container import Container
 from builder.containers.twin.python import NeedsEmulationError
@@ -15,27 +16,30 @@ from builder.pipeline.environment import BuildEnvironment
 from builder.pipeline.environment.compiler_cache import count_hits
 from builder.pipeline.environment.setuptools_guard import guarded, require_all_extensions
 from builder.pythons import is_free_threaded, serves
+from builder.recipe.model import PinnedRecipe
 from builder.record import CacheUse
-from builder.wheel.reader import elf_files
+from builder.wheel.further import further_names
+from builder.wheel.reader import elf_files, has_purelib
 from builder.wheel.writer import retag
 
 _RAW_PLATFORM = "linux_riscv64"
 
 
 @dataclass(frozen=True)
-class BuiltWheel:
-    """Not yet repaired. Repair needs the file system that made it, so its container still runs."""
+class BuiltWheels:
+    """Not yet repaired. Repair needs the file system that made them, so their container still runs."""
 
-    path: Path
+    paths: tuple[Path, ...]
+    """The package's own, and then those of `build.also`."""
     environment: BuildEnvironment
     container: Container
     cache_use: CacheUse
 
 
 @contextmanager
-def built_wheel(
+def built_wheels(
     driver: Driver, environment: BuildEnvironment, emulated: Callable[[], BuildEnvironment]
-) -> Iterator[BuiltWheel]:
+) -> Iterator[BuiltWheels]:
     """`emulated` gives a fresh environment to start again in, should the interpreter's twin give up."""
     with ExitStack() as stack:
         try:
@@ -43,40 +47,70 @@ def built_wheel(
         except NeedsEmulationError as error:
             environment.log.tell(f"{error.message}, so it starts again; {error.hint}")
             used, container = stack.enter_context(driver.build(guarded(emulated())))
-        yield BuiltWheel(_take_wheel(used), used, container, count_hits(used.folder))
+        yield BuiltWheels(_take_wheels(used), used, container, count_hits(used.folder))
 
 
-def _take_wheel(environment: BuildEnvironment) -> Path:
-    names = environment.folder.names("wheels", ".whl")
-    if len(names) != 1:
-        found = ", ".join(names) or "none"
-        raise FailedError(
-            f"the build must leave one wheel in $WHEEL_DIR, and left {found}", "check build.run"
-        )
-    wheel = environment.folder.copy_out(f"wheels/{names[0]}", environment.folder.private / "raw" / names[0])
+def _take_wheels(environment: BuildEnvironment) -> tuple[Path, ...]:
+    folder = environment.folder
+    names = in_recipe_order(folder.names("wheels", ".whl"), environment.recipe)
+    wheels = [folder.copy_out(f"wheels/{name}", folder.private / "raw" / name) for name in names]
+    if not elf_files(wheels[0]) and not _is_pure_requirement(environment, wheels[0]):
+        raise FailedError(f"the build fell back to pure Python: {names[0]} holds no riscv64 code")
+    for wheel in wheels:
+        require_all_extensions(environment, wheel)
+    return tuple(_as_its_kind(environment, wheel) for wheel in wheels)
+
+
+def in_recipe_order(names: list[str], recipe: PinnedRecipe) -> list[str]:
+    """Whether a single wheel has the right name is for the audit to say."""
     try:
-        tags = parse_wheel_filename(wheel.name)[3]
+        left = {parse_wheel_filename(name)[0]: name for name in names}
     except InvalidWheelFilename as error:
         raise FailedError(str(error), "check build.run") from error
-    if not elf_files(wheel):
-        raise FailedError(f"the build fell back to pure Python: {wheel.name} holds no riscv64 code")
-    require_all_extensions(environment, wheel)
-    kind, out = environment.recipe.build.kind, environment.folder.private / "retagged"
-    out.mkdir()
-    if kind == "py3-none":
-        return retag(wheel, out, python="py3", abi="none", platform=_RAW_PLATFORM)
-    if any(tag.platform == "any" for tag in tags):
+    wanted = [canonicalize_name(name) for name in (recipe.name, *further_names(recipe))]
+    if len(names) == len(wanted) == 1:
+        return names
+    if len(names) == len(wanted) and left.keys() == set(wanted):
+        return [left[name] for name in wanted]
+    others = sorted(left.keys() - {wanted[0]})
+    can_be_listed = wanted[0] in left and len(left) == len(names) and left.keys() - set(wanted)
+    raise FailedError(
+        f"the build must leave one wheel{' each of ' + ', '.join(wanted) if wanted[1:] else ''} "
+        f"in $WHEEL_DIR, and left {', '.join(names) or 'none'}",
+        f"to deliver them all, set build: {{also: [{', '.join(others)}]}}"
+        if can_be_listed
+        else "check build.run",
+    )
+
+
+def _is_pure_requirement(environment: BuildEnvironment, wheel: Path) -> bool:
+    """A pure package that publishes only an sdist still has to be built for whatever needs it."""
+    recipe, finder = environment.recipe, environment.finder
+    source = recipe.source
+    if not finder.build.needed_by or not wheel.name.endswith("-any.whl"):
+        return False
+    if source.git or source.url or source.path:
+        return False
+    released = (file for file in finder.indexes.files(recipe.name) if file.version == Version(recipe.version))
+    return not any(file.platforms - {"any"} for file in released)
+
+
+def _as_its_kind(environment: BuildEnvironment, wheel: Path) -> Path:
+    python, kind = environment.python, environment.recipe.build.kind
+    tags, out = parse_wheel_filename(wheel.name)[3], environment.folder.private / "retagged"
+    if elf_files(wheel):
+        if kind == "py3-none":
+            return retag(wheel, out, python="py3", abi="none", platform=_RAW_PLATFORM)
+        if any(tag.platform == "any" for tag in tags):
+            raise FailedError(
+                f"{wheel.name} holds native code but is tagged for any platform", "set build.kind: py3-none"
+            )
+        if kind == "abi3" and not is_free_threaded(python) and not any(tag.abi == "abi3" for tag in tags):
+            return retag(wheel, out, python=python, abi="abi3")
+        if has_purelib(wheel):
+            wheel = retag(wheel, out)
+    if not serves(wheel.name, python):
         raise FailedError(
-            f"{wheel.name} holds native code but is tagged for any platform", "set build.kind: py3-none"
-        )
-    if (
-        kind == "abi3"
-        and not is_free_threaded(environment.python)
-        and not any(tag.abi == "abi3" for tag in tags)
-    ):
-        return retag(wheel, out, python=environment.python, abi="abi3")
-    if not serves(wheel.name, environment.python):
-        raise FailedError(
-            f"{wheel.name} is not for {environment.python}, which built it", "check the project's wheel tags"
+            f"{wheel.name} is not for {python}, which built it", "check the project's wheel tags"
         )
     return wheel

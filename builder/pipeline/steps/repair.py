@@ -16,12 +16,15 @@ from builder.containers.twin.host_tools import host_patchelf
 from builder.containers.twin.python import TOOL_MINOR
 from builder.errors import FailedError
 from builder.pipeline.environment.venv import compile_bytecode
-from builder.pipeline.steps.build import BuiltWheel
+from builder.pipeline.steps import PreparedBuild
+from builder.pipeline.steps.build import BuiltWheels
 from builder.pythons import oldest_first
 from builder.record import Inputs
 from builder.rust.licenses import with_crates
 from builder.wheel.finish import finish_wheel
+from builder.wheel.further import FinishedWheel
 from builder.wheel.licenses.collected import CollectedLicenses, read_collected
+from builder.wheel.licenses.vendored import read_code_tree, with_vendored
 from builder.wheel.reader import elf_files
 
 _TOOLS = f"{HOME}/repair"
@@ -37,6 +40,7 @@ class RepairTools:
 
 @dataclass(frozen=True)
 class RepairedWheel:
+    raw: Path
     path: Path
     bundled: Mapping[str, str]
     """The file in the container that each bundled library came from."""
@@ -69,11 +73,14 @@ def repair_tools(spec: ContainerSpec) -> RepairTools:
     )
 
 
-def repair(built: BuiltWheel, tools: RepairTools) -> RepairedWheel:
-    environment, container, wheel = built.environment, built.container, built.path
+def repair(built: BuiltWheels, tools: RepairTools, wheel: Path) -> RepairedWheel:
+    if not elf_files(wheel):  # auditwheel refuses it
+        return RepairedWheel(wheel, wheel, {})
+    environment, container = built.environment, built.container
+    out = f"repaired-{built.paths.index(wheel)}"
     shutil.copyfile(wheel, environment.folder.inbox / wheel.name)
     settings, env = environment.recipe.repair, environment.env
-    arguments = ["repair", "--plat", "auto", "-z", "0", "--wheel-dir", f"{JOB}/repaired"]
+    arguments = ["repair", "--plat", "auto", "-z", "0", "--wheel-dir", f"{JOB}/{out}"]
     arguments += [f"--exclude={pattern}" for pattern in settings.exclude] + (
         ["--strip"] if settings.strip else []
     )
@@ -85,7 +92,7 @@ def repair(built: BuiltWheel, tools: RepairTools) -> RepairedWheel:
     }
     script = [tools.python, "-IS", f"{GUEST.target}/repair.py", _TOOLS, f"{JOB}/bundled.json"]
     environment.run(container, "repair", [*script, *arguments, f"{INBOX}/{wheel.name}"], env)
-    names = environment.folder.names("repaired", ".whl")
+    names = environment.folder.names(out, ".whl")
     try:
         (name,) = names
         bundled = {
@@ -93,9 +100,9 @@ def repair(built: BuiltWheel, tools: RepairTools) -> RepairedWheel:
         }
     except (ValueError, AttributeError) as error:
         raise FailedError(f"repair left {len(names)} wheels, or no list of libraries") from error
-    repaired = environment.folder.copy_out(f"repaired/{name}", environment.folder.private / "repaired" / name)
+    repaired = environment.folder.copy_out(f"{out}/{name}", environment.folder.private / "repaired" / name)
     require_all_listed(wheel, repaired, bundled)
-    return RepairedWheel(repaired, bundled)
+    return RepairedWheel(wheel, repaired, bundled)
 
 
 def require_all_listed(raw: Path, repaired: Path, bundled: Collection[str]) -> None:
@@ -112,7 +119,7 @@ def require_all_listed(raw: Path, repaired: Path, bundled: Collection[str]) -> N
         )
 
 
-def collect_licenses(built: BuiltWheel, tools: RepairTools, repaired: RepairedWheel) -> CollectedLicenses:
+def collect_licenses(built: BuiltWheels, tools: RepairTools, repaired: RepairedWheel) -> CollectedLicenses:
     environment, container, bundled = built.environment, built.container, dict(repaired.bundled)
     licenses = environment.recipe.licenses
     if not bundled and not licenses.files:
@@ -132,21 +139,22 @@ def collect_licenses(built: BuiltWheel, tools: RepairTools, repaired: RepairedWh
 
 
 def finish(
-    built: BuiltWheel,
+    build: PreparedBuild,
+    built: BuiltWheels,
     repaired: RepairedWheel,
     licenses: CollectedLicenses,
     inputs: Inputs,
-    *,
-    has_crates: bool,
-) -> Path:
+) -> FinishedWheel:
     """The wheel that is audited, tested and published."""
-    environment = built.environment
-    if has_crates:
-        licenses = with_crates(licenses, environment.folder, environment.log.tell)
-    return finish_wheel(
-        repaired.path,
-        environment.folder.private,
-        recipe=environment.recipe,
-        inputs=inputs,
-        collected=licenses,
+    environment, source = built.environment, build.tree.root
+    if source and elf_files(repaired.raw):
+        if build.rust:
+            licenses = with_crates(licenses, environment.folder, environment.log.tell)
+        tree = read_code_tree(source, build.tree.subdir, source.with_name("resources"))
+        before, licenses = licenses, with_vendored(licenses, tree, repaired.raw)
+        if added := [name.removeprefix("vendored/") for name in licenses.texts if name not in before.texts]:
+            environment.log.tell(f"added the licences of vendored code: {', '.join(added)}")
+    path = finish_wheel(
+        repaired.path, environment.folder.private, recipe=build.recipe, inputs=inputs, collected=licenses
     )
+    return FinishedWheel(path, licenses.bundled)

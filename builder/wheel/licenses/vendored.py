@@ -1,0 +1,168 @@
+"""The licences of other projects' code that lies in a source tree, and was compiled into a wheel.
+
+A folder with a licence file of its own is taken for vendored. It was compiled if the wheel's symbol tables
+name one of its sources, or if `#include` lines lead into it. So the answer needs nothing from the compiler,
+and is the same with any cache or twin. In doubt a licence is bundled: one too many does no harm.
+"""
+
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from builder.disk import walked
+from builder.record import BundledLibrary
+from builder.wheel.audit.contents import read_contents
+from builder.wheel.licenses.collected import CollectedLicenses, in_utf8
+from builder.wheel.reader import open_wheel
+
+_SOURCE = re.compile(r"(?i)\.(c|cc|cpp|cxx|c\+\+|s|asm|f|f77|f90|f95|f03|pyx)$")
+_HEADER = re.compile(r"(?i)\.(h|hh|hpp|hxx|h\+\+|inc|inl|ipp|tcc|pxd|pxi)$")
+_LICENSE = re.compile(r"(?i)([\w.]+[-_.])?((un)?licen[cs]es?|copying\d?|copyright|notice)([-_.].*)?")
+_NOT_TEXT = re.compile(r"(?i)\.(py[ci]?|sh|pl|js|json|ya?ml|toml|cmake|in|am|m4|bzl|go|rs|rb|png|pdf|[ao])$")
+_NOT_SHIPPED = re.compile(r"(?i)(^|/)(tests?|testing|bench\w*|examples?|samples?|docs?|fuzz\w*)/")
+_INCLUDE = re.compile(rb"""(?m)^[ \t]*(?:#[ \t]*include|cdef[ \t]+extern[ \t]+from)[ \t]*["'<]+([^"'>\n]+)""")
+# In place of the sources, after link-time optimisation with debug information or CMake's unity build.
+_MERGED = re.compile(r"<artificial>|unity_\d+_|.*\.ltrans\d")
+_LARGEST_TEXT = 1 << 20
+
+
+@dataclass(frozen=True)
+class CodeTree:
+    """Regular files only, by their path in the tree. A resource's path begins with `resources/`."""
+
+    code: Mapping[str, Path]
+    licenses: Mapping[str, Mapping[str, Path]]
+    """By vendored folder."""
+
+    def owners(self, name: str) -> list[str]:
+        """The vendored folders that hold this file, innermost first."""
+        return [str(folder) for folder in PurePosixPath(name).parents if str(folder) in self.licenses]
+
+
+def read_code_tree(source: Path, subdir: str, resources: Path) -> CodeTree:
+    code, licenses = {}, defaultdict[str, dict[str, Path]](dict)
+    for name, path in (*_files(source, ""), *_files(resources, "resources/")):
+        folder, base = posixpath.split(name)
+        if _SOURCE.search(base) or _HEADER.search(base):
+            code[name] = path
+        elif _NOT_TEXT.search(base):
+            continue
+        elif posixpath.basename(folder).lower() in ("licenses", "licences"):
+            licenses[posixpath.dirname(folder)][name] = path
+        elif _LICENSE.fullmatch(base):
+            licenses[folder][name] = path
+    own = {"", "resources", *map(str, (PurePosixPath(subdir), *PurePosixPath(subdir).parents))}
+    return CodeTree(code, {folder: files for folder, files in licenses.items() if folder not in own})
+
+
+def _files(root: Path, prefix: str) -> Iterator[tuple[str, Path]]:
+    for folder, inner, names in walked(root) if root.is_dir() else ():
+        # A crate's licence is kept as it is compiled.
+        if ".cargo-checksum.json" in names:
+            inner.clear()
+            continue
+        inner[:] = sorted(name for name in inner if not name.startswith("."))
+        for path in (Path(folder, name) for name in sorted(names)):
+            if not path.is_symlink() and path.is_file():
+                yield prefix + path.relative_to(root).as_posix(), path
+
+
+def with_vendored(collected: CollectedLicenses, tree: CodeTree, raw_wheel: Path) -> CollectedLicenses:
+    """`collected` plus each text that the wheel lacks. It is the raw one, since repair may strip it."""
+    if not tree.licenses:
+        return collected
+    used = {folder for name in _compiled(tree, raw_wheel) for folder in tree.owners(name)}
+    wanted = {
+        folder: {name: path.read_bytes() for name, path in tree.licenses[folder].items() if _is_text(path)}
+        for folder in sorted(used)
+    }
+    present = _shipped(raw_wheel, {len(text) for texts in wanted.values() for text in texts.values()})
+    present |= set(collected.texts.values())
+    bundled, texts = list(collected.bundled), dict(collected.texts)
+    for folder, found in wanted.items():
+        if not all(text in present or in_utf8(text) in present for text in found.values()):
+            added = {f"vendored/{_plain(name)}": in_utf8(text) for name, text in found.items()}
+            texts |= added
+            bundled.append(BundledLibrary(filename=_plain(folder), license_files=tuple(added)))
+    return replace(collected, bundled=tuple(bundled), texts=texts)
+
+
+def _is_text(path: Path) -> bool:
+    return 0 < path.stat().st_size <= _LARGEST_TEXT
+
+
+def _plain(name: str) -> str:
+    """Fit for a `License-File` line."""
+    return re.sub(r"[^\w./+-]|\.(?=\.)", "_", name, flags=re.ASCII)
+
+
+def _shipped(wheel: Path, sizes: set[int]) -> set[bytes]:
+    with open_wheel(wheel) as opened:
+        return {opened.read(name) for name, entry in opened.files.items() if entry.file_size in sizes}
+
+
+def _compiled(tree: CodeTree, wheel: Path) -> set[str]:
+    by_base = defaultdict(list)
+    for name in tree.code:
+        by_base[posixpath.basename(name)].append(name)
+    units, is_complete = _units(wheel)
+    sources = defaultdict(list)
+    for name in _preferring_shipped(tree.code):
+        if _SOURCE.search(name):
+            sources[next(iter(tree.owners(name)), None)].append(name)
+
+    # All of the project's own sources, since those that Cython or a script generates are not in the tree.
+    pending = [*sources[None], *(name for name in tree.code if _is_own_cython(tree, name))]
+    pending += [name for unit in units for name in _preferring_shipped(by_base[unit])]
+    if not is_complete:
+        has_headers = {folder for name in tree.code if _HEADER.search(name) for folder in tree.owners(name)}
+        pending += [name for folder in sources.keys() - has_headers for name in sources[folder]]
+    reached: set[str] = set()
+    while pending:
+        if (name := pending.pop()) in reached:
+            continue
+        reached.add(name)
+        for included in _INCLUDE.findall(tree.code[name].read_bytes()):
+            target = posixpath.normpath(os.fsdecode(included))
+            pending += _meant_by(tree, name, target, by_base[posixpath.basename(target)])
+        if not is_complete:
+            pending += [other for folder in tree.owners(name)[:1] for other in sources.pop(folder, ())]
+    return reached
+
+
+def _is_own_cython(tree: CodeTree, name: str) -> bool:
+    return name.endswith((".pxd", ".pxi")) and not tree.owners(name)
+
+
+def _preferring_shipped(names: Iterable[str]) -> list[str]:
+    listed = list(names)
+    return [name for name in listed if not _NOT_SHIPPED.search(name)] or listed
+
+
+def _units(wheel: Path) -> tuple[set[str], bool]:
+    """The file names of the sources that were linked, and whether every binary tells its own."""
+    with read_contents(wheel) as contents:
+        named = [elf.source_files() for _, elf in contents.riscv64() if elf.code]
+    units = {posixpath.basename(name) for names in named for name in names}
+    # The linker adds one entry without a name. Any other is what link-time optimisation has left.
+    are_named = all(any(names) and names.count("") < 2 for names in named)
+    return units, are_named and not any(map(_MERGED.match, units))
+
+
+def _meant_by(tree: CodeTree, includer: str, target: str, same_base: list[str]) -> list[str]:
+    """The files that an `#include` may name. The search path is not known, so the nearest are taken."""
+    beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), target))
+    if beside in tree.code:
+        return [beside]
+    tail = re.sub(r"^(\.\./)+", "", target)
+    found = _preferring_shipped(name for name in same_base if f"/{name}".endswith(f"/{tail}"))
+    if near := [name for name in found if tree.owners(name) == tree.owners(includer)]:
+        return near
+    if "/" in tail:
+        return found
+    # <string.h> does not mean some library's include/lib/string.h.
+    return [name for name in found if not re.search(r"/include/.+/", name)]

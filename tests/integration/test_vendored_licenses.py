@@ -1,0 +1,73 @@
+"""Which vendored folders of a really compiled project get their licences into its wheel."""
+
+import pytest
+
+from builder.wheel.licenses.collected import CollectedLicenses
+from builder.wheel.licenses.vendored import read_code_tree, with_vendored
+from tests.support.audit_wheels import INFO, MODULE, packed, tool
+from tests.support.upstream import write_files
+
+MAIN = """\
+#include <string.h>
+#include "inline/inline.h"
+#include <fetched.h>
+#include "api.h"
+int bare(void);
+int main_part(void) { return bare() + api() + INLINE + FETCHED; }
+"""
+CODE = {
+    "src/python/m.c": MAIN,
+    "src/vendor/bare/bare.c": "int bare(void) { return 1; }",
+    "src/vendor/api/api.h": "int api(void);",
+    "src/vendor/api/api.c": '#include "deps/deep é/deep.h"\nint api(void) { return DEEP; }',
+    "src/vendor/api/deps/deep é/deep.h": "#define DEEP 1",
+    "src/vendor/inline/include/inline/inline.h": "#define INLINE 1",
+    "resources/fetched/fetched.h": "#define FETCHED 1",
+    "src/vendor/unused/unused.c": '#include "include/unused/string.h"',
+    "src/vendor/unused/include/unused/string.h": "",
+    "src/tests/framework/framework.h": "",
+    "src/tests/test.c": '#include "framework/framework.h"',
+}
+COMPILED = {
+    "resources/fetched/LICENSES/MIT.txt",
+    "vendor/api/LICENSE.md",
+    "vendor/api/NOTICE",
+    "vendor/api/deps/deep é/MIT-LICENSE",
+    "vendor/bare/COPYING",
+    "vendor/inline/Copyright.txt",
+}
+OTHERS = {
+    "LICENSE",
+    "python/LICENSE",
+    "vendor/unused/LICENSE",
+    "tests/framework/LICENSE",
+    "vendor/api/license.py",
+}
+
+
+def collected(folder, *flags, shipped=None):
+    texts = {name if name.startswith("resources/") else f"src/{name}": name for name in COMPILED | OTHERS}
+    write_files(folder, CODE | texts)
+    (folder / "src/vendor/bare/LICENSE.link").symlink_to(folder / "src/LICENSE")
+    sources = [folder / "src" / name for name in ("python/m.c", "vendor/bare/bare.c", "vendor/api/api.c")]
+    search = [
+        f"-I{folder}/{name}" for name in ("src/vendor/api", "src/vendor/inline/include", "resources/fetched")
+    ]
+    tool("gcc", "-shared", "-fPIC", "-o", folder / "m.so", *sources, *search, *flags)
+    wheel = packed(folder, {MODULE: folder / "m.so"} | (shipped or {}))
+    tree = read_code_tree(folder / "src", "python", folder / "resources")
+    return with_vendored(CollectedLicenses(), tree, wheel)
+
+
+@pytest.mark.parametrize("flag", ["-g0", "-s", "-flto"])
+def test_what_was_compiled_or_included_is_bundled_and_nothing_else(tmp_path, flag):
+    found = collected(tmp_path, flag)
+    assert {text.decode() for text in found.texts.values()} == COMPILED
+    assert found.texts["vendored/vendor/api/deps/deep__/MIT-LICENSE"]
+    listed = {library.filename: library.license_files for library in found.bundled}
+    assert listed["vendor/bare"] == ("vendored/vendor/bare/COPYING",)
+
+
+def test_a_text_that_the_project_ships_itself_is_not_added_again(tmp_path):
+    found = collected(tmp_path, shipped={f"{INFO}/licenses/bare.txt": "vendor/bare/COPYING"})
+    assert {text.decode() for text in found.texts.values()} == COMPILED - {"vendor/bare/COPYING"}

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from builder.cli import interrupts
 from builder.cli.activity import Activity
-from builder.cli.columns import wrapped
-from builder.cli.terminal import note, printable, shown, width_of
+from builder.cli.terminal import note, show_footer, shown
 from builder.errors import RvwheelsError
 from builder.pipeline.events import (
     BuildsQueued,
@@ -55,7 +54,6 @@ class Progress:
         """By a job's label: when it began, and how long it usually takes."""
         self._explained: set[tuple[str, ...]] = set()
         self._live = live and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-        self._drawn = 0
         self._quiet_since = time.monotonic()
         self._lock = threading.RLock()
         self._is_over = False
@@ -67,12 +65,11 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._is_over = True
-            self._draw([])
+            show_footer([])
 
     def __call__(self, event: Event) -> None:
         with self._lock:
             if lines := self._lines(event):
-                self._draw([])
                 self._quiet_since = time.monotonic()
                 note("\n".join(lines), verbatim=isinstance(event, LogOutput))
 
@@ -146,7 +143,7 @@ class Progress:
             time.sleep(0.25 if self._live else 5)
             with self._lock:
                 if self._live and not self._is_over:
-                    self._draw(self._under_way())
+                    show_footer(self._under_way())
                 elif time.monotonic() - self._quiet_since > HEARTBEAT_SECONDS and not self._is_over:
                     self._quiet_since = time.monotonic()
                     for line in self._under_way("still running: "):
@@ -179,19 +176,6 @@ class Progress:
             return []
         more = self._queue.count - len(self._queue.first)
         return [f"queued: {', '.join(self._queue.first)}" + (f" and {more} more" if more else "")]
-
-    def _draw(self, lines: list[str]) -> None:
-        """Replace what was drawn last. The cursor stays on its last line."""
-        if not (lines or self._drawn):
-            return
-        with suppress(OSError):  # the terminal is gone
-            text = wrapped(printable("\n".join(lines)), width_of(sys.stderr) or 80)
-            # What has scrolled off the screen cannot be erased, and neither can a line that it wrapped.
-            rows = text.split("\n")[: (os.get_terminal_size(sys.stderr.fileno()).lines or 24) - 1]
-            erase = "\x1b[A" * (self._drawn - 1) + "\r\x1b[J"
-            sys.stderr.write(f"{erase}\x1b[?7l" + "\n".join(rows) + "\x1b[?7h")
-            sys.stderr.flush()
-            self._drawn = len(rows) if lines else 0
 
 
 def _label(record: Record) -> str:

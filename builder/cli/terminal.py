@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
@@ -19,6 +20,8 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="One JSON document on std
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _documents_printed = 0
+_footer_rows = 0
+_screen = threading.RLock()
 
 
 def workspace_of(context: typer.Context) -> "Workspace":
@@ -38,7 +41,9 @@ def say(text: str, as_json: bool = False, *, verbatim: bool = False) -> None:
     A terminal gets it broken between words, unless it is `verbatim`: code, or a format for programs.
     """
     width = None if verbatim else width_of(sys.stderr if as_json else sys.stdout)
-    typer.echo(wrapped(printable(text), width) if width else printable(text), err=as_json)
+    with _screen:
+        show_footer([])
+        typer.echo(wrapped(printable(text), width) if width else printable(text), err=as_json)
 
 
 def note(text: str, *, verbatim: bool = False) -> None:
@@ -46,9 +51,32 @@ def note(text: str, *, verbatim: bool = False) -> None:
     say(text, as_json=True, verbatim=verbatim)
 
 
+def show_footer(lines: Sequence[str]) -> None:
+    """Keep these at the bottom of the terminal on standard error, until anything else is printed."""
+    global _footer_rows
+    with _screen:
+        if not (lines or _footer_rows):
+            return
+        width, height = _size_of(sys.stderr)
+        # Neither what has scrolled away nor what the terminal has wrapped could be erased again.
+        rows = wrapped(printable("\n".join(lines)), width or 80).split("\n")[: (height or 24) - 1]
+        erase = "\x1b[A" * (_footer_rows - 1) + "\r\x1b[J"
+        sys.stderr.write(f"{erase}\x1b[?7l" + "\n".join(rows) + "\x1b[?7h")
+        sys.stderr.flush()
+        _footer_rows = len(rows) if lines else 0
+
+
+def _size_of(stream: TextIO) -> tuple[int, int]:
+    try:
+        columns, lines = os.get_terminal_size(stream.fileno())
+    except OSError:
+        return 0, 0
+    return columns, lines
+
+
 def width_of(stream: TextIO) -> int | None:
     """None for a file or a pipe, where a line stays whole so that it can be searched."""
-    return (os.get_terminal_size(stream.fileno()).columns or None) if stream.isatty() else None
+    return _size_of(stream)[0] or None
 
 
 def print_json(document: Any) -> None:
@@ -73,4 +101,6 @@ def shown(path: Path) -> str:
 
 
 def confirm(question: str) -> bool:
-    return sys.stdin.isatty() and typer.confirm(question, err=True)
+    with _screen:
+        show_footer([])
+        return sys.stdin.isatty() and typer.confirm(question, err=True)

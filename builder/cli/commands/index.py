@@ -22,7 +22,7 @@ def command(
 
     address = web_address(base_url, "--base-url") if base_url else None
     packages = write_site(workspace_of(context), out, title, address)
-    files = sum(len(package.links) for package in packages)
+    files = sum(package.wheels for package in packages)
     say(f"{out / 'index.html'}  packages: {len(packages)}, wheels: {files}", as_json)
     if as_json:
         print_json({"out": str(out.resolve()), "packages": [p.name for p in packages], "files": files})

@@ -1,18 +1,20 @@
 """What the site shows of one package: its ledger, with the notes of its recipe and its patches."""
 
+import functools
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
-from packaging.utils import canonicalize_version, parse_wheel_filename
+from packaging.utils import BuildTag, canonicalize_version, parse_wheel_filename
 from packaging.version import Version
 
-from builder.disk import sha256_of
+from builder.disk import listed, sha256_of
 from builder.errors import InputError
 from builder.pythons import PYTHON_PATTERN, default_pythons, oldest_first
-from builder.recipe.model import PinnedRecipe, Recipe
+from builder.recipe.model import Recipe, VersionEntry
 from builder.release.ledger import Ledger, Release, ReleasedFile, SourceFile, local_path, unserved
+from builder.release.site.wheel_facts import Statement, facts_of, summary_of
 from builder.sources.http import redacted
 from builder.workspace import Workspace
 
@@ -27,6 +29,8 @@ class VersionView:
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     links: dict[str, ReleasedFile]
+    summaries: dict[str, str]
+    facts: dict[str, list[tuple[Statement, str]]]
     patches: dict[str, str | None]
     sources: dict[str, str]
     sources_withheld: dict[str, str]
@@ -35,14 +39,13 @@ class VersionView:
     def is_yanked(self) -> bool:
         return bool(self.links) and all(file.yank_reason is not None for file in self.links.values())
 
-    def best_for(self, python: str) -> str | None:
-        """The link that an installer would follow: not yanked, and with the highest build tag."""
-        ranked = [
-            (file.yank_reason is None, parse_wheel_filename(file.filename)[2], href)
-            for href, file in self.links.items()
-            if not unserved([python], [file.filename])
-        ]
-        return max(ranked)[2] if ranked else None
+    def best_links(self, pythons: tuple[str, ...]) -> list[tuple[str, ReleasedFile | None]]:
+        """For each Python, what an installer would take: not yanked, and with the highest build tag."""
+        best: dict[str, tuple[str, ReleasedFile | None]] = dict.fromkeys(pythons, ("", None))
+        for link in sorted(self.links.items(), key=lambda link: _rank(link[1])):
+            for python in _served(pythons, _tags(link[1].filename)):
+                best[python] = link
+        return list(best.values())
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class PackageView:
     def links(self) -> dict[str, ReleasedFile]:
         return {href: file for version in reversed(self.versions) for href, file in version.links.items()}
 
-    @property
+    @functools.cached_property
     def latest(self) -> VersionView | None:
         usable = [version for version in self.versions if version.links and not version.is_yanked]
         return min(usable, key=lambda version: Version(version.version).is_prerelease, default=None)
@@ -77,12 +80,13 @@ class PackageView:
 
 
 def view_of(workspace: Workspace, name: str, ledger: Ledger, recipe: Recipe | None) -> PackageView:
-    pins = {Version(version): recipe.at(version) for version in recipe.versions} if recipe else {}
+    entries = {Version(version): entry for version, entry in recipe.versions.items()} if recipe else {}
     copies: dict[str, Path] = {}
     versions = tuple(
-        _version_view(workspace, name, version, ledger.versions[version], pins.get(Version(version)), copies)
-        for version in sorted(ledger.versions, key=Version, reverse=True)
+        _version_view(workspace, name, text, ledger.versions[text], recipe, entries.get(version), copies)
+        for version, text in sorted(((Version(text), text) for text in ledger.versions), reverse=True)
     )
+    usual = workspace.settings.pythons or default_pythons(workspace.settings.image)
     licenses = [*(v.license for v in versions if v.links), recipe.license if recipe else None, ledger.license]
     source = ledger.source_code or (recipe.source.git if recipe else None) or ""
     return PackageView(
@@ -92,7 +96,9 @@ def view_of(workspace: Workspace, name: str, ledger: Ledger, recipe: Recipe | No
         deprecated=recipe.deprecated if recipe else None,
         warning=ledger.warning,
         notes=_distinct(recipe.notes if recipe else None, ledger.comment),
-        pythons=_columns(workspace, [file.filename for v in versions for file in v.links.values()]),
+        pythons=_columns(
+            usual, frozenset(_tags(file.filename) for v in versions for file in v.links.values())
+        ),
         versions=versions,
         copies=copies,
     )
@@ -103,15 +109,25 @@ def _version_view(
     name: str,
     version: str,
     release: Release,
-    pin: PinnedRecipe | None,
+    recipe: Recipe | None,
+    entry: VersionEntry | None,
     copies: dict[str, Path],
 ) -> VersionView:
+    # Not `recipe.at(version)`, which merges every field and would take a fifth of a large site's time.
+    shared = recipe if entry else None
+    license, notes = (
+        getattr(entry if entry and key in entry.model_fields_set else shared, key, None)
+        for key in ("license", "notes")
+    )
+    links = {_link(file, name, f"files/{name}", copies): file for file in release.files}
     return VersionView(
         version=version,
-        license=release.license or (pin.license if pin else None),
-        notes=_distinct(pin.notes if pin else None, release.comment),
-        warnings=_distinct(pin.warning if pin else None, release.warning),
-        links={_link(file, name, f"files/{name}", copies): file for file in release.files},
+        license=release.license or license,
+        notes=_distinct(notes, release.comment),
+        warnings=_distinct(entry.warning if entry else None, release.warning),
+        links=links,
+        summaries={href: summary_of(file) for href, file in links.items()},
+        facts=facts_of(release.files),
         patches={patch: _patch_link(workspace, name, version, patch, copies) for patch in release.patches},
         sources={f.filename: _link(f, name, f"sources/{name}/{version}", copies) for f in release.sources},
         sources_withheld=release.sources_withheld,
@@ -122,19 +138,31 @@ def _distinct(*texts: str | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text.strip() for text in texts if text and text.strip()))
 
 
-def _columns(workspace: Workspace, filenames: list[str]) -> tuple[str, ...]:
+def _rank(file: ReleasedFile) -> tuple[bool, BuildTag]:
+    has_build_tag = file.filename.endswith(".whl") and file.filename.count("-") > 4
+    return file.yank_reason is None, parse_wheel_filename(file.filename)[2] if has_build_tag else ()
+
+
+def _tags(filename: str) -> str:
+    return "-".join(filename.split("-")[-3:])
+
+
+@functools.cache
+def _served(pythons: tuple[str, ...], tags: str) -> frozenset[str]:
+    return frozenset(pythons).difference(unserved(pythons, [f"any-0-{tags}"]))
+
+
+@functools.cache
+def _columns(usual: tuple[str, ...], all_tags: frozenset[str]) -> tuple[str, ...]:
     """The Pythons that wheels were built for, and those of the workspace that a wheel serves too."""
-    named = [tag for name in filenames for tag in name.split("-")[-3:-1] if re.fullmatch(PYTHON_PATTERN, tag)]
-    pythons = oldest_first(
-        [*named, *(workspace.settings.pythons or default_pythons(workspace.settings.image))]
-    )
-    missing = unserved(pythons, filenames)
-    return tuple(python for python in pythons if python not in missing)
+    named = [tag for tags in all_tags for tag in tags.split("-")[:2] if re.fullmatch(PYTHON_PATTERN, tag)]
+    pythons = oldest_first([*named, *usual])
+    return tuple(python for python in pythons if any(python in _served(pythons, tags) for tags in all_tags))
 
 
 def _link(file: ReleasedFile | SourceFile, name: str, folder: str, copies: dict[str, Path]) -> str:
     """No page on the web can link to a path, so the site takes such a file in."""
-    path = local_path(file.url)
+    path = None if file.url.startswith("http") else local_path(file.url)
     if path is None:
         return file.url
     wanted = {"": file.sha256}
@@ -154,10 +182,15 @@ def _link(file: ReleasedFile | SourceFile, name: str, folder: str, copies: dict[
 def _patch_link(
     workspace: Workspace, name: str, version: str, patch: str, copies: dict[str, Path]
 ) -> str | None:
-    for path in sorted((workspace.patches / name).glob("*/*.patch")):
-        same = canonicalize_version(path.parent.name) == canonicalize_version(version) and path.name == patch
+    folders = listed(workspace.patches / name)
+    own = [folder for folder in folders if canonicalize_version(folder.name) == canonicalize_version(version)]
+    for path in (path for folder in own for path in listed(folder, "*.patch")):
         # A link must not carry some other file of this machine into a public site.
-        if same and path.is_file() and path.resolve().is_relative_to(workspace.patches.resolve()):
+        if (
+            path.name == patch
+            and path.is_file()
+            and path.resolve().is_relative_to(workspace.patches.resolve())
+        ):
             copies[f"patches/{name}/{version}/{patch}.txt"] = path
             return TO_ROOT + quote(f"patches/{name}/{version}/{patch}.txt")
     return None

@@ -11,21 +11,30 @@ from builder.errors import InputError
 from builder.release.ledger import ReleasedFile
 from builder.sources.http import redacted
 
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
 
 @functools.cache
 def _templates() -> jinja2.Environment:
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader("builder.release.site"),
         autoescape=True,
+        auto_reload=False,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.filters["utc"] = lambda time: f"{time.isoformat()[:19]}Z"
+    return environment
 
 
 def render_page(template: str, **values: Any) -> bytes:
-    return _templates().get_template(template).render(values).encode(errors="replace")
+    page = _templates().get_template(template).render(values)
+    # pip and uv print parts of a page, so nothing in it may steer a terminal.
+    if not page.replace("\n", "").isprintable():
+        page = _CONTROL.sub("\ufffd", page.replace("\r\n", "\n"))
+    return page.encode(errors="replace")
 
 
 def root_page(names: Iterable[str]) -> bytes:

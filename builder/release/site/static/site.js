@@ -22,7 +22,12 @@ if (search) {
   const filter = () => {
     const words = search.value.toLowerCase().replace(/[-_.]+/g, "-").split(/\s+/).filter(Boolean);
     for (const row of rows) row.hidden = !words.every((word) => row.dataset.name.includes(word));
-    count.textContent = words.length ? `${rows.filter((row) => !row.hidden).length} of ${total}` : total;
+    const matches = rows.filter((row) => !row.hidden).length;
+    count.textContent = words.length ? `${matches} of ${total}` : total;
+    document.getElementById("no-match").hidden = matches > 0 || !words.length;
+    // A link can fill in the search, so only a plain name goes into a command that people will paste.
+    const isName = words.length === 1 && /^[a-z0-9][a-z0-9-]*$/.test(words[0]);
+    for (const place of document.querySelectorAll(".wanted")) place.textContent = isName ? words[0] : "NAME";
   };
   search.value = new URLSearchParams(location.search).get("q") ?? search.value;
   search.addEventListener("input", filter);

@@ -14,7 +14,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from builder.disk import ABANDONED_AFTER, listed, remove_abandoned, replacing
+from builder.disk import ABANDONED_AFTER, listed, remove_abandoned, replacing, walked
 
 _PACKAGE = Path(__file__).parent
 PARTS = {
@@ -130,7 +130,7 @@ def entries(cache: Path) -> Iterator[CacheEntry]:
 def _size(path: Path) -> int:
     if not path.is_dir() or path.is_symlink():
         return path.lstat().st_size
-    return sum(os.lstat(f"{folder}/{name}").st_size for folder, _, names in os.walk(path) for name in names)
+    return sum(os.lstat(f"{folder}/{name}").st_size for folder, _, names in walked(path) for name in names)
 
 
 def prune(cache: Path, max_bytes: int) -> list[CacheEntry]:

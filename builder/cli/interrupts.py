@@ -21,6 +21,10 @@ _first_at: float | None = None
 _is_over = False
 
 
+class _Interrupt(KeyboardInterrupt):
+    """If KeyboardInterrupt itself passes through `exec`, as in making a dataclass, Python ends by SIGINT."""
+
+
 def catch() -> None:
     """From now on a signal raises KeyboardInterrupt, so that containers and partial files are removed."""
     for number in _SIGNALS:
@@ -71,4 +75,4 @@ def _interrupt(*_: object) -> None:
     while handled is not None and not isinstance(handled, KeyboardInterrupt):
         handled = handled.__context__
     if handled is None and not _is_over:
-        raise KeyboardInterrupt
+        raise _Interrupt

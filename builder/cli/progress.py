@@ -143,13 +143,13 @@ class Progress:
             time.sleep(0.25 if self._live else 5)
             with self._lock:
                 if self._live and not self._is_over:
-                    show_footer(self._under_way())
+                    show_footer(self.under_way())
                 elif time.monotonic() - self._quiet_since > HEARTBEAT_SECONDS and not self._is_over:
                     self._quiet_since = time.monotonic()
-                    for line in self._under_way("still running: "):
+                    for line in self.under_way("still running: "):
                         note(line)
 
-    def _under_way(self, prefix: str = "") -> list[str]:
+    def under_way(self, prefix: str = "") -> list[str]:
         if interrupts.happened():
             return ["interrupted; cleaning up"]
         running = list(self._running.items())

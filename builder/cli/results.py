@@ -1,7 +1,7 @@
 """The end of a run: the table of jobs, the exit code, analyses of failures, and the copy of their logs."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -52,7 +52,10 @@ def planned_rows(build: PlannedBuild) -> list[dict[str, Any]]:
     ]
 
 
-def print_jobs(rows: Sequence[dict[str, Any]], as_json: bool) -> None:
+def print_jobs(
+    rows: Sequence[dict[str, Any]], as_json: bool, beside: Mapping[str, Any] | None = None
+) -> None:
+    """`beside` holds the JSON document's other keys."""
     wheels = [Path(wheel) for row in rows for wheel in row["wheels"]]
     width = width_of(sys.stderr if as_json else sys.stdout)
     # A wheel's name alone nearly fills 80 columns.
@@ -81,7 +84,7 @@ def print_jobs(rows: Sequence[dict[str, Any]], as_json: bool) -> None:
     for folder in dict.fromkeys(wheel.parent for wheel in wheels if names_only):
         say(f"the wheels are in {shown(folder)}", as_json)
     if as_json:
-        print_json({"jobs": list(rows)})
+        print_json({"jobs": list(rows), **(beside or {})})
 
 
 def exit_code_of(results: Iterable[JobResult]) -> int:
@@ -90,7 +93,12 @@ def exit_code_of(results: Iterable[JobResult]) -> int:
 
 
 def close_run(
-    workspace: Workspace, results: Sequence[JobResult], logs_to: str | None, interrupted: bool, as_json: bool
+    workspace: Workspace,
+    results: Sequence[JobResult],
+    logs_to: str | None,
+    interrupted: bool,
+    as_json: bool,
+    beside: Mapping[str, Any] | None = None,
 ) -> None:
     failed = {each.record.log: each for each in results if each.record.failure and each.record.log}
     more: dict[str, dict[str, str | None]] = {}
@@ -110,7 +118,7 @@ def close_run(
                 files += keep_explanation(result, Path(log), analysis)
     finally:
         rows = [row | more.get(row["log"], {}) for row in job_rows(results)]
-        print_jobs(rows, as_json)
+        print_jobs(rows, as_json, beside)
         if rows:
             append_summary(summary_of(rows))
     if logs_to and files:

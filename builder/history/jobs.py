@@ -3,11 +3,12 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
-from builder.record import Record
+from builder.record import RECORD_SUFFIX, Record
 
 RECORDS = ""
 """The source of every job that has a record."""
@@ -69,6 +70,10 @@ def one_line(text: str) -> str:
     return "".join(c if c.isprintable() else "\ufffd" for c in " ".join(text.split()))
 
 
+def log_beside(record: Path) -> Path:
+    return record.parent / f"{record.name.removesuffix(RECORD_SUFFIX)}.log"
+
+
 def epoch_of(moment: datetime) -> float:
     """A time without a zone is taken as UTC."""
     return min(max((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp(), 0), _LAST_TIME)
@@ -93,6 +98,8 @@ def job_of(record: Record, file: bytes | None = None, is_copy: bool = False) -> 
     image = record.image.name if record.image else ""
     architecture, model = (record.host.architecture, record.host.model) if record.host else ("", "")
     acceleration = record.acceleration.used if record.acceleration else ""
+    # It only tested a wheel that an earlier run compiled, so its time is not that of a build.
+    is_retest = record.status == "built" and record.compiled_in is not None
     warmth = "warm" if cache.compiler_hits > cache.compiler_misses else "cold"
     return IndexedJob(
         source=RECORDS,
@@ -103,7 +110,7 @@ def job_of(record: Record, file: bytes | None = None, is_copy: bool = False) -> 
         python=record.python,
         status=record.status,
         at=epoch_of(record.finished_at or record.started_at or record.queued_at),
-        seconds=seconds_between(record.started_at, record.finished_at),
+        seconds=None if is_retest else seconds_between(record.started_at, record.finished_at),
         queued_seconds=seconds_between(record.queued_at, record.started_at),
         inputs=record.inputs.key or None,
         series=" ".join((package, record.python, image, architecture, model, acceleration, warmth)),

@@ -9,6 +9,7 @@ import pytest
 
 from builder.containers.engine import client
 from tests.support.engines import derived_image, own_engine, wait_until
+from tests.support.machine import signal_until_it_ends
 
 MARK = "86399"
 HANGS = {"before-each": f"echo asleep; sleep {MARK}{os.getpid()}"}
@@ -21,9 +22,9 @@ def sleepers():
     ).stdout.split()
 
 
-def start_hanging_build(yard):
+def start_hanging_build(yard, *arguments, **streams):
     yard.add(build=HANGS)
-    process = yard.start("build", "tiny")
+    process = yard.start("build", "tiny", *arguments, **streams)
     wait_until(lambda: any("asleep" in log.read_text() for log in yard.root.glob(".rvwheels/runs/*/*.log")))
     assert sleepers()
     return process
@@ -35,11 +36,20 @@ def statuses(yard):
     ]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_leaves_no_container_and_no_wheel(yard, private_cache, number):
-    process = start_hanging_build(yard)
-    process.send_signal(number)
-    assert process.wait(60) == 130
+@pytest.mark.parametrize("is_repeated", [False, True])
+def test_an_interrupt_leaves_no_container_and_no_wheel(yard, private_cache, is_repeated):
+    yard.add(name="waiting")
+    process = start_hanging_build(yard, "waiting", "--json", stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    process.send_signal(signal.SIGINT)
+    if is_repeated:
+        signal_until_it_ends(process)
+    out, err = process.communicate(timeout=60)
+    assert process.returncode == 130
+    assert [(job["name"], job["status"]) for job in json.loads(out)["jobs"]] == [
+        ("tiny", "cancelled"),
+        ("waiting", "cancelled"),
+    ]
+    assert b"failed" not in err and b"Traceback" not in err
     assert not sleepers()
     assert not list((private_cache / "runs").iterdir())
     assert not list(yard.root.glob("wheelhouse/*"))

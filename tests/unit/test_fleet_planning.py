@@ -14,7 +14,7 @@ from packaging.requirements import Requirement
 
 from builder.disk import sha256_of
 from builder.errors import FailedError, NotReadyError
-from builder.fleet.coordinator import coordinate, queue_builds
+from builder.fleet.coordinator import coordinate, queue_builds, run_builds
 from builder.fleet.executor import ExecutorOptions, LocalExecutor, fail_build, skip_jobs
 from builder.fleet.order import QueuedBuild, order_builds
 from builder.fleet.remote.reply import SentFile, collect, receive
@@ -214,3 +214,19 @@ def test_a_machine_refreshes_an_image_once_for_a_run_however_many_workers_it_has
     for each in (run, run, replace(run, id=f"{run.id}-next")):
         LocalExecutor(each, refresh_image=True).build(build_of("lib"))
     assert refreshed == [True, True]
+
+
+def test_an_interrupt_lists_the_jobs_that_were_still_queued(run, events, monkeypatch):
+    def interrupted(executor, build):
+        Recorder(executor._run, build, build.jobs[0]).cancel()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(LocalExecutor, "build", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        run_builds(run, [build_of("lz4"), build_of("lz4", "2.0", ("cp313", "cp314"))], ExecutorOptions())
+    ended = [event.record for event in events if isinstance(event, JobResult)]
+    assert [(job.version, job.python, job.status, job.reason) for job in ended] == [
+        ("1.0", "cp313", "cancelled", "interrupted"),
+        ("2.0", "cp313", "cancelled", "interrupted while queued"),
+        ("2.0", "cp314", "cancelled", "interrupted while queued"),
+    ]

@@ -18,7 +18,7 @@ from submitit.core.utils import FailedJobError
 
 from builder.cache import key_of, lock_for, rvwheels_key
 from builder.containers.engine.emulation import is_native
-from builder.disk import write_atomically
+from builder.disk import listed, write_atomically
 from builder.errors import InputError, NotReadyError, RvwheelsError
 from builder.fleet.executor import ExecutorOptions
 from builder.fleet.remote.executor import Arrival, RemoteExecutor
@@ -127,7 +127,7 @@ def _clear_stale_runs(run: Run, runs: Path) -> None:
     """Those of this workspace whose coordinator is gone."""
     prefix = _job_name(run, "")
     queued = {name.removeprefix(prefix) for _, name in _queue() if name.startswith(prefix)}
-    for run_id in sorted(queued | {folder.name for folder in runs.glob("*/")}):
+    for run_id in sorted(queued | {folder.name for folder in listed(runs) if folder.is_dir()}):
         if not _is_alive(runs / run_id):
             if run_id in queued:
                 run.report(Message(f"cancelling the stale Slurm jobs of run {run_id}"))
@@ -151,7 +151,7 @@ def _wind_up(run: Run, folder: Path) -> None:
                 time.sleep(1)
         finally:
             _cancel(name)
-    for answer in sorted(folder.glob("*.answer")):
+    for answer in listed(folder, "*.answer"):
         with suppress(RvwheelsError):
             if isinstance(outcome := _read(answer), BuildReply):
                 receive(replace(run, id=folder.name, options=Options()), outcome, to_wheelhouse=False)

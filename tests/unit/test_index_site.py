@@ -7,6 +7,7 @@ import pytest
 from builder.errors import InputError
 from builder.release.ledger import Ledger, Release, ReleasedFile, update_ledger
 from builder.release.site.pages import write_site
+from builder.release.site.wheel_facts import summary_of
 from builder.release.targets.folder import FolderTarget
 from builder.release.yanking import select_files, set_yanked
 from builder.sources.index.listing import Indexes, forget_listings
@@ -157,3 +158,71 @@ def test_a_yank_must_name_something_released(shop, spec, pattern, said):
     with pytest.raises(InputError, match=said):
         yank(shop, spec, "", pattern)
     assert reasons(shop.public) == [None]
+
+
+def release(shop, *files, name="demo"):
+    ledger = Ledger(name=name, versions={"1.0": Release(files=files)})
+    update_ledger(shop.workspace, name, lambda _old: ledger)
+
+
+def wheel(tags="cp313-cp313", **fields):
+    filename = f"demo-1.0-{tags}-manylinux_2_39_riscv64.manylinux_2_31_riscv64.whl"
+    return ReleasedFile(filename=filename, url=f"https://example.org/{filename}", **fields)
+
+
+@pytest.mark.parametrize(
+    ("tags", "requires", "said"),
+    [
+        ("cp313-cp313", ">=3.8", "CPython 3.13"),
+        ("2-cp314-cp314t", ">=3.8", "CPython 3.14 free-threaded"),
+        ("cp39-abi3", ">=3.8", "CPython 3.9 or newer"),
+        ("cp39-abi3", ">=3.11", "CPython 3.9 or newer, within >=3.11"),
+        ("py3-none", ">=3.8", "Python >=3.8"),
+        ("py3-none", None, "any Python 3"),
+    ],
+)
+def test_a_wheel_says_where_it_runs_by_its_own_tags(tags, requires, said):
+    assert summary_of(wheel(tags, requires_python=requires)) == f"{said} · glibc 2.31 or newer"
+
+
+def test_how_wheels_were_built_is_said_once_and_what_differs_names_its_wheels(shop):
+    library = {"filename": "libyaml-0.so.2", "package": "libyaml", "version": "0.2.5", "license": "MIT"}
+    shared = {"image": "debian", "compiler": "emulated", "bundled": [library], "test_script": True}
+    odd = {
+        "differences": [{"kind": "module", "message": HOSTILE}],
+        "waived": {"isa-baseline": "checked first"},
+    }
+    tested = [{"python": "cp313", "cpu": "rv64"}]
+    release(shop, wheel(build=shared | {"tested": tested}), wheel("cp314-cp314t", build=shared | odd))
+    page = Page(render(shop) / "packages/demo/index.html")
+    text = " ".join(page.text.split())
+    for fact in (
+        "in the image debian with the image's compiler under QEMU Tested",
+        "imports and a test script, in a fresh container on an emulated rv64gc CPU cp313",
+        "Bundles libyaml-0.so.2: MIT from libyaml 0.2.5",
+        f"Differs from upstream's wheel {HOSTILE} cp314t",
+        "isa-baseline: checked first cp314t",
+    ):
+        assert text.count(fact) == 1, text
+    assert "img" not in page.tags
+
+
+def test_no_control_character_of_a_yank_reason_reaches_a_page(shop):
+    release(shop, wheel(yank_reason="bad\x1b[2J\x9b\u202e\r\nWARNING:\tforged\x07"))
+    site = render(shop)
+    assert reasons(site) == ["bad\ufffd[2J\ufffd\ufffd WARNING: forged\ufffd"]
+    assert all("".join(page.read_text().split()).isprintable() for page in site.rglob("*.html"))
+
+
+def test_a_broken_ledger_or_a_missing_folder_leaves_the_site_as_it_was(shop):
+    release(shop, wheel())
+    site = render(shop)
+    before = {path: path.is_file() and path.read_bytes() for path in site.rglob("*")}
+    release(shop, wheel(yank_reason="changed"))
+    (shop.root / "packages/zebra.yaml").write_text("{")
+    with pytest.raises(InputError, match=r"zebra\.yaml"):
+        render(shop)
+    shutil.rmtree(shop.root / "packages")
+    with pytest.raises(InputError, match="every package would be taken off"):
+        render(shop)
+    assert {path: path.is_file() and path.read_bytes() for path in site.rglob("*")} == before

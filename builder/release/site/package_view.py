@@ -21,6 +21,8 @@ from builder.workspace import Workspace
 TO_ROOT = "../../"
 """From `simple/<name>/` and from `packages/<name>/` alike."""
 
+_version = functools.lru_cache(4096)(Version)
+
 
 @dataclass(frozen=True)
 class VersionView:
@@ -69,22 +71,22 @@ class PackageView:
     @functools.cached_property
     def latest(self) -> VersionView | None:
         usable = [version for version in self.versions if version.links and not version.is_yanked]
-        return min(usable, key=lambda version: Version(version.version).is_prerelease, default=None)
+        return min(usable, key=lambda version: _version(version.version).is_prerelease, default=None)
 
     @property
     def requirement(self) -> str:
         """Installers pass over a pre-release unless it is asked for."""
-        if self.latest and Version(self.latest.version).is_prerelease:
+        if self.latest and _version(self.latest.version).is_prerelease:
             return f"'{self.name}=={self.latest.version}'"
         return self.name
 
 
 def view_of(workspace: Workspace, name: str, ledger: Ledger, recipe: Recipe | None) -> PackageView:
-    entries = {Version(version): entry for version, entry in recipe.versions.items()} if recipe else {}
+    entries = {_version(version): entry for version, entry in recipe.versions.items()} if recipe else {}
     copies: dict[str, Path] = {}
     versions = tuple(
         _version_view(workspace, name, text, ledger.versions[text], recipe, entries.get(version), copies)
-        for version, text in sorted(((Version(text), text) for text in ledger.versions), reverse=True)
+        for version, text in sorted(((_version(text), text) for text in ledger.versions), reverse=True)
     )
     usual = workspace.settings.pythons or default_pythons(workspace.settings.image)
     licenses = [*(v.license for v in versions if v.links), recipe.license if recipe else None, ledger.license]

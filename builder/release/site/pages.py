@@ -7,8 +7,12 @@ from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from builder.errors import InputError
-from builder.recipe.loading import load_recipe, recipe_files
+from builder.recipe.document import read_document
+from builder.recipe.loading import label_of, load_recipe, recipe_files
+from builder.recipe.model import Recipe
 from builder.release.ledger import ledger_names, read_ledger
 from builder.release.site.output import Staged, Staging, staging_in, written_earlier
 from builder.release.site.package_view import TO_ROOT, view_of
@@ -51,10 +55,18 @@ def write_site(workspace: Workspace, out: Path, title: str, base_url: str | None
     return packages
 
 
+def _recipe_at(path: Path) -> Recipe:
+    """The site shows only its texts. Whether each version could be built is for `lint` to say."""
+    try:
+        return Recipe.model_validate(read_document(path, label_of(path)).data)
+    except ValidationError:
+        return load_recipe(path)  # for its error, with the line and the fix
+
+
 def _stage_package(
     workspace: Workspace, staging: Staging, shared: dict[str, Any], name: str, recipe: Path | None
 ) -> tuple[ListedPackage, list[Staged]]:
-    package = view_of(workspace, name, read_ledger(workspace, name), load_recipe(recipe) if recipe else None)
+    package = view_of(workspace, name, read_ledger(workspace, name), _recipe_at(recipe) if recipe else None)
     links, latest = package.links, package.latest
     pages = {
         f"packages/{name}/index.html": render_page("package.html", package=package, root=TO_ROOT, **shared)

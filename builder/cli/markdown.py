@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from builder.cli.terminal import shown
 from builder.history.report.analysis import Report
 from builder.history.report.tables import Cell, Link, headline, tables
 
@@ -54,4 +55,8 @@ def markdown(report: Report, top: int) -> str:
 
 
 def _in_markdown(cell: Cell) -> str:
-    return f"[run]({cell.url})" if isinstance(cell, Link) else table_cell(cell)
+    return (
+        f"[run]({cell.url})"
+        if isinstance(cell, Link)
+        else table_cell(shown(cell) if isinstance(cell, Path) else cell)
+    )

@@ -14,7 +14,8 @@ from pydantic import BaseModel, ValidationError
 from builder.diagnosis.explain import UNKNOWN, explain_log
 from builder.errors import InputError
 from builder.history.jobs import IndexedJob, Selection, epoch_of, seconds_between
-from builder.history.report.analysis import ReportScope, time_text
+from builder.history.report.analysis import ReportScope
+from builder.history.report.events import time_text
 from builder.history.store import put_jobs, writing
 from builder.sources.github import GitHub, GitHubError, check_repository
 
@@ -188,7 +189,8 @@ class _Fetch:
                         file.writelines(self._github.chunks(f"{self._actions}/jobs/{job_id}/logs"))
                     found = explain_log(log)
                 self._log_failures_in_a_row = 0
-                return found.cause, found.summary, found.infrastructure
+                said = found.line if found.cause == UNKNOWN else found.summary
+                return found.cause, said or found.summary, found.infrastructure
             except (GitHubError, InputError) as error:
                 status = getattr(error, "status", None)
                 if status == 410:

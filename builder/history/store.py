@@ -1,5 +1,6 @@
 """The SQLite file that indexes a workspace's records. All that it holds can be read or fetched again."""
 
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -24,12 +25,15 @@ _PUT = f"""
 
 @contextmanager
 def open_store(path: Path | None) -> Iterator[sqlite3.Connection]:
-    """None gives an empty store in memory. The journal is the classic one, since WAL fails on NFS."""
+    """None gives an empty store in memory, and a file that cannot be written a copy in memory.
+
+    The journal is the classic one, since WAL fails on NFS.
+    """
     try:
-        with closing(_connect(path)) as database:
+        with closing(_connect(path) if path is None or is_writable(path) else _copy_of(path)) as database:
             yield database
     except sqlite3.Error as error:
-        if path and _is_damage(error):
+        if path and _is_damage(error) and is_writable(path):
             path.unlink(missing_ok=True)
             raise NotReadyError(f"{path} was damaged, and is removed", "run the command again") from error
         hint = "check the folder's permissions and free space; the file may be deleted at any time"
@@ -50,6 +54,26 @@ def put_jobs(database: sqlite3.Connection, jobs: Iterable[IndexedJob]) -> None:
 
 def sql_file(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def is_writable(path: Path) -> bool:
+    """SQLite also writes a journal beside the file."""
+    folder = next(folder for folder in path.parents if os.path.lexists(folder))
+    return os.access(folder, os.W_OK) and (os.access(path, os.W_OK) or not os.path.lexists(path))
+
+
+def _copy_of(path: Path) -> sqlite3.Connection:
+    copy = _connect(None)
+    try:
+        if path.exists():
+            with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=LOCK_WAIT, uri=True)) as stored:
+                if _version(stored) == SCHEMA_VERSION:
+                    stored.backup(copy)
+    except BaseException as error:
+        if not (isinstance(error, sqlite3.Error) and _is_damage(error)):
+            copy.close()
+            raise
+    return copy
 
 
 def _connect(path: Path | None, may_start_again: bool = True) -> sqlite3.Connection:

@@ -3,6 +3,7 @@ import time
 import pytest
 
 from builder.history import github_runs
+from builder.history.indexing import History
 from builder.history.jobs import Selection
 from builder.history.report.analysis import make_report, select_rows
 from builder.history.store import open_store
@@ -20,12 +21,13 @@ def actions():
 
 
 @pytest.fixture
-def report(actions):
+def report(actions, tmp_path):
     def run(token=TOKEN, **choice):
         selection = Selection(time.time(), **choice)
         with GitHub(actions.url, token, sleep=lambda _seconds: None) as github:
             scope = github_runs.fetch_runs(database, github, REPOSITORY, selection)
-        return make_report(database, select_rows(database, selection, scope), selection, scope, 10)
+        history = History(database, tmp_path, ())
+        return make_report(history, select_rows(database, selection, scope), selection, scope, 10)
 
     with open_store(None) as database:
         yield run

@@ -1,11 +1,15 @@
+import re
+import shutil
 import time
+from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from builder.cli.markdown import markdown
+from builder.history.importing import import_records
 from builder.history.indexing import open_history
-from builder.history.jobs import Selection
+from builder.history.jobs import Selection, log_beside
 from builder.history.metrics import collect_metrics, exposition
 from builder.history.report.analysis import ReportScope, Totals, make_report, select_rows
 from builder.history.report.page import html_page
@@ -18,7 +22,7 @@ def rows_and_report(root, top=10, **choice):
     selection = Selection(time.time(), **choice)
     with open_history(open_workspace(root)) as history:
         rows = select_rows(history.database, selection, ReportScope())
-        return rows, make_report(history.database, rows, selection, ReportScope(), top)
+        return rows, make_report(history, rows, selection, ReportScope(), top)
 
 
 def report(root, **choice):
@@ -113,7 +117,7 @@ def test_text_from_records_stays_text_in_markdown_and_html(tmp_path):
     context = {"author": "<script>|@team\x1b\n", "url": "javascript:alert(1)"}
     save(tmp_path, record("failed", context=context), record(context={"url": 'https://ci.example/a b)"'}))
     rows, found = rows_and_report(tmp_path)
-    page, text = html_page(found, rows, 10, time.time()), markdown(found, 10)
+    page, text = html_page(found, rows, 10, time.time(), tmp_path), markdown(found, 10)
     assert "&lt;script&gt;\\|\\@team\ufffd |" in text
     assert "[run](https://ci.example/a%20b%29%22)" in text
     assert "&lt;script&gt;" in page
@@ -124,7 +128,7 @@ def test_page_has_the_latest_verdict_of_each_cell_and_both_charts(tmp_path):
     save(tmp_path, record(hours_ago=200), record("failed", hours_ago=100), record("cancelled"))
     save(tmp_path, record(python="cp39", seconds=90, hours_ago=30))
     rows, found = rows_and_report(tmp_path)
-    page = html_page(found, rows, 10, time.time())
+    page = html_page(found, rows, 10, time.time(), tmp_path)
     assert page.index(">cp39</th>") < page.index(">cp313</th>")
     assert page.index("passed <small>1 ✓ 0 ✗") < page.index("failed <small>1 ✓ 1 ✗")
     assert [page.count(f": {value}</title>") for value in ("100%", "0%", "1m 00s", "1m 30s")] == [2, 1, 1, 1]
@@ -189,4 +193,63 @@ def test_nonsensical_figures_and_times_spoil_nothing(tmp_path):
     found = samples(tmp_path)
     assert (found["overhead_seconds download"], found["cache_missed_bytes"]) == (0, 0)
     rows, summary = rows_and_report(tmp_path)
-    assert "2 passed, 1 failed" in html_page(summary, rows, 10, time.time())
+    assert "2 passed, 1 failed" in html_page(summary, rows, 10, time.time(), tmp_path)
+
+
+def test_a_cell_is_that_of_the_newest_version_whatever_was_built_last(tmp_path):
+    save(tmp_path, record("failed", version="1.10", hours_ago=3), record(version="1.9", hours_ago=2))
+    save(tmp_path, record(version="1.10", trial="--pr 1"), record("cancelled", version="2.0"))
+    save(tmp_path, record("failed", name="old", version="1"), record(name="old", version="2", hours_ago=2))
+    rows, found = rows_and_report(tmp_path)
+    page = html_page(found, rows, 10, time.time(), tmp_path)
+    assert re.findall(r'<td class="(\w+)" title="(\S+)', page) == [
+        ("failed", "lz4==1.10"),
+        ("passed", "old==2"),
+    ]
+    assert "last failed: 1<" in page
+
+
+def test_what_fails_now_comes_before_what_failed_more_often(tmp_path):
+    for name, fix in (("fixed", "1.0"), ("superseded", "1.1")):
+        save(tmp_path, *(record("failed", name=name, hours_ago=5) for _ in range(3)))
+        save(tmp_path, record(name=name, version=fix))
+    save(tmp_path, record("failed", name="broken", hours_ago=9), record("cancelled", name="broken"))
+    assert [job.fails_now for job in report(tmp_path).failing] == [True, False, False]
+    found = report(tmp_path, top=1)
+    assert [job.job for job in found.failing] == ["broken==1.0 cp313"]
+    assert (found.omitted["failing"], found.omitted["failing_now"]) == (2, 0)
+
+
+def test_the_slowest_builds_are_listed_once_for_each_package_and_python(tmp_path):
+    save(tmp_path, record(seconds=500), record(seconds=90), record(name="big", seconds=4000))
+    save(tmp_path, record("failed", name="hung", seconds=9000), record(name="small", seconds=5))
+    found = report(tmp_path, top=2)
+    assert [(job.job, round(job.seconds)) for job in found.slowest] == [
+        ("big==1.0 cp313", 4000),
+        ("lz4==1.0 cp313", 500),
+    ]
+    assert "### Slowest builds (1 more not shown)" in markdown(found, 2)
+
+
+@pytest.mark.parametrize("line", [None, "a.c:1:1: error: from the record"])
+def test_a_failure_shows_its_error_line_and_links_to_its_log_in_a_moved_workspace(tmp_path, line):
+    job = record("failed", run="r #1", log="/where/it/was.log", failure=failure() | {"line": line})
+    log_beside(save(tmp_path, job)).write_text("==> build\na.c:1:1: error: from the log\nmake: stopped\n")
+    rows, found = rows_and_report(tmp_path)
+    page = html_page(found, rows, 10, time.time(), tmp_path / "site")
+    assert f">build: {line or 'a.c:1:1: error: from the log'}<" in page
+    assert '<a href="../.rvwheels/runs/r%20%231/lz4-1.0-cp313.log">log</a>' in page
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_an_imported_failure_brings_its_log_but_cannot_name_another_file(tmp_path, zipped):
+    (private := tmp_path / "private.txt").write_text("error: private\n")
+    log_beside(save(tmp_path / "ci", record("failed", name="a"))).write_text(
+        "x.c:1:1: error: on the runner\n"
+    )
+    save(tmp_path / "ci", record("failed", name="b", log=str(private)))
+    place = Path(shutil.make_archive(tmp_path / "all", "zip", tmp_path / "ci")) if zipped else tmp_path / "ci"
+    import_records(open_workspace(tmp_path), [place])
+    shown = {job.job[0]: job.latest_failures[0] for job in report(tmp_path).failing}
+    assert (shown["a"].has_log, shown["a"].error) == (True, "x.c:1:1: error: on the runner")
+    assert (shown["b"].has_log, shown["b"].error) == (False, "it failed")

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -7,7 +7,16 @@ from builder.cli.options import ImportOption, take_in
 from builder.cli.terminal import JsonFlag, note, print_json, print_table, say, shown, workspace_of
 from builder.errors import InputError, NotReadyError
 
+if TYPE_CHECKING:
+    from builder.history.report.tables import Cell
+
 DEFAULT_RUNS = 50
+
+
+def _as_text(cell: "Cell") -> str:
+    if isinstance(cell, Path):
+        return shown(cell)
+    return cell if isinstance(cell, str) else cell.url
 
 
 def command(
@@ -32,7 +41,7 @@ def command(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show what keeps failing, what is flaky and what became slower."""
+    """Show what fails, what is flaky and what is slow."""
     import time
     from dataclasses import asdict
 
@@ -64,14 +73,14 @@ def command(
             with GitHub.from_environment(note) as client:
                 scope = fetch_runs(history.database, client, github, selection)
         rows = select_rows(history.database, selection, scope)
-        report = make_report(history.database, rows, selection, scope, top)
+        report = make_report(history, rows, selection, scope, top)
 
     if not as_markdown:  # whoever asks for Markdown sends it to the summary themselves
         append_summary(markdown(report, top))
     if html:
         from builder.history.report.page import html_page
 
-        write_atomically(html, html_page(report, rows, top, selection.now))
+        write_atomically(html, html_page(report, rows, top, selection.now, html.resolve().parent))
         note(f"wrote {shown(html)}")
     if as_json:
         print_json(asdict(report))
@@ -81,9 +90,7 @@ def command(
         say(headline(report))
         for table in tables(report, top):
             say(f"\n{table.title}")
-            print_table(
-                table.headings, ([c if isinstance(c, str) else c.url for c in row] for row in table.rows)
-            )
+            print_table(table.headings, ([_as_text(cell) for cell in row] for row in table.rows))
     for problem in report.problems:
         note(f"warning: {problem}")
     if not report.complete:

@@ -1,16 +1,20 @@
-"""What keeps failing, what is flaky and what became slower, among the jobs that a selection picks."""
+"""What fails, what is flaky and what is slow, among the jobs that a selection picks."""
 
+import functools
 import itertools
 import json
 import sqlite3
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import NamedTuple
 
+from packaging.version import InvalidVersion, Version
+
+from builder.history.indexing import History
 from builder.history.jobs import RECORDS, Selection
+from builder.history.report.events import JobEvent, job_event
 
 LATEST_FAILURES = 3
 SLOWER_BY_FACTOR = 1.5
@@ -37,6 +41,8 @@ class Row(NamedTuple):
     step: str
     cause: str
     infrastructure: bool
+    version: str | None
+    trial: bool
 
 
 @dataclass(frozen=True)
@@ -55,21 +61,6 @@ class Totals:
 
 
 @dataclass(frozen=True)
-class JobEvent:
-    time: str
-    run: str
-    step: str | None
-    cause: str | None
-    message: str | None
-    branch: str | None
-    commit: str | None
-    author: str | None
-    pull_request: int | None
-    url: str | None
-    log: str | None
-
-
-@dataclass(frozen=True)
 class FailingJob:
     job: str
     failed: int
@@ -77,6 +68,7 @@ class FailingJob:
     last_success: JobEvent | None
     """Also from before the selected span."""
     latest_failures: tuple[JobEvent, ...]
+    fails_now: bool
 
 
 @dataclass(frozen=True)
@@ -96,6 +88,13 @@ class SlowerJob:
 
 
 @dataclass(frozen=True)
+class SlowJob:
+    job: str
+    seconds: float
+    longest: JobEvent
+
+
+@dataclass(frozen=True)
 class Report:
     selection: str
     complete: bool
@@ -106,10 +105,12 @@ class Report:
     failures_by_cause: dict[str, int]
     failures_by_package: dict[str, int]
     failing: tuple[FailingJob, ...]
+    """Those that fail now come first."""
     flaky: tuple[FlakyJob, ...]
     slower: tuple[SlowerJob, ...]
+    slowest: tuple[SlowJob, ...]
     omitted: dict[str, int]
-    """How many more jobs each of the three lists would hold without its limit."""
+    """How many more jobs each list would hold without its limit. `failing_now` counts some of `failing`."""
 
 
 @dataclass(frozen=True)
@@ -139,12 +140,20 @@ def select_rows(database: sqlite3.Connection, selection: Selection, scope: Repor
 
 
 def make_report(
-    database: sqlite3.Connection, rows: Sequence[Row], selection: Selection, scope: ReportScope, top: int
+    history: History, rows: Sequence[Row], selection: Selection, scope: ReportScope, top: int
 ) -> Report:
     failures = [row for row in rows if row.status == "failed"]
     passes = Counter(row.label for row in rows if row.status in PASSED)
-    failing = _most_first(_by_label(failures))
-    flaky, slower = _flaky(rows, failures), _slower(database, rows, scope)
+    now = _failing_now(rows, failures)
+    failing = sorted(_most_first(_by_label(failures)), key=lambda pair: pair[0] not in now)
+    flaky, slower, slowest = _flaky(rows, failures), _slower(history.database, rows, scope), _slowest(rows)
+    lists: dict[str, Sized] = {
+        "failing": failing,
+        "failing_now": now,
+        "flaky": flaky,
+        "slower": slower,
+        "slowest": slowest,
+    }
     return Report(
         selection=selection.describe(),
         complete=scope.complete,
@@ -158,28 +167,73 @@ def make_report(
                 job=label,
                 failed=len(failed),
                 passed=passes[label],
-                last_success=_last_success(database, label, selection, scope),
-                latest_failures=tuple(_event(database, row.number) for row in failed[::-1][:LATEST_FAILURES]),
+                last_success=_last_success(history, label, selection, scope),
+                latest_failures=tuple(
+                    job_event(history, row.number) for row in failed[::-1][:LATEST_FAILURES]
+                ),
+                fails_now=label in now,
             )
             for label, failed in failing[:top]
         ),
         flaky=tuple(
-            FlakyJob(label, passed, len(failed), _event(database, failed[-1].number))
+            FlakyJob(label, passed, len(failed), job_event(history, failed[-1].number))
             for label, passed, failed in flaky[:top]
         ),
         slower=tuple(
-            SlowerJob(row.label, seconds, usual, _event(database, row.number))
+            SlowerJob(row.label, seconds, usual, job_event(history, row.number))
             for row, seconds, usual in slower[:top]
         ),
-        omitted={
-            name: max(found - top, 0)
-            for name, found in (("failing", len(failing)), ("flaky", len(flaky)), ("slower", len(slower)))
-        },
+        slowest=tuple(
+            SlowJob(row.label, seconds, job_event(history, row.number)) for row, seconds in slowest[:top]
+        ),
+        omitted={name: max(len(found) - top, 0) for name, found in lists.items()},
     )
 
 
-def time_text(at: float) -> str:
-    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+def last_verdict(rows: Iterable[Row]) -> Row | None:
+    """The latest pass or failure. A trial says nothing of a release, so it counts only among trials."""
+    verdicts = (row for row in rows if row.status in PASSED or row.status == "failed")
+    return max(verdicts, key=lambda row: (not row.trial, row.at, row.number), default=None)
+
+
+@functools.cache
+def version_order(version: str | None) -> Version:
+    """Jobs of GitHub Actions have no version."""
+    try:
+        return Version(version or "0")
+    except InvalidVersion:
+        return Version("0")
+
+
+def _failing_now(rows: Sequence[Row], failures: Sequence[Row]) -> set[str]:
+    """The jobs whose last verdict is a failure, but for those that a newer version has put right since."""
+    failed = {row.package for row in failures}
+    by_label = _by_label(row for row in rows if row.package in failed)
+    verdicts = list(filter(None, map(last_verdict, by_label.values())))
+    passes = defaultdict(list)
+    for row in verdicts:
+        if row.status in PASSED and not row.trial:
+            passes[row.package, row.python].append(row)
+    return {
+        row.label
+        for row in verdicts
+        if row.status == "failed"
+        if not any(
+            later.at > row.at and version_order(later.version) > version_order(row.version)
+            for later in passes[row.package, row.python]
+        )
+    }
+
+
+def _slowest(rows: Sequence[Row]) -> list[tuple[Row, float]]:
+    """The longest build of each package and Python."""
+    longest: dict[tuple[str, str], tuple[Row, float]] = {}
+    for row in rows:
+        if row.status == "built" and row.seconds is not None:
+            known = longest.get((row.package, row.python))
+            if known is None or row.seconds >= known[1]:
+                longest[row.package, row.python] = row, row.seconds
+    return sorted(longest.values(), key=lambda pair: -pair[1])
 
 
 def _totals(rows: Sequence[Row], failures: Sequence[Row]) -> Totals:
@@ -246,25 +300,11 @@ def _slower(
     return sorted(found, key=lambda entry: entry[2] - entry[1])
 
 
-def _last_success(
-    database: sqlite3.Connection, label: str, selection: Selection, scope: ReportScope
-) -> JobEvent | None:
+def _last_success(history: History, label: str, selection: Selection, scope: ReportScope) -> JobEvent | None:
     condition, values = selection.condition(scope.source)
     query = f"""
         SELECT rowid FROM jobs WHERE label = :label AND status IN {PASSED} AND {condition}
         ORDER BY at DESC LIMIT 1
     """
-    found = database.execute(query, values | {"label": label}).fetchone()
-    return _event(database, found[0]) if found else None
-
-
-def _event(database: sqlite3.Connection, number: int) -> JobEvent:
-    query = """
-        SELECT at, run, step, cause, message, branch, revision, author, pull_request, url, log
-        FROM jobs WHERE rowid = ?
-    """
-    at, run, step, cause, message, branch, commit, author, pull, url, log = database.execute(
-        query, (number,)
-    ).fetchone()
-    pull_request = int(pull) if pull else None
-    return JobEvent(time_text(at), run, step, cause, message, branch, commit, author, pull_request, url, log)
+    found = history.database.execute(query, values | {"label": label}).fetchone()
+    return job_event(history, found[0]) if found else None

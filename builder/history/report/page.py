@@ -1,15 +1,19 @@
 """A report as one HTML page that needs no script and no other file."""
 
 import math
+import os
 import re
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from builder.history.report.analysis import PASSED, Report, Row, time_text
+from builder.history.report.analysis import PASSED, Report, Row, last_verdict, version_order
+from builder.history.report.events import time_text
 from builder.history.report.tables import duration, headline, percent, tables
 
 _MOST_POINTS = 60
@@ -37,13 +41,16 @@ class Chart:
 @dataclass(frozen=True)
 class GridCell:
     state: str
-    """The latest verdict; for a job that has none, how it last ended."""
+    """The last verdict on the newest version that has one; without any, how the job last ended."""
+    version: str | None
+    older_failing: list[str | None]
     passed: int
     failed: int
     latest: str
 
 
-def html_page(report: Report, rows: Sequence[Row], top: int, now: float) -> str:
+def html_page(report: Report, rows: Sequence[Row], top: int, now: float, folder: Path) -> str:
+    """`folder` is where the page will lie, for its links to logs."""
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -53,6 +60,7 @@ def html_page(report: Report, rows: Sequence[Row], top: int, now: float) -> str:
     )
     return environment.get_template("report.html").render(
         report=report,
+        address_of=lambda log: quote(os.fsencode(os.path.relpath(log, folder))),
         headline=headline(report),
         made=_minute(now),
         tables=tables(report, top),
@@ -69,14 +77,29 @@ def _grid(rows: Sequence[Row]) -> dict[str, dict[str, GridCell]]:
         groups[row.package, row.python].append(row)
     grid: dict[str, dict[str, GridCell]] = defaultdict(dict)
     for (package, python), jobs in groups.items():
-        verdicts = [row for row in jobs if row.status in PASSED or row.status == "failed"]
-        latest, failed = (verdicts or jobs)[-1], sum(row.status == "failed" for row in verdicts)
-        state = _STATES.get(latest.status, latest.status)
-        grid[package][python] = GridCell(
-            state, len(verdicts) - failed, failed, f"{latest.label}, {_minute(latest.at)}"
-        )
+        grid[package][python] = _cell(jobs)
     order = sorted(grid, key=lambda name: (all(cell.state != "failed" for cell in grid[name].values()), name))
     return {package: grid[package] for package in order}
+
+
+def _cell(jobs: Sequence[Row]) -> GridCell:
+    by_version = defaultdict(list)
+    for row in jobs:
+        by_version[row.version].append(row)
+    verdicts = sorted(
+        filter(None, map(last_verdict, by_version.values())),
+        key=lambda row: (not row.trial, version_order(row.version), row.at),
+    )
+    *older, newest = verdicts or jobs[-1:]
+    statuses = Counter(row.status for row in jobs)
+    return GridCell(
+        state=_STATES.get(newest.status, newest.status),
+        version=newest.version,
+        older_failing=[row.version for row in older if row.status == "failed" and not row.trial],
+        passed=sum(statuses[status] for status in PASSED),
+        failed=statuses["failed"],
+        latest=f"{newest.label}, {_minute(newest.at)}",
+    )
 
 
 def _charts(rows: Sequence[Row]) -> list[Chart]:

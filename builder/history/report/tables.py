@@ -1,21 +1,25 @@
 """A report as sentences and tables, which the terminal, Markdown and the HTML page all show."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from builder.history.report.analysis import JobEvent, Report
+from builder.history.report.analysis import FailingJob, Report
+from builder.history.report.events import JobEvent
 
-_EVENT_HEADINGS = ("when (UTC)", "commit", "author", "PR", "link")
+_EVENT_HEADINGS = ("when (UTC)", "commit", "author", "PR")
+_LINK_HEADINGS = ("run", "log")
 
 
 class Link(NamedTuple):
     url: str
 
 
-Cell = str | Link
+Cell = str | Link | Path
+"""A path is that of a log on this machine."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Table:
     title: str
     headings: tuple[str, ...]
     rows: list[tuple[Cell, ...]]
+    is_urgent: bool = False
 
 
 def headline(report: Report) -> str:
@@ -48,44 +53,56 @@ def tables(report: Report, top: int) -> list[Table]:
         "cause": report.failures_by_cause,
         "package": report.failures_by_package,
     }
+    counted = [
+        Table(
+            _titled(f"Failures by {kind}", len(numbers) - top),
+            (kind, "failures"),
+            [(name, str(number)) for name, number in list(numbers.items())[:top]],
+        )
+        for kind, numbers in counts.items()
+    ]
+    now = [job for job in report.failing if job.fails_now]
+    earlier = [job for job in report.failing if not job.fails_now]
+    omitted = report.omitted
+    failing = ("job", "failed", *_EVENT_HEADINGS, "outcome", *_LINK_HEADINGS)
     found = [
         Table(
-            _titled(f"Failures by {kind}", len(counted) - top),
-            (kind, "failures"),
-            [(name, str(number)) for name, number in list(counted.items())[:top]],
-        )
-        for kind, counted in counts.items()
-    ]
-    found += [
-        Table(
-            _titled("Jobs that fail most", report.omitted["failing"]),
-            ("job", "failed", "outcome", *_EVENT_HEADINGS),
-            list(_failing_rows(report)),
+            _titled("Failing now", omitted["failing_now"]), failing, list(_failing_rows(now)), is_urgent=True
         ),
         Table(
-            _titled("Flaky jobs: passed and failed on the same inputs", report.omitted["flaky"]),
-            ("job", "passed", "failed", "latest failure", *_EVENT_HEADINGS),
+            _titled("Failed earlier", omitted["failing"] - omitted["failing_now"]),
+            failing,
+            list(_failing_rows(earlier)),
+        ),
+        *counted,
+        Table(
+            _titled("Flaky jobs: passed and failed on the same inputs", omitted["flaky"]),
+            ("job", "passed", "failed", *_EVENT_HEADINGS, "latest failure", *_LINK_HEADINGS),
             [
                 (
                     job.job,
                     str(job.passed),
                     str(job.failed),
-                    _why(job.latest_failure),
-                    *_cells(job.latest_failure),
+                    *_cells(job.latest_failure, _why(job.latest_failure)),
                 )
                 for job in report.flaky
             ],
         ),
         Table(
-            _titled("Much slower than their own history", report.omitted["slower"]),
-            ("job", "took", "usually", *_EVENT_HEADINGS),
+            _titled("Much slower than their own history", omitted["slower"]),
+            ("job", "took", "usually", *_EVENT_HEADINGS, *_LINK_HEADINGS),
             [
                 (job.job, duration(job.seconds), duration(job.usual_seconds), *_cells(job.latest))
                 for job in report.slower
             ],
         ),
+        Table(
+            _titled("Slowest builds", omitted["slowest"]),
+            ("job", "took", *_EVENT_HEADINGS, *_LINK_HEADINGS),
+            [(job.job, duration(job.seconds), *_cells(job.longest)) for job in report.slowest],
+        ),
     ]
-    return [table for table in found if table.rows]
+    return [_without_empty_columns(table) for table in found if table.rows]
 
 
 def percent(share: float) -> str:
@@ -104,27 +121,40 @@ def _titled(title: str, omitted: int) -> str:
     return f"{title} ({omitted} more not shown)" if omitted > 0 else title
 
 
-def _failing_rows(report: Report) -> Iterator[tuple[Cell, ...]]:
-    for job in report.failing:
+def _without_empty_columns(table: Table) -> Table:
+    headings, *rows = zip(
+        *(column for column in zip(table.headings, *table.rows, strict=True) if any(column[1:])), strict=True
+    )
+    return replace(table, headings=headings, rows=rows)
+
+
+def _failing_rows(jobs: Iterable[FailingJob]) -> Iterator[tuple[Cell, ...]]:
+    for job in jobs:
         first = (job.job, f"{job.failed} of {job.failed + job.passed}")
         for position, failure in enumerate(job.latest_failures):
-            yield (*(("", "") if position else first), _why(failure), *_cells(failure))
+            yield (*(("", "") if position else first), *_cells(failure, _why(failure)))
         if job.last_success:
-            yield ("", "", "last success", *_cells(job.last_success))
+            yield ("", "", *_cells(job.last_success, "last success"))
         else:
-            yield ("", "", "no success known", *[""] * len(_EVENT_HEADINGS))
+            yield ("", "", *[""] * len(_EVENT_HEADINGS), "no success known", *[""] * len(_LINK_HEADINGS))
 
 
 def _why(failure: JobEvent) -> str:
-    return f"{failure.step}: {failure.cause}"
+    if not failure.error:
+        return f"{failure.step}: {failure.cause}"
+    return f"{failure.step}: {failure.error}" + f" [{failure.cause}]" * (failure.cause != "unknown")
 
 
-def _cells(event: JobEvent) -> tuple[Cell, ...]:
+def _cells(event: JobEvent, *outcome: str) -> tuple[Cell, ...]:
     is_web = event.url and re.match(r"(?i)https?://", event.url)
+    # The path of a log on a CI runner leads nowhere, and the run's page has that log.
+    elsewhere = "" if is_web else event.log or ""
     return (
         event.time[:16].replace("T", " "),
         (event.commit or "")[:9],
         event.author or "",
         f"#{event.pull_request}" if event.pull_request else "",
-        Link(quote(event.url, safe="%/:?=&#+@,;~")) if event.url and is_web else event.log or "",
+        *outcome,
+        Link(quote(event.url, safe="%/:?=&#+@,;~")) if event.url and is_web else "",
+        Path(event.log) if event.log and event.has_log else elsewhere,
     )

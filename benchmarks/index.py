@@ -80,7 +80,7 @@ def measure(case: str, code: Path, root: Path, out: Path, packages: int) -> None
     with subprocess.Popen(command, cwd=code, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             peak = max(peak, memory_of(process.pid))
-            time.sleep(0.1)
+            time.sleep(0.25)
     seconds, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     assert process.returncode == 0
     assert len(os.listdir(out / "packages")) == packages  # noqa: PTH208

@@ -22,7 +22,7 @@ from builder.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class ListedPackage:
+class PackageLine:
     """A package's line in the list. Nothing else of it is kept once its pages are rendered."""
 
     name: str
@@ -32,7 +32,7 @@ class ListedPackage:
     wheels: int
 
 
-def write_site(workspace: Workspace, out: Path, title: str, base_url: str | None) -> list[ListedPackage]:
+def write_site(workspace: Workspace, out: Path, title: str, base_url: str | None) -> list[PackageLine]:
     """The site changes only once all of it has been rendered, so an error leaves the old one whole."""
     names, recipes = ledger_names(workspace), recipe_files(workspace.recipes)
     if not workspace.packages.exists() and any(name.startswith("packages/") for name in written_earlier(out)):
@@ -65,7 +65,7 @@ def _recipe_at(path: Path) -> Recipe:
 
 def _stage_package(
     workspace: Workspace, staging: Staging, shared: dict[str, Any], name: str, recipe: Path | None
-) -> tuple[ListedPackage, list[Staged]]:
+) -> tuple[PackageLine, list[Staged]]:
     package = view_of(workspace, name, read_ledger(workspace, name), _recipe_at(recipe) if recipe else None)
     links, latest = package.links, package.latest
     pages = {
@@ -74,7 +74,7 @@ def _stage_package(
     # uv looks no further than the first index that has a page for a project, even an empty one.
     if links:
         pages[f"simple/{name}/index.html"] = project_page(name, links)
-    listed = ListedPackage(
+    listed = PackageLine(
         name, latest.version if latest else None, package.license, bool(package.deprecated), len(links)
     )
     return listed, staging.add(package.copies) + staging.add(pages)

@@ -13,7 +13,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, 
 
 from builder.errors import InputError
 from builder.pythons import check_python, default_pythons, oldest_first
-from builder.recipe.model import PinnedRecipe
+from builder.recipe.loading import recipe_files
+from builder.recipe.model import Fields, PinnedRecipe
 from builder.recipe.values import Duration, Size
 
 Accel = Literal["auto", "compatible", "off"]
@@ -73,6 +74,10 @@ class Settings(BaseModel):
         None, description="A command that reads a failed job's log on standard input, and answers."
     )
     log_analyzer_timeout: Duration = Field("2m", description="How long it may take for one log.")
+
+
+SETTINGS = [_dashed(name) for name in Settings.model_fields]
+RECIPE_FIELDS = [_dashed(name) for name in Fields.model_fields]
 
 
 @dataclass(frozen=True)
@@ -139,7 +144,9 @@ def open_workspace(root: Path) -> Workspace:
         where = _variable(key) if key in variables else f"{file}: [tool.rvwheels] {key}"
         if first["type"] != "extra_forbidden":
             raise InputError(f"{where}: {first['msg'].removeprefix('Value error, ')}") from error
-        nearest = difflib.get_close_matches(key, [_dashed(name) for name in Settings.model_fields], 1)
+        if key in RECIPE_FIELDS:
+            raise InputError(f"{where}: beside recipes/ this is no setting", "put it in a recipe") from error
+        nearest = difflib.get_close_matches(key, SETTINGS + RECIPE_FIELDS, 1)
         suggestion = f'; did you mean "{nearest[0]}"?' if nearest else ""
         raise InputError(f"{where}: unknown setting{suggestion}") from error
     return Workspace(root.resolve(), settings, cache_folder(), frozenset(variables))
@@ -168,4 +175,7 @@ def _from_file(file: Path) -> dict[str, Any]:
     table = tools.get("rvwheels", {}) if isinstance(tools, dict) else None
     if not isinstance(table, dict):
         raise InputError(f"{file}: [tool.rvwheels] must be a table")
-    return table
+    if recipe_files(file.parent / "recipes"):
+        return table
+    # In a project's own file the table also holds recipe fields, which `build PATH` reads and checks.
+    return {key: value for key, value in table.items() if key in SETTINGS or key not in RECIPE_FIELDS}

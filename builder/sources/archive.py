@@ -14,10 +14,9 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from typing import IO, Literal
 
-from builder.disk import write_atomically
+from builder.disk import scratch_in, write_atomically
 from builder.errors import InputError
 from builder.sources.layout import (
     EARLIEST,
@@ -96,9 +95,8 @@ class Archive:
         return None
 
     def unpack(self, target: Path) -> None:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=target.parent, prefix=".", suffix=".partial") as scratch:
-            root = Path(scratch, "tree")
+        with scratch_in(target.parent) as scratch:
+            root = scratch / "tree"
             root.mkdir()
             if self.is_archive():
                 root, newest = self._extract(root)

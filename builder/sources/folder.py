@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,9 +86,15 @@ def read_folder(root: Path, without: tuple[Path, ...] = ()) -> Folder:
 
 
 def _fingerprint(path: Path) -> str | None:
-    if path.is_symlink():
-        return f"link {path.readlink()}"
-    return f"{plain_mode(path.stat().st_mode):o} {sha256_of(path)}" if path.is_file() else None
+    try:
+        mode = path.lstat().st_mode
+        if stat.S_ISLNK(mode):
+            return f"link {path.readlink()}"
+        return f"{plain_mode(mode):o} {sha256_of(path)}" if stat.S_ISREG(mode) else None
+    except (FileNotFoundError, NotADirectoryError):
+        return None  # tracked, but deleted
+    except PermissionError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
 
 
 def _history(root: Path) -> CommitHistory | None:

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from builder.disk import walked
+
 # Zip files, and so wheels, hold times from 1980 to 2107. A day's margin covers every time zone.
 EARLIEST = 315_619_200
 LATEST = 4_323_283_200
@@ -24,12 +26,12 @@ def set_time(path: Path, time: float) -> None:
 def entries(root: Path) -> Iterator[Path]:
     """`root` and everything in it. Links are listed, not followed."""
     yield root
-    for folder, folders, files in os.walk(root):
+    for folder, folders, files in walked(root):
         yield from (Path(folder, name) for name in folders + files)
 
 
 def settle_folders(root: Path, time: float) -> None:
-    for folder, _, _ in os.walk(root):
+    for folder, _, _ in walked(root):
         Path(folder).chmod(0o755)
         set_time(Path(folder), time)
 

@@ -9,13 +9,14 @@ from builder.errors import InputError
 from builder.recipe.model import PinnedRecipe, Resource
 from builder.record import FileHash, Origin
 from builder.sources.archive import Archive
+from builder.sources.catalogue import patches_for
 from builder.sources.download import cached_download, download, filename_of
 from builder.sources.folder import Folder, read_folder
 from builder.sources.git.checkout import Checkout, changes_hidden, current_checkout, fetch_checkout
 from builder.sources.git.mirror import Mirror, is_local, located, spells
 from builder.sources.http import redacted, without_secrets
 from builder.sources.layout import leaves
-from builder.sources.patches import AlreadyAppliedError, Patch, apply_patch, read_patches
+from builder.sources.patches import AlreadyAppliedError, Patch, apply_patch
 from builder.workspace import Workspace
 
 Tree = Archive | Checkout | Folder
@@ -60,12 +61,13 @@ class Sources:
     _tree: Tree = field(repr=False)
     _resource_trees: dict[str, Tree] = field(repr=False)
     _patches: tuple[Patch, ...] = field(repr=False)
-    _is_trial: bool = field(repr=False)
+    _skips_applied: bool = field(repr=False)
+    """The patches were written for other code, which may have lacked what this has."""
 
 
 def fetch_sources(recipe: PinnedRecipe, workspace: Workspace, trial: Trial | None = None) -> Sources:
     """Bring everything into the cache, verified. With a warm cache and no trial this uses no network."""
-    patches = read_patches(workspace.patches, recipe.name, recipe.version)
+    patches, are_carried = patches_for(recipe, workspace)
     origin, tree = _fetch_trial(recipe, workspace, trial) if trial else _fetch_pinned(recipe, workspace)
     resources = {key: _fetch_resource(resource, workspace) for key, resource in recipe.resources.items()}
     if isinstance(tree, Archive):
@@ -82,7 +84,7 @@ def fetch_sources(recipe: PinnedRecipe, workspace: Workspace, trial: Trial | Non
         _tree=tree,
         _resource_trees={key: found[1] for key, found in resources.items()},
         _patches=patches,
-        _is_trial=bool(trial),
+        _skips_applied=bool(trial) or are_carried,
     )
 
 
@@ -112,7 +114,7 @@ def apply_patches(sources: Sources, src_dir: Path, log: Callable[[str], None]) -
                 apply_patch(patch, src_dir, sources.epoch + 1)
                 log(f"applied {patch.label}")
             except AlreadyAppliedError:
-                if not sources._is_trial:
+                if not sources._skips_applied:
                     raise
                 log(f"skipped {patch.label}: this code already has it")
 

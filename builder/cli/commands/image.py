@@ -83,7 +83,13 @@ def save(
     with engine_for(workspace, yes, name) as engine:
         image = prepare_image(engine, name, reference)
         with_pythons(engine, image, wanted)
-        saved = save_image(engine, image, accel_of(accel) or workspace.settings.accel, file)
+        saved = save_image(
+            engine,
+            image,
+            accel_of(accel) or workspace.settings.accel,
+            file,
+            with_vm=workspace.settings.test_machine == "vm",
+        )
     _report(f"saved {saved.reference} in", saved, file, as_json)
 
 

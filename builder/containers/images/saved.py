@@ -26,6 +26,7 @@ from builder.containers.images.inventory import layers_on
 from builder.containers.images.prepare import loaded_name, probe
 from builder.containers.twin.python import objection_to
 from builder.containers.twin.toolchain import ccache_tools, get_toolchain, host_python
+from builder.containers.vm.boot import get_kernel, get_qemu
 from builder.disk import replacing
 from builder.errors import InputError, NotReadyError
 from builder.pythons import is_free_threaded, minor_of
@@ -53,10 +54,12 @@ class SavedImage(BaseModel):
     """Entries of the cache's `twins` folder."""
 
 
-def save_image(engine: Engine, image: Image, accel: Accel, file: Path) -> SavedImage:
+def save_image(engine: Engine, image: Image, accel: Accel, file: Path, *, with_vm: bool) -> SavedImage:
     layers = layers_on(engine, image.id)
     layered = [replace(image, id=each, facts=probe(engine, each, image.name)) for each in layers.values()]
     twins = sorted({name for each in (image, *layered) for name in _twins_of(engine, each, accel)})
+    if with_vm:
+        twins += [get(engine.cache, engine.say).folder.name for get in (get_qemu, get_kernel)]
     with _named_for_saving(engine, image) as name:
         saved = SavedImage(
             machine=platform.machine(),

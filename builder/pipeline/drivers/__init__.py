@@ -39,11 +39,22 @@ class Driver(ABC):
     def has_before_all(self, python: str) -> bool:
         return bool(self.recipe.build.before_all.strip())
 
+    def before_all_requirements(self, python: str) -> Sequence[str]:
+        return self.recipe.build.requires
+
     def before_all(self, environment: BuildEnvironment, container: Container) -> None:
         environment.run_script(container, "before-all", self.recipe.build.before_all)
 
     def requirements(self, python: str) -> Sequence[str]:
         return [*self.project.requires, *self.recipe.build.requires]
+
+    def before_each(self, environment: BuildEnvironment, container: Container) -> BuildEnvironment:
+        """Returns the environment to build in."""
+        environment.run_script(container, "before-each", self.recipe.build.before_each)
+        return environment
+
+    def config_settings(self, python: str) -> object:
+        return self.recipe.build.config_settings
 
     @abstractmethod
     def build(
@@ -56,5 +67,6 @@ class Driver(ABC):
 
 
 def driver_for(recipe: PinnedRecipe, project: Project) -> Driver:
-    driver: Driver = importlib.import_module(f"{__name__}.{recipe.build.driver}").DRIVER(recipe, project)
+    module = importlib.import_module(f"{__name__}.{recipe.build.driver.replace('-', '_')}")
+    driver: Driver = module.DRIVER(recipe, project)
     return driver

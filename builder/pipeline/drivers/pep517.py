@@ -19,18 +19,19 @@ class Pep517(Driver):
         ):
             raise FailedError("the source has neither pyproject.toml nor setup.py", 'set "source.subdir"')
         with environment.container() as container:
-            environment.run_script(container, "before-each", self.recipe.build.before_each)
-            environment.run(
-                container, "build", backend_command(environment, "build", self.recipe.build.config_settings)
-            )
+            environment = self.before_each(environment, container)
+            settings = self.config_settings(environment.python)
+            environment.run(container, "build", backend_command(environment, "build", settings))
             yield environment, container
 
 
-def backend_command(environment: BuildEnvironment, action: str, config_settings: object) -> list[str]:
+def backend_command(
+    environment: BuildEnvironment, action: str, config_settings: object, script: str = "backend.py"
+) -> list[str]:
     """`action` is `build`, or `ask` to get only the dynamic requirements installed."""
     command = [
         *environment.choose_interpreter(),
-        f"{GUEST.target}/backend.py",
+        f"{GUEST.target}/{script}",
         action,
         f"{INBOX}/backend.json",
     ]
@@ -40,6 +41,7 @@ def backend_command(environment: BuildEnvironment, action: str, config_settings:
         "backend_path": environment.project.backend_path,
         "config_settings": config_settings,
         "requires": environment.requirements,
+        "parallel": environment.recipe.build.parallel,
     }
     (environment.folder.inbox / "backend.json").write_text(json.dumps(request))
     return command

@@ -17,7 +17,7 @@ class Script(Driver):
     @contextmanager
     def build(self, environment: BuildEnvironment) -> Iterator[tuple[BuildEnvironment, Container]]:
         with environment.container() as container:
-            environment.run_script(container, "before-each", self.recipe.build.before_each)
+            self.before_each(environment, container)
             environment.run_script(container, "build", self.recipe.build.run)
             yield environment, container
 

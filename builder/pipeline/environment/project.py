@@ -1,41 +1,69 @@
-"""What the host reads of a project before any container has touched it: its pyproject.toml."""
+"""What the host reads of a project, in a tree that no container has touched."""
 
 import tomllib
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-from builder.containers.job_folder import JOB, JobFolder
+from builder.containers.job_folder import MAX_READ_BYTES, JobFolder
 from builder.errors import FailedError
+from builder.pipeline.environment.variables import SRC_DIR
+from builder.sources.layout import leaves
 
 LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
-_LEGACY_REQUIRES = ["setuptools>=40.8.0"]
+_LEGACY_REQUIRES = ("setuptools>=40.8.0",)
 
 
 @dataclass(frozen=True)
 class Project:
-    folder: str
-    """In the container."""
-    pyproject: bytes
-    is_python_project: bool
-    requires: tuple[str, ...]
-    backend: str
-    backend_path: tuple[str, ...]
+    root: Path
+    """The whole source tree, on the host."""
+    subdir: str
+    pyproject: bytes = b""
+    is_python_project: bool = False
+    requires: tuple[str, ...] = _LEGACY_REQUIRES
+    backend: str = LEGACY_BACKEND
+    backend_path: tuple[str, ...] = ()
+
+    @property
+    def folder(self) -> str:
+        """In the container."""
+        return str(PurePosixPath(SRC_DIR, self.subdir))
+
+    @property
+    def document(self) -> dict[str, Any]:
+        return tomllib.loads(self.pyproject.decode("utf-8-sig"))
+
+    def read(self, name: str) -> bytes | None:
+        """A file by its path in the container, or from the project's folder. None if the tree lacks it."""
+        path = PurePosixPath(self.folder, name)
+        if "\0" in name or not path.is_relative_to(SRC_DIR):
+            return None
+        file = self.root / path.relative_to(SRC_DIR)
+        if leaves(file, self.root):
+            raise FailedError(f"{name} leads out of the source tree", "put the file itself there")
+        if not file.is_file():
+            return None
+        if file.stat().st_size > MAX_READ_BYTES:
+            raise FailedError(f"{name} is larger than {MAX_READ_BYTES >> 20} MB")
+        return file.read_bytes()
 
 
 def read_project(job: JobFolder, subdir: str) -> Project:
-    relative = PurePosixPath("src", subdir)
-    names = job.names(str(relative))
-    text = job.read(str(relative / "pyproject.toml")) if "pyproject.toml" in names else b""
+    return project_in(job.shared / "src", subdir)
+
+
+def project_in(root: Path, subdir: str) -> Project:
+    bare = Project(root, subdir)
+    found = {name: bare.read(name) for name in ("pyproject.toml", "setup.py", "setup.cfg")}
+    project = replace(bare, pyproject=found["pyproject.toml"] or b"")
     try:
-        table = tomllib.loads(text.decode("utf-8-sig")).get("build-system", {})
-        backend = table.get("build-backend", LEGACY_BACKEND)
-        return Project(
-            folder=f"{JOB}/{relative}",
-            pyproject=text,
-            is_python_project=bool({"pyproject.toml", "setup.py", "setup.cfg"} & set(names)),
-            requires=_strings(table.get("requires", _LEGACY_REQUIRES)),
-            backend=_strings([backend])[0],
+        table = project.document.get("build-system", {})
+        return replace(
+            project,
+            is_python_project=any(content is not None for content in found.values()),
+            requires=_strings(table.get("requires", list(_LEGACY_REQUIRES))),
+            backend=_strings([table.get("build-backend", LEGACY_BACKEND)])[0],
             backend_path=_strings(table.get("backend-path", [])),
         )
     except (ValueError, AttributeError) as error:

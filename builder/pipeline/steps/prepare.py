@@ -135,7 +135,7 @@ def after_before_all(
             run,
             alone,
             build.building[0],
-            build.recipe.build.requires,
+            build.driver.before_all_requirements(build.building[0]),
             root,
             log,
             on_resolved,

@@ -1,11 +1,12 @@
 """Running git: never with a prompt, and with the user's settings only where they are wanted."""
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from builder.errors import NotReadyError
+from builder.errors import InputError, NotReadyError
 from builder.sources.http import redacted
 
 # Set inside a git hook, these would point every command at the caller's own repository.
@@ -75,6 +76,9 @@ def git(
         raise NotReadyError("git is not installed", "install it: apt-get install git") from error
     if done.returncode != 0:
         raise GitError(arguments[0], done.stderr.decode(errors="replace"))
+    # `ls-files` only warns, and lists the folder as empty.
+    if unread := re.search(rb"^warning: could not open directory '(.*)': (.*)", done.stderr, re.M):
+        raise InputError(f"{folder / os.fsdecode(unread[1])}: {unread[2].decode(errors='replace')}")
     return os.fsdecode(done.stdout)
 
 

@@ -1,24 +1,30 @@
 """Runs the real cibuildwheel on a generated configuration, drawn from the project's own and the recipe."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from cibuildwheel.environment import split_env_items
 from cibuildwheel.util.helpers import format_safe
 
 from builder.containers.engine.container import GUEST, Container
 from builder.containers.job_folder import JOB
 from builder.containers.spec import bash
 from builder.pipeline.drivers import Driver, TestPlan
+from builder.pipeline.drivers.cibuildwheel.installs import Installs
 from builder.pipeline.drivers.cibuildwheel.process import run_cibuildwheel
-from builder.pipeline.drivers.cibuildwheel.settings import ProjectSettings, identifier_of, read_settings
+from builder.pipeline.drivers.cibuildwheel.settings import (
+    ProjectSettings,
+    SettingsReader,
+    exported,
+    identifier_of,
+)
 from builder.pipeline.drivers.pep517 import backend_command
 from builder.pipeline.environment import BuildEnvironment
 from builder.pipeline.environment.variables import SRC_DIR, VENV, WHEEL_DIR
 from builder.pythons import prefix_of
+from builder.recipe.model import PinnedRecipe
 from builder.wheel.install import site_packages
 
 _IN_CIBUILDWHEEL = {"CIBUILDWHEEL": "1"}
@@ -27,7 +33,7 @@ _SET_BY_THE_SHELL = {"_", "SHLVL", "OLDPWD", "HOSTNAME"}
 
 class Cibuildwheel(Driver):
     def _settings(self, python: str) -> ProjectSettings:
-        return read_settings(self.project, python)
+        return SettingsReader(self.project, self.recipe.build.cibuildwheel_variables).settings(python)
 
     def _filled(self, text: str) -> str:
         return format_safe(text, project=self.project.folder, package=self.project.folder)
@@ -37,7 +43,7 @@ class Cibuildwheel(Driver):
 
     def before_all(self, environment: BuildEnvironment, container: Container) -> None:
         settings = self._settings(environment.python)
-        environment = _with_project_variables(
+        environment = with_project_variables(
             environment.with_variables(_IN_CIBUILDWHEEL), container, settings
         )
         if settings.before_all.strip():
@@ -55,7 +61,7 @@ class Cibuildwheel(Driver):
         environment = environment.with_variables(_IN_CIBUILDWHEEL)
         if settings.environment.strip():
             with environment.container() as container:
-                environment = _with_project_variables(environment, container, settings)
+                environment = with_project_variables(environment, container, settings)
         env = environment.env
         site = f"{VENV}/{site_packages(environment.python)}"
         env["PYTHONPATH"] = ":".join(filter(None, [site, env.get("PYTHONPATH")]))
@@ -69,13 +75,7 @@ class Cibuildwheel(Driver):
     def _configuration(
         self, environment: BuildEnvironment, settings: ProjectSettings, site: str
     ) -> dict[str, Any]:
-        own = {
-            key: [value] if isinstance(value, str) else list(value)
-            for key, value in self.recipe.build.config_settings.items()
-        }
-        config_settings = {
-            key: list(map(self._filled, values)) for key, values in settings.config_settings.items()
-        } | own
+        config_settings = config_settings_of(self.recipe, settings, self._filled)
         single = {key: values[0] if len(values) == 1 else values for key, values in config_settings.items()}
         before_build = [
             ["sh", "-c", self._filled(settings.before_build)],
@@ -114,35 +114,41 @@ class Cibuildwheel(Driver):
                 if commands[0]
                 else []
             )
-            exports = f"set -a\n{_assignments(settings.test_environment, set(plan.env))}\nset +a"
+            exports = exported(settings.test_environment, plan.env)
             script = "\n".join([exports, *steps, f"sh -c {shlex.quote(commands[1])}"])
             plan = replace(plan, script=script, needs_source_tree=SRC_DIR in script)
+        installs = Installs(self.project).add_pip_arguments(list(map(self._filled, settings.test_requires)))
         return replace(
             plan,
-            requires=plan.requires if "requires" in given else settings.test_requires,
-            extras=() if "requires" in given else settings.test_extras,
+            requires=plan.requires if "requires" in given else (*installs.requirements, *installs.unknown),
+            extras=() if "requires" in given else (*settings.test_extras, *installs.extras),
             sources=plan.sources if "sources" in given else settings.test_sources,
         )
 
 
-def _with_project_variables(
-    environment: BuildEnvironment, container: Container, settings: ProjectSettings
+def config_settings_of(
+    recipe: PinnedRecipe, settings: ProjectSettings, filled: Callable[[str], str]
+) -> dict[str, list[str]]:
+    """The recipe wins a conflict."""
+    own = {
+        key: [value] if isinstance(value, str) else list(value)
+        for key, value in recipe.build.config_settings.items()
+    }
+    return {key: list(map(filled, values)) for key, values in settings.config_settings.items()} | own
+
+
+def with_project_variables(
+    environment: BuildEnvironment, container: Container, settings: ProjectSettings, start: str = ""
 ) -> BuildEnvironment:
     """The project's `environment` may hold `$(…)`, so the container's shell evaluates it."""
     if not settings.environment.strip():
         return environment
-    script = f"set -a\n{_assignments(settings.environment)}\nenv -0 >{JOB}/environment"
+    script = f"{start}\n{exported(settings.environment)}\nenv -0 >{JOB}/environment"
     environment.run(container, "the project's environment", ["bash", "-c", script], environment.base_env)
     listing = environment.folder.read("environment").decode(errors="replace")
     pairs = (item.partition("=") for item in listing.split("\0"))
     return environment.with_variables(
         {name: value for name, _, value in pairs if name.isidentifier() and name not in _SET_BY_THE_SHELL}
-    )
-
-
-def _assignments(text: str, overruled: set[str] | None = None) -> str:
-    return "\n".join(
-        item for item in split_env_items(text) if item.partition("=")[0] not in (overruled or ())
     )
 
 

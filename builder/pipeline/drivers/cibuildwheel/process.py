@@ -96,7 +96,8 @@ def _create_arguments(
     return [
         *(["--network=host"] if network else ["--network=none", "--hostname=rvwheels"]),
         *(["--http-proxy=false"] if program == "podman" else []),
-        *([f"--memory={memory}", f"--memory-swap={memory}"] if memory else []),
+        *([f"--memory={limit}"] if (limit := engine.memory_limit(memory)) else []),
+        *([f"--memory-swap={memory}"] if memory else []),
         *("--cap-drop=MKNOD", "--cap-drop=NET_RAW", "--log-driver=none", "--stop-signal=SIGKILL"),
         *("--security-opt=no-new-privileges", "--security-opt=label=disable"),
         *(f"--ulimit={name}={most}:{most}" for name, most in engine.ulimits().items()),

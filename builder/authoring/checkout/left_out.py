@@ -1,0 +1,116 @@
+"""Naming each of a project's settings for cibuildwheel that is not followed, with the reason."""
+
+import re
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from cibuildwheel.selector import BuildSelector, selector_matches
+from cibuildwheel.typing import PLATFORMS
+
+from builder.authoring.checkout.translation import CPYTHONS, image_of, named_pythons, repair_of
+from builder.pipeline.drivers.cibuildwheel.settings import COMMANDS, STRUCTURE, SettingsReader, identifier_of
+from builder.pipeline.drivers.drop_in import installs_for_tests, installs_of
+from builder.pipeline.plan import PlannedBuild
+from builder.pythons import python_problem
+
+LeftOut = tuple[str, str]
+"""What, and why."""
+
+_NEVER: dict[str, str] = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+_ELSEWHERE = "for other platforms"
+_FOR_OTHER_PLATFORMS = re.compile(r"(?!manylinux-riscv64-).*-image|xbuild-.*|pyodide-.*")
+_ONLY_VARIABLES = {"inherit", "output-dir", "allow-empty", "project-requires-python"}
+_FOR_AN_INSTALLER = re.compile(r"\b(?:PIP|UV)_\w*(?:CONSTRAINT|INDEX|INDEX_URL|FIND_LINKS|BINARY|PRE)(?==)")
+
+
+def left_out(reader: SettingsReader, selector: BuildSelector, build: PlannedBuild) -> Iterator[LeftOut]:
+    yield from _options(reader, build.pythons)
+    yield from _variables(reader, reader.env)
+    yield from _pythons(selector, build)
+    yield from _in_scripts(reader, build)
+    if others := repair_of(reader, build.pythons)[1]:
+        yield (
+            f"`{'`, `'.join(others)}` in repair-wheel-command",
+            "rvwheels repairs, and takes only --exclude and --strip",
+        )
+    if any(not reader.option("repair-wheel-command", python, COMMANDS).strip() for python in build.pythons):
+        yield "the empty repair-wheel-command", "every wheel is repaired"
+    for image in {image_of(reader, python) for python in build.pythons} - {None, build.image}:
+        yield f"manylinux-riscv64-image {image}", f"this build uses {build.image} for every Python"
+
+
+def lines_of(found: Sequence[LeftOut]) -> list[str]:
+    by_reason: dict[str, list[str]] = defaultdict(list)
+    for what, why in dict.fromkeys(found):
+        by_reason[why].append(what)
+    return [f"left out {', '.join(names)}: {why}" for why, names in by_reason.items()]
+
+
+def _reason(reader: SettingsReader, name: str) -> str | None:
+    if _FOR_OTHER_PLATFORMS.fullmatch(name):
+        return _ELSEWHERE
+    return _NEVER.get(name) if name in reader.default_options else "cibuildwheel has no such option now"
+
+
+def _options(reader: SettingsReader, pythons: Sequence[str]) -> Iterator[LeftOut]:
+    tables = [reader.table, reader.table.get("linux", {})]
+    yield from ((f"[{name}]", _ELSEWHERE) for name in reader.table if name in PLATFORMS - {"linux"})
+    for table, parsed in zip(reader.table.get("overrides", ()), reader.overrides, strict=True):
+        if any(selector_matches(parsed.select_pattern, identifier_of(python)) for python in pythons):
+            tables.append(table)
+            for name in {"build", "skip"} & set(table):
+                yield f"{name} in an override", "cibuildwheel does not read it there either"
+        else:
+            yield f'the override for "{parsed.select_pattern}"', "it selects none of these builds"
+    for name in (name for table in tables for name in table if name not in STRUCTURE):
+        if reason := _reason(reader, name):
+            yield name, reason
+
+
+def _variables(reader: SettingsReader, variables: Mapping[str, str]) -> Iterator[LeftOut]:
+    for variable, value in sorted(variables.items()):
+        name = variable.removeprefix("CIBW_").lower().replace("_", "-")
+        plain = name.removesuffix("-linux")
+        if name == "platform":
+            yield from [(variable, _NEVER["archs"])] if value not in ("", "auto", "linux") else []
+        elif name.rpartition("-")[2] in PLATFORMS - {"linux"}:
+            yield variable, _ELSEWHERE
+        elif plain in ("build", "skip", "test-skip") and plain != name:
+            yield variable, "cibuildwheel does not read it either"
+        elif plain not in reader.default_options:
+            yield from [] if name in _ONLY_VARIABLES else [(variable, "it is no option of a build")]
+        elif reason := _reason(reader, plain):
+            yield variable, reason
+
+
+def _pythons(selector: BuildSelector, build: PlannedBuild) -> Iterator[LeftOut]:
+    for python in (python for python in CPYTHONS if python in named_pythons(selector)):
+        if python not in build.pythons and selector(identifier_of(python)):
+            lacking = python_problem(build.image, python)
+            yield python, f"the {build.image} image cannot have it" if lacking else "--python asks for it"
+    if any(selector(f"{python}-musllinux_riscv64") for python in build.pythons):
+        yield "musllinux", "rvwheels builds only manylinux wheels"
+
+
+def _in_scripts(reader: SettingsReader, build: PlannedBuild) -> Iterator[LeftOut]:
+    project, recipe, first = reader.project, build.recipe, reader.settings(build.pythons[0])
+    for python in build.pythons:
+        settings = reader.settings(python)
+        if settings.before_all != first.before_all:
+            yield f"before-all for {python}", f"it runs once, as it is set for {build.pythons[0]}"
+        if settings.test_command.strip() and recipe.test.run.strip():
+            yield "before-test, test-environment and test-command", "test.run replaces them"
+        for name in _FOR_AN_INSTALLER.findall(f"{settings.environment} {settings.test_environment}"):
+            yield name, "the host resolves the requirements; see build.overrides and extra-indexes"
+        scanned = {
+            "build": (installs_of(project, first.before_all, settings.before_build), recipe.build.network),
+            "test": (installs_for_tests(project, settings), recipe.test.network),
+        }
+        for section, (found, has_network) in scanned.items():
+            for argument in found.unknown:
+                yield f"`{argument}`", "only named packages and requirements files are installed beforehand"
+            for command in () if has_network else found.downloads:
+                remedy = f"`{section}.network = true` in [tool.rvwheels] gives it one"
+                yield f"the network for `{command}`", f"the {section} has none; {remedy}"

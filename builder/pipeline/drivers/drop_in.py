@@ -1,0 +1,121 @@
+"""Follows a project's settings for cibuildwheel, but calls the backend directly, as `pep517` does."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+
+from cibuildwheel.util.helpers import format_safe
+
+from builder.containers.engine.container import GUEST, Container
+from builder.containers.job_folder import INBOX
+from builder.pipeline.drivers import TestPlan
+from builder.pipeline.drivers.cibuildwheel import config_settings_of, with_project_variables
+from builder.pipeline.drivers.cibuildwheel.installs import CIBUILDWHEELS_ROOT, Installs
+from builder.pipeline.drivers.cibuildwheel.settings import (
+    ProjectSettings,
+    SettingsReader,
+    exported,
+    identifier_of,
+)
+from builder.pipeline.drivers.pep517 import Pep517
+from builder.pipeline.environment import BuildEnvironment
+from builder.pipeline.environment.project import Project
+from builder.pipeline.environment.variables import SRC_DIR
+
+_RUN = ["sh", f"{GUEST.target}/drop-in.sh"]
+_LINK = f"[ -e {CIBUILDWHEELS_ROOT} ] || ln -s {SRC_DIR} {CIBUILDWHEELS_ROOT} || true"
+
+
+def filled(project: Project, text: str) -> str:
+    return format_safe(text, project=SRC_DIR, package=project.folder)
+
+
+def installs_of(project: Project, *scripts: str) -> Installs:
+    return Installs(project).scan(*(filled(project, script) for script in scripts))
+
+
+def installs_for_tests(project: Project, settings: ProjectSettings) -> Installs:
+    if not settings.test_command.strip():
+        return Installs(project)
+    found = installs_of(project, settings.before_test, settings.test_command)
+    return found.add_pip_arguments([filled(project, word) for word in settings.test_requires])
+
+
+class DropIn(Pep517):
+    def _settings(self, python: str) -> ProjectSettings:
+        return SettingsReader(self.project, self.recipe.build.cibuildwheel_variables).settings(python)
+
+    def has_before_all(self, python: str) -> bool:
+        return bool(self._settings(python).before_all.strip()) or super().has_before_all(python)
+
+    def before_all_requirements(self, python: str) -> Sequence[str]:
+        own = installs_of(self.project, self._settings(python).before_all).requirements
+        return [*own, *super().before_all_requirements(python)]
+
+    def before_all(self, environment: BuildEnvironment, container: Container) -> None:
+        script = self._settings(environment.python).before_all
+        super().before_all(self._run(environment, container, "before-all", script), container)
+
+    def requirements(self, python: str) -> Sequence[str]:
+        own = installs_of(self.project, self._settings(python).before_build).requirements
+        return [*super().requirements(python), *own]
+
+    def before_each(self, environment: BuildEnvironment, container: Container) -> BuildEnvironment:
+        script = self._settings(environment.python).before_build
+        environment = environment.with_variables(_variables(environment.python))
+        return super().before_each(self._run(environment, container, "before-build", script), container)
+
+    def config_settings(self, python: str) -> object:
+        merged = config_settings_of(self.recipe, self._settings(python), lambda t: filled(self.project, t))
+        return {key: values[0] if len(values) == 1 else values for key, values in merged.items()}
+
+    def _run(
+        self, environment: BuildEnvironment, container: Container, name: str, script: str
+    ) -> BuildEnvironment:
+        """Returns the environment with the project's variables."""
+        settings, start = self._settings(environment.python), f"{_LINK}\ncd {SRC_DIR}"
+        environment = environment.with_variables({"CIBUILDWHEEL": "1"})
+        environment = with_project_variables(environment, container, settings, start)
+        if script.strip():
+            command = [*_RUN, f"{start}\n{filled(self.project, script)}"]
+            environment.run(container, f"the project's {name}", command)
+        return environment
+
+    def test_plan(self, python: str) -> TestPlan:
+        """The recipe's `test.run` replaces the project's commands, and its other fields add to theirs."""
+        plan, settings = super().test_plan(python), self._settings(python)
+        if not settings.test_command.strip():
+            return plan
+        installs = installs_for_tests(self.project, settings)
+        script = plan.script if plan.script.strip() else self._test_script(settings, plan)
+        return replace(
+            plan,
+            requires=(*installs.requirements, *plan.requires),
+            extras=(*settings.test_extras, *installs.extras),
+            sources=(*settings.test_sources, *plan.sources),
+            env={"CIBUILDWHEEL": "1", **_variables(python), **plan.env},
+            script=script,
+            needs_source_tree=SRC_DIR in script,
+        )
+
+    def _test_script(self, settings: ProjectSettings, plan: TestPlan) -> str:
+        before, command = (filled(self.project, t) for t in (settings.before_test, settings.test_command))
+        # A `$(…)` of the build's variables may fail here, where nothing of the build is left.
+        lines = ["set +e", exported(settings.environment, plan.env), "set -e"]
+        lines += ['PATH="$VIRTUAL_ENV/bin:$PATH"', exported(settings.test_environment, plan.env)]
+        if before.strip():
+            lines += [f"(cd {SRC_DIR} && {shlex.join([*_RUN, before])})"]
+        wheel = f"{self.recipe.canonical_name.replace('-', '?')}-*.whl"
+        lines += [
+            f"wheel=$(find {INBOX}/wheels -iname {shlex.quote(wheel)}) command={shlex.quote(command)}",
+            shlex.join(_RUN) + ' "${command//\\{wheel\\}/$wheel}"',
+        ]
+        script = "\n".join(lines)
+        return f"{_LINK}\n{script}" if CIBUILDWHEELS_ROOT in script else script
+
+
+def _variables(python: str) -> dict[str, str]:
+    return {"CIBUILDWHEEL_BUILD_IDENTIFIER": identifier_of(python)}
+
+
+DRIVER = DropIn

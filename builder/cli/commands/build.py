@@ -8,9 +8,11 @@ from builder.cli.options import (
     AccelOption,
     ImageOption,
     PythonsOption,
+    TestMachineOption,
     YesFlag,
     accel_of,
     consent,
+    machine_of,
     pythons_of,
 )
 from builder.cli.terminal import JsonFlag, note, workspace_of
@@ -47,6 +49,10 @@ def command(
     no_build_deps: Annotated[
         bool, typer.Option("--no-build-deps", help="Refuse requirements that have no riscv64 wheel.")
     ] = False,
+    no_port: Annotated[
+        bool, typer.Option("--no-port", help="Without a recipe, build the bare sdist once.")
+    ] = False,
+    test_machine: TestMachineOption = None,
     shell_on_failure: Annotated[
         bool, typer.Option("--shell-on-failure", help="Open a shell where a command failed.")
     ] = False,
@@ -58,6 +64,9 @@ def command(
     logs_to: Annotated[
         str | None, typer.Option(metavar="URL", help="Copy the logs of failures to an fsspec location.")
     ] = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Show the logs as they are written.")
+    ] = False,
     yes: YesFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -87,6 +96,8 @@ def command(
         build_tag=build_tag,
         trial=Trial(ref, pr, source and source.absolute()),
         build_deps=not no_build_deps,
+        port=not no_port,
+        test_machine=machine_of(test_machine),
     )
     choice = choose_executor(workspace.settings, executor, scheduler, refresh_image, yes, shell_on_failure)
     wanted = [parse_spec(text) for text in specs or ()]
@@ -102,7 +113,7 @@ def command(
         from builder.fleet.failed_logs import open_location
 
         open_location(logs_to)
-    progress, interrupted = Progress(live=not shell_on_failure), True
+    progress, interrupted = Progress(not shell_on_failure, verbose, workspace), True
     try:
         with progress, open_run(workspace, options, progress, run_build, consent(yes)) as run:
             run_builds(

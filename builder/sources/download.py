@@ -4,10 +4,9 @@ import shutil
 import time
 from contextvars import ContextVar
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from urllib.parse import unquote, urlsplit
 
-from builder.disk import sha256_of
+from builder.disk import scratch_in, sha256_of
 from builder.errors import FailedError, NotReadyError
 from builder.sources.http import TIMEOUT, cause_of, check_url, session, without_secrets
 
@@ -37,14 +36,16 @@ def cached_download(cache: Path, sha256: str) -> Path | None:
     return None
 
 
-def download(cache: Path, url: str, sha256: str | None = None) -> Path:
+def download(cache: Path, url: str, sha256: str | None = None, filename: str | None = None) -> Path:
     """Return `<cache>/downloads/<sha256>/<file name>`, fetching an http(s) or file URL if need be."""
-    if sha256 and (known := cached_download(cache, sha256)) and known.name == filename_of(url):
+    check_url(url)
+    filename = filename or filename_of(url)
+    if sha256 and (known := cached_download(cache, sha256)) and known.name == filename:
         return known
     folder = cache / "downloads"
     folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder, prefix=".", suffix=".partial") as scratch:
-        partial = Path(scratch, filename_of(url))
+    with scratch_in(folder) as scratch:
+        partial = scratch / filename
         _fetch(url, partial)
         actual = sha256_of(partial)
         if sha256 and actual != sha256:

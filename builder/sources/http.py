@@ -41,11 +41,15 @@ def session() -> "requests.Session":
     from requests.adapters import HTTPAdapter
     from urllib3.util import Retry
 
-    retry = Retry(total=4, connect=2, backoff_factor=0.25, status_forcelist=(429, 500, 502, 503, 504))
+    from builder.sources.tls import TrustingAdapter
+
+    retry = Retry(
+        total=4, connect=2, other=2, backoff_factor=0.25, status_forcelist=(429, 500, 502, 503, 504)
+    )
     shared = requests.Session()
     shared.headers["User-Agent"] = f"rvwheels/{__version__}"
-    for scheme in ("http://", "https://"):
-        shared.mount(scheme, HTTPAdapter(max_retries=retry))
+    shared.mount("http://", HTTPAdapter(max_retries=retry))
+    shared.mount("https://", TrustingAdapter(max_retries=retry))
     return shared
 
 

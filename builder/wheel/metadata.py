@@ -59,6 +59,29 @@ def requires_dist(metadata: bytes) -> list[str]:
     return [" ".join(value.split()) for value in Headers.parse(metadata).values("Requires-Dist")]
 
 
+@dataclass(frozen=True)
+class DeclaredNeeds:
+    packages: tuple[str, ...] = ()
+    python: str | None = None
+    is_complete: bool = True
+    """False for an sdist whose requirements only its own code knows."""
+
+    @classmethod
+    def parse(cls, metadata: bytes, *, of_sdist: bool = False) -> "DeclaredNeeds":
+        packages = tuple(requires_dist(metadata))
+        # Before version 2.2 (PEP 643), a PKG-INFO without Requires-Dist does not mean that there is none.
+        is_old = (metadata_field(metadata, "Metadata-Version") or "1.0") in (
+            "1.0",
+            "1.1",
+            "1.2",
+            "2.0",
+            "2.1",
+        )
+        is_dynamic = "requires-dist" in map(str.lower, Headers.parse(metadata).values("Dynamic"))
+        is_complete = not of_sdist or bool(packages) or not (is_old or is_dynamic)
+        return cls(packages, metadata_field(metadata, "Requires-Python"), is_complete)
+
+
 def is_dist_info_of(folder: str, distribution: str) -> bool:
     owner = folder.removesuffix(".dist-info").rpartition("-")[0]
     return canonicalize_name(owner) == canonicalize_name(distribution)

@@ -1,4 +1,5 @@
 from tests.support.projects import extension_project, record_of
+from tests.support.release_files import add_source, add_wheel
 from tests.support.upstream import FolderIndex
 
 
@@ -38,3 +39,22 @@ def test_a_cycle_shows_its_chain(yard):
     for name, needed in (("rvw_a", "rvw_b"), ("rvw_b", "rvw_c"), ("rvw_c", "rvw_a")):
         yard.add(extension_project(name, requires=[needed]), name=name)
     assert "rvw-a -> rvw-b -> rvw-c -> rvw-a" in yard.build("rvw_a", expect=1).err
+
+
+def test_a_pin_that_excludes_a_tools_wheels_is_reported_at_once_and_can_be_overridden(yard):
+    index = FolderIndex(yard.root / "index")
+    add_source(index, "rvwmake", "3.0")
+    add_wheel(index, "rvwmake", "4.1", tag="py3-none-manylinux_2_31_riscv64")
+    files = extension_project(requires=["rvwmake<4"])
+    for build, problem in (
+        ({}, "the project needs rvwmake<4, which excludes every riscv64 wheel"),
+        ({"requires": ["rvwmake>=4.1"]}, "the project needs rvwmake<4; the recipe needs rvwmake>=4.1"),
+    ):
+        yard.add(files, extra_indexes=[index.url], build=build)
+        outcome = yard.build(expect=1)
+        assert problem in outcome.err and 'add "rvwmake>=4.1" to build.overrides' in outcome.err
+        assert [job["name"] for job in outcome.json["jobs"]] == ["tiny"]
+
+    yard.add(files, extra_indexes=[index.url], build={"overrides": ["rvwmake>=4.1"]})
+    yard.build()
+    assert record_of(yard.wheels[0])["requirements"][0]["version"] == "4.1"

@@ -6,12 +6,12 @@ import time
 import pytest
 
 from builder.errors import InputError, NotReadyError
+from builder.sources import installers
 from builder.sources.download import HashMismatchError, download, filename_of
 from builder.sources.http import redacted
-from builder.sources.index import settings
 from builder.sources.index.listing import Indexes, IndexFile, index_at
 from builder.sources.index.settings import configured_indexes
-from tests.support.upstream import names_in, sha256, web_server, write_files
+from tests.support.upstream import FolderIndex, names_in, sha256, web_server, write_files
 
 BODY = gzip.compress(b"content" * 100)
 WHOLE, CUT = (200, {}, BODY), (200, {"Content-Length": len(BODY)}, BODY[:10])
@@ -133,6 +133,28 @@ def test_an_index_that_cannot_be_read_is_not_taken_for_an_empty_one(answer):
         Indexes((address,)).files("demo")
 
 
+def test_a_403_is_no_error_while_another_index_answers(tmp_path):
+    index = FolderIndex(tmp_path)
+    index.add_sdist("demo", "1.0")
+    with web_server(lambda request: (403, {}, b"")) as refusing:
+        assert len(Indexes((refusing, index.url)).files("demo")) == 1
+        assert Indexes((index.url, refusing)).files("absent") == ()
+        with pytest.raises(NotReadyError, match="403"):
+            Indexes((refusing,), (str(tmp_path),)).files("absent")
+
+
+def test_a_files_name_comes_from_its_address_if_that_has_one():
+    links = {
+        "demo-1.0%2Bx.tar.gz?a=b": "download",
+        "demo-2.0.zip": "demo-9.0.zip",
+        "get?id=3": "demo-3.0.zip",
+    }
+    page = "".join(f'<a href="{url}">{text}</a>' for url, text in links.items()).encode()
+    with web_server(lambda request: (200, {}, page)) as address:
+        found = [file.filename for file in Indexes((address,)).files("demo")]
+    assert found == ["demo-1.0+x.tar.gz", "demo-2.0.zip", "demo-3.0.zip"]
+
+
 def test_a_plain_folder_serves_as_find_links(tmp_path):
     write_files(tmp_path, {"demo-1.0.zip": "", "other-1.0.zip": ""})
     assert [file.url for file in Indexes((), (str(tmp_path),)).files("demo")] == [
@@ -149,16 +171,20 @@ def config(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     for name in ("HOME", "XDG_CONFIG_HOME", "XDG_CONFIG_DIRS"):
         monkeypatch.setenv(name, str(tmp_path))
-    monkeypatch.setattr(settings, "_ETC", tmp_path / "etc")
+    monkeypatch.setattr(installers, "_ETC", tmp_path / "etc")
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.prefix", str(tmp_path))
     return lambda files: write_files(tmp_path, files)
 
 
 def test_variables_beat_pips_files_which_beat_uvs(config, monkeypatch):
     config(
-        {"uv/uv.toml": '[[index]]\nurl = "uv"\ndefault = true\n[[index]]\nurl = "hidden"\nexplicit = true\n'}
+        {
+            "uv/uv.toml": '[[index]]\nurl = "http://uv"\ndefault = true\n'
+            '[[index]]\nurl = "hidden"\nexplicit = true\n'
+        }
     )
-    assert configured_indexes(("extra",)).urls == ("extra", "uv")
+    assert configured_indexes(("extra",)).urls == ("extra", "http://uv")
     config(
         {"pip/pip.conf": "[global]\nindex_url = pip\nextra-index-url =\n  one\n  two%20\nfind-links = links"}
     )
@@ -171,6 +197,33 @@ def test_variables_beat_pips_files_which_beat_uvs(config, monkeypatch):
     assert configured_indexes() == Indexes(("only",))
 
 
+def test_uvs_variables_are_read_as_uv_writes_them_and_join_pips(config, monkeypatch):
+    variables = {
+        "UV_DEFAULT_INDEX": "main=https://main/?a=b",
+        "UV_INDEX": "my-own=https://own/simple https://plain/?a=b",
+        "UV_INDEX_MY_OWN_USERNAME": "me",
+        "UV_INDEX_MY_OWN_PASSWORD": "p@ss\\1",
+        "UV_FIND_LINKS": "/with space,/two",
+        "PIP_FIND_LINKS": "/pips",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert configured_indexes() == Indexes(
+        ("https://main/?a=b", "https://me:p%40ss%5C1@own/simple", "https://plain/?a=b"),
+        ("/pips", "/with space", "/two"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "head"), [("uv/uv.toml", ""), ("uv.toml", "[pip]"), ("pyproject.toml", "\ufeff[tool.uv]")]
+)
+def test_uvs_no_index_asks_no_index(config, tmp_path, monkeypatch, name, head):
+    config({name: f'{head}\r\nno-index = true\r\nfind-links = ["wheels"]\r\n'})
+    assert configured_indexes() == Indexes((), (str((tmp_path / name).parent / "wheels"),))
+    monkeypatch.setenv("UV_NO_CONFIG", "1")
+    assert len(configured_indexes().urls) == 1
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [
@@ -178,6 +231,7 @@ def test_variables_beat_pips_files_which_beat_uvs(config, monkeypatch):
         ("uv/uv.toml", "= 1"),
         ("uv/uv.toml", 'index = ["x"]'),
         ("uv/uv.toml", "pip = 1"),
+        ("uv.toml", 'find-links = "one"'),
     ],
 )
 def test_unreadable_settings_are_bad_input(config, name, text):

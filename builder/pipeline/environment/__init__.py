@@ -117,7 +117,7 @@ def resolve_into_inbox(
     on_resolved: Callable[[BuildRequirements], None],
 ) -> tuple[ResolvedWheel, ...]:
     """The container's pip finds the wheels there, for scripts that install them again."""
-    wheels = finder.wheels_for(requirements, python, finder.pinned_wheels())
+    wheels = finder.build_wheels_for(requirements, python)
     finder.log.line("requirements: " + (", ".join(wheel.pin.filename for wheel in wheels) or "none"))
     on_resolved(BuildRequirements(tuple(wheel.pin for wheel in wheels)))
     (folder.inbox / "wheels").mkdir(exist_ok=True)

@@ -1,25 +1,45 @@
 """Finding wheels for a job's requirements, and building those that have none for riscv64."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packaging.specifiers import SpecifierSet
+from packaging.requirements import Requirement
 from packaging.version import Version
 
 from builder.containers.spec import ContainerSpec
 from builder.errors import FailedError, NotReadyError
+from builder.pipeline.environment.supply import candidate_finder, plan_candidate
 from builder.pipeline.events import Log
-from builder.pipeline.plan import Options, PlannedBuild, plan_build
+from builder.pipeline.plan import Options, PlannedBuild
 from builder.pipeline.run import Run
-from builder.recipe.loading import find_recipe
-from builder.recipe.model import PinnedRecipe
-from builder.release.wheelhouse import Wheelhouse
 from builder.sources.download import cached_download, download
+from builder.sources.index.candidates import Candidate, CandidateFinder, Restrictions
 from builder.sources.index.listing import Indexes
-from builder.sources.index.resolve import NoWheelError, ResolvedWheel, resolve, supports
-from builder.sources.index.sdist import pin_of, sdists_by_version
+from builder.sources.index.resolve import (
+    OVERRIDE,
+    Choice,
+    ConflictError,
+    Need,
+    ResolvedWheel,
+    choose,
+    fetch_wheel,
+    fixed_to,
+    parse_requirements,
+)
 from builder.sources.index.settings import configured_indexes
+from builder.sources.index.target import TargetPython
+
+_RECIPE = "the recipe"
+
+
+class ToolPinError(FailedError):
+    """Upstream's pin of a build requirement is in the way, and `override` in `build.overrides` lifts it."""
+
+    def __init__(self, message: str, name: str, override: str) -> None:
+        super().__init__(message, f'add "{override}" to build.overrides')
+        self.name = name
+        self.override = override
 
 
 @dataclass(frozen=True)
@@ -37,48 +57,89 @@ class WheelFinder:
     def wheels_for(
         self, requirements: Sequence[str], python: str, fixed: Sequence[Path] = ()
     ) -> tuple[ResolvedWheel, ...]:
-        """The indexes first, then the wheelhouse, and only then a build."""
-        run, target = self.run, self.spec.facts.target(python)
-        texts = [text.replace("{version}", self.build.recipe.version) for text in requirements]
-        local = list(run.options.local_wheels)
-        built: set[tuple[str, SpecifierSet]] = set()
-        while True:
-            try:
-                return resolve(texts, target, self.indexes, run.workspace.cache, local=local, fixed=fixed)
-            except NoWheelError as missing:
-                usable = Wheelhouse(run.out).usable(missing.name)
-                if delivered := [wheel for wheel in usable if wheel not in local]:
-                    local += delivered
-                elif (missing.name, missing.specifier) in built:
-                    raise
-                else:
-                    built.add((missing.name, missing.specifier))
-                    self._build(missing, python)
+        """To test with. `fixed` wheels have no rivals."""
+        wanted = self._parsed(requirements, "the test")
+        return self._supply(wanted, python, Restrictions(fixed=fixed_to(fixed)), is_for_build=False)
 
-    def pinned_wheels(self) -> list[Path]:
+    def build_wheels_for(self, requirements: Sequence[str], python: str) -> tuple[ResolvedWheel, ...]:
+        asked = self.build.recipe.build
+        wanted = [
+            *self._parsed((text for text in requirements if text not in asked.requires), "the project"),
+            *self._parsed((text for text in requirements if text in asked.requires), _RECIPE),
+        ]
+        overrides = [item for item, _ in self._parsed(asked.overrides, _RECIPE)]
+        rules = Restrictions(overrides=overrides, fixed=fixed_to(self._pinned_wheels()))
+        try:
+            return self._supply(wanted, python, rules, is_for_build=True)
+        except ConflictError as conflict:
+            own = [need for need in conflict.needs if need.asked_by == _RECIPE and need.specifier]
+            if not own or not any(
+                need.name == own[0].name and _is_upstreams(need) for need in conflict.needs
+            ):
+                raise
+            raise ToolPinError(conflict.message, own[0].name, f"{own[0].name}{own[0].specifier}") from None
+
+    def _parsed(self, texts: Iterable[str], asked_by: str) -> list[tuple[Requirement, str]]:
+        return parse_requirements(
+            (t.replace("{version}", self.build.recipe.version) for t in texts), asked_by
+        )
+
+    def _supply(
+        self, wanted: Sequence[tuple[Requirement, str]], python: str, rules: Restrictions, is_for_build: bool
+    ) -> tuple[ResolvedWheel, ...]:
+        """Resolves again after each build, as only a wheel tells for sure what it needs."""
+        run, target = self.run, self.spec.facts.target(python)
+        rules = replace(rules, prefer="riscv64" if run.options.build_deps else "wheels")
+        built: set[Candidate] = set()
+        while True:
+            finder = candidate_finder(run.workspace, self.indexes, run.out, run.options.local_wheels)
+            choices = choose(wanted, target, finder, rules)
+            if not (lacking := [choice for choice in choices if not choice.candidate.wheel]):
+                break
+            for choice in lacking if is_for_build else ():
+                _check_tool_pin(choice, finder, target)
+            if (source := lacking[0].candidate) in built:
+                raise FailedError(f"{source} was built, but its wheel does not fit {python} in this image")
+            built.add(source)
+            self._build(lacking[0], finder, python)
+        for choice in choices:
+            if choice.passed_over:
+                self.log.tell(f"using {choice.candidate}: {choice.passed_over}")
+        chosen = sorted((choice.candidate for choice in choices), key=lambda each: each.name)
+        return tuple(fetch_wheel(finder, each.name, each.wheel) for each in chosen if each.wheel)
+
+    def _pinned_wheels(self) -> list[Path]:
         """For `verify`: the very files that the earlier job used."""
         run, found = self.run, []
+        finder = candidate_finder(run.workspace, self.indexes, run.out)
         for pin in run.options.pins:
-            listed = (file.url for file in self.indexes.files(pin.name) if file.filename == pin.filename)
-            known = cached_download(run.workspace.cache, pin.sha256)
-            url = known.as_uri() if known else next(listed, pin.url or (run.out / pin.filename).as_uri())
-            found.append(download(run.workspace.cache, url, pin.sha256))
+            if known := cached_download(run.workspace.cache, pin.sha256):
+                url = known.as_uri()
+            else:
+                listed = (file for file in finder.files(pin.name) if file.filename == pin.filename)
+                urls = (file.url for file in listed if file.sha256 in (None, pin.sha256))
+                url = next(urls, pin.url or (run.out / pin.filename).as_uri())
+            found.append(download(run.workspace.cache, url, pin.sha256, pin.filename))
         return found
 
-    def _build(self, missing: NoWheelError, python: str) -> None:
-        run = self.run
+    def _build(self, choice: Choice, finder: CandidateFinder, python: str) -> None:
+        run, name = self.run, choice.candidate.name
+        missing = f"{name}{choice.specifier} has no riscv64 wheel for {python}"
         chain = (*self.build.needed_by, self.build.recipe.canonical_name)
-        if missing.name in chain:
-            cycle = " -> ".join([*chain[chain.index(missing.name) :], missing.name])
+        if name in chain:
+            cycle = " -> ".join([*chain[chain.index(name) :], name])
             raise FailedError(
                 f"requirements form a cycle: {cycle}", "supply one of them through extra-indexes"
             )
         if not run.options.build_deps:
-            raise FailedError(missing.message, f"build {missing.name} first, or leave out --no-build-deps")
-        recipe = self._recipe_for(missing, python)
-        self.log.tell(f"{missing.message}; building {recipe.name} {recipe.version} first")
+            raise FailedError(missing, f"build {name} first, or leave out --no-build-deps")
         options = Options((python,), self.build.image, run.accel, run.out, self.spec.cores)
-        build = replace(plan_build(run.workspace, recipe, options), needed_by=chain)
+        options = replace(options, port=run.options.port, test_machine=run.options.test_machine)
+        indexes = self.build.recipe.extra_indexes
+        build = replace(
+            plan_candidate(run.workspace, finder, choice.candidate, options, indexes), needed_by=chain
+        )
+        self.log.tell(f"{missing}; building {build.recipe.name} {build.recipe.version} first")
         for result in run.build_requirement(replace(run, options=options), build):
             self.spec.engine.raise_if_stopped()
             if not result.wheels:
@@ -88,26 +149,24 @@ class WheelFinder:
                     f"the requirement {build.label} was not built: {cause}", f"see {result.record.log}"
                 )
 
-    def _recipe_for(self, missing: NoWheelError, python: str) -> PinnedRecipe:
-        recipe = find_recipe(self.run.workspace.recipes, missing.name)
-        if recipe and (versions := list(missing.specifier.filter(recipe.versions))):
-            return recipe.at(max(versions, key=Version))
-        target = self.spec.facts.target(python)
-        sdists = sdists_by_version(
-            file for file in self.indexes.files(missing.name) if supports(file, target)
-        )
-        usable = list(
-            missing.specifier.filter(version for version, file in sdists.items() if not file.yanked)
-        )
-        if not usable:
-            raise FailedError(
-                f"{missing.message}, and no recipe or sdist to build it from",
-                "check its name, or add a recipe",
-            )
-        pin = {"version": str(max(usable)), "sha256": pin_of(sdists[max(usable)])}
-        if recipe and not (recipe.source.git or recipe.source.url or recipe.source.path):
-            # Another version than the recipe pins still needs the recipe's libraries and flags.
-            return PinnedRecipe.model_validate(recipe.model_dump(exclude={"versions"}) | pin)
-        return PinnedRecipe.model_validate(
-            {"name": missing.name, "extra-indexes": self.build.recipe.extra_indexes} | pin
-        )
+
+def _is_upstreams(need: Need) -> bool:
+    return need.asked_by not in (_RECIPE, OVERRIDE) and bool(need.specifier)
+
+
+def _check_tool_pin(choice: Choice, finder: CandidateFinder, target: TargetPython) -> None:
+    """An old CMake, say, takes hours if it builds at all, and a newer one mostly serves as well."""
+    name, version = choice.candidate.name, choice.candidate.version
+    if version in map(Version, finder.recipe_versions(name)):
+        return
+    later = [
+        file.version
+        for file in finder.files(name)
+        if file.version > version and not (file.yanked or file.version.is_prerelease)
+        if file.is_program and target.rank_of(file.filename)
+    ]
+    own = [need.specifier for need in choice.needs if not _is_upstreams(need)]
+    usable = [each for each in later if all(each in specifier for specifier in own)]
+    if usable and (pins := [need for need in choice.needs if min(usable) not in need.specifier]):
+        message = f"{pins[0]}, which excludes every riscv64 wheel of it; those start at {min(usable)}"
+        raise ToolPinError(message, name, f"{name}>={min(usable)}")

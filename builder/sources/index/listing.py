@@ -3,15 +3,17 @@
 import functools
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urljoin, urlsplit, urlunsplit
+from urllib.parse import parse_qsl, unquote, urljoin, urlsplit, urlunsplit
 
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
+from builder.disk import listed
 from builder.errors import InputError, NotReadyError
 from builder.sources.http import TIMEOUT, cause_of, check_url, redacted, session
 
@@ -31,6 +33,9 @@ class IndexFile:
     metadata_sha256: str | None = None
     size: int | None = None
     upload_time: datetime | None = None
+    is_in_wheelhouse: bool = False
+    built_from: str | None = None
+    """For a wheel of the wheelhouse that was built from an sdist: the sha256 of that."""
 
     @property
     def is_wheel(self) -> bool:
@@ -39,6 +44,15 @@ class IndexFile:
     @property
     def platforms(self) -> set[str]:
         return {tag.platform for tag in parse_wheel_filename(self.filename)[3]} if self.is_wheel else set()
+
+    @property
+    def is_pure(self) -> bool:
+        return self.filename.endswith("-any.whl")
+
+    @property
+    def is_program(self) -> bool:
+        """A wheel for one platform and every Python: a program in a wrapper."""
+        return self.is_wheel and not self.is_pure and self.filename.split("-")[-2] == "none"
 
 
 @dataclass(frozen=True)
@@ -50,6 +64,13 @@ class Indexes:
         """The project's wheels and sdists on every index, in the order of the indexes."""
         return _files(self, canonicalize_name(name))
 
+    def __str__(self) -> str:
+        return redacted(", ".join(self.urls + self.find_links)) or "any index: none is configured"
+
+
+class _ForbiddenError(NotReadyError):
+    pass
+
 
 def index_at(address: str) -> Indexes:
     """One index that the user typed: a mistake in it must not pass for an index that holds nothing."""
@@ -60,13 +81,23 @@ def index_at(address: str) -> Indexes:
 
 
 def _local_path(url: str) -> Path:
-    return Path(unquote(urlsplit(url).path) if url.startswith("file:") else url).absolute()
+    return Path(unquote(urlsplit(url).path) if url.startswith("file:") else url).expanduser().absolute()
 
 
 @functools.lru_cache(maxsize=256)
 def _files(indexes: Indexes, name: str) -> tuple[IndexFile, ...]:
+    """Object stores answer 403 for a page that they lack, so that is an error only if no index answers."""
     pages = [(f"{url.rstrip('/')}/{name}/") for url in indexes.urls] + list(indexes.find_links)
-    return tuple(file for page in pages for file in _read_page(page, name))
+    files: list[IndexFile] = []
+    refused: dict[int, _ForbiddenError] = {}
+    for place, page in enumerate(pages):
+        try:
+            files += _read_page(page, name)
+        except _ForbiddenError as error:
+            refused[place] = error
+    if refused and not files and all(place in refused for place in range(len(indexes.urls))):
+        raise refused[min(refused)]
+    return tuple(files)
 
 
 def forget_listings() -> None:
@@ -82,7 +113,39 @@ def version_in(filename: str, name: str) -> Version | None:
         )
     except ValueError:
         return None
-    return parsed[1] if parsed[0] == canonicalize_name(name) and "/" not in filename else None
+    is_plain = "/" not in filename and filename.isprintable()
+    return parsed[1] if is_plain and parsed[0] == canonicalize_name(name) else None
+
+
+def file_at(url: str, name: str, filename: str | None = None) -> IndexFile | None:
+    """The project's wheel or sdist at an address, which may end in `#sha256=…`. None for any other file."""
+    address, _, fragment = url.partition("#")
+    filename = filename or _last_part(address)
+    version = version_in(filename, name)
+    return IndexFile(filename, address, version, _sha256(dict(parse_qsl(fragment)))) if version else None
+
+
+def project_of(url: str) -> str | None:
+    """Whose wheel or sdist the address names."""
+    filename = _last_part(url.partition("#")[0])
+    try:
+        return (parse_wheel_filename if filename.endswith(".whl") else parse_sdist_filename)(filename)[0]
+    except ValueError:
+        return None
+
+
+def local_wheels(wheels: Iterable[Path], name: str) -> list[IndexFile]:
+    found = (file_at(wheel.absolute().as_uri(), name) for wheel in wheels)
+    return [replace(file, is_in_wheelhouse=True) for file in found if file]
+
+
+def _last_part(url: str) -> str:
+    return unquote(url.partition("?")[0].rpartition("/")[2])
+
+
+def _linked_name(url: str, text: str) -> str:
+    """pip and uv go by the address. The link's text serves only where that names no file."""
+    return name if (name := _last_part(url)).endswith((".whl", ".tar.gz", ".zip")) else text
 
 
 def _read_page(url: str, name: str) -> list[IndexFile]:
@@ -97,7 +160,7 @@ def _read_page(url: str, name: str) -> list[IndexFile]:
     page = path / "index.html" if path.is_dir() else path
     if page.is_file():
         return _from_html(page.read_bytes(), page.as_uri(), name)
-    found = ((file, version_in(file.name, name)) for file in sorted(path.glob("*")))
+    found = ((file, version_in(file.name, name)) for file in listed(path))
     return [IndexFile(file.name, file.as_uri(), version) for file, version in found if version]
 
 
@@ -110,7 +173,7 @@ def _from_html(page: bytes, url: str, name: str) -> list[IndexFile]:
         raise _unreadable(url, error) from error
     return [
         IndexFile(
-            filename=package.filename,
+            filename=filename,
             url=package.url,
             version=version,
             sha256=_sha256(package.digests),
@@ -121,7 +184,7 @@ def _from_html(page: bytes, url: str, name: str) -> list[IndexFile]:
             metadata_sha256=_sha256(package.metadata_digests or {}),
         )
         for package in packages
-        if (version := version_in(package.filename, name))
+        if (version := version_in(filename := _linked_name(package.url, package.filename), name))
     ]
 
 
@@ -165,6 +228,9 @@ def _remote_files(url: str, name: str) -> list[IndexFile]:
         response = session().get(url, headers={"Accept": _ACCEPT}, timeout=TIMEOUT)
         if response.status_code == 404:
             return []
+        if response.status_code == 403:
+            problem = f"cannot read the index at {redacted(url)}: 403 Forbidden"
+            raise _ForbiddenError(problem, "check the package's name, and your credentials for that index")
         response.raise_for_status()
         parse = _from_json if "json" in response.headers.get("Content-Type", "") else _from_html
         return parse(response.content, response.url, name)

@@ -1,68 +1,31 @@
-"""Resolving requirements on the host for a riscv64 interpreter. It reads only wheels, and runs none."""
+"""Resolving requirements on the host for a riscv64 interpreter. It reads metadata, and runs no code."""
 
-import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import resolvelib
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.tags import Tag, compatible_tags, cpython_tags
-from packaging.utils import canonicalize_name, parse_wheel_filename
-from packaging.version import Version
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from builder import record
 from builder.errors import FailedError
-from builder.pythons import minor_of
-from builder.sources.download import download, filename_of
-from builder.sources.http import redacted
-from builder.sources.index.listing import Indexes, IndexFile, version_in
-from builder.wheel.metadata import read_metadata, requires_dist
+from builder.sources.download import filename_of
+from builder.sources.http import redacted, without_secrets
+from builder.sources.index.candidates import ALL, Candidate, CandidateFinder, Restrictions
+from builder.sources.index.listing import Indexes, IndexFile, file_at, local_wheels
+from builder.sources.index.target import TargetPython as TargetPython
 
-OLDEST_GLIBC = 17
-MAX_ROUNDS = 2000
+MAX_ROUNDS = 20_000
+OVERRIDE = "an override"
+_READERS = 8
+_PYTHON = "Python"
+"""Requires-Python is a need like any other, under a name that no package can have once it is canonical."""
 
-
-@dataclass(frozen=True)
-class TargetPython:
-    python: str
-    """Such as cp313."""
-    version: str
-    """Such as 3.13.5."""
-    glibc_minor: int
-
-    @functools.cached_property
-    def tag_ranks(self) -> dict[Tag, int]:
-        """Every tag that the interpreter accepts; lower is better."""
-        platforms = [
-            f"manylinux_2_{minor}_riscv64" for minor in range(self.glibc_minor, OLDEST_GLIBC - 1, -1)
-        ]
-        platforms.append("linux_riscv64")
-        version = (3, minor_of(self.python))
-        tags = [
-            *cpython_tags(version, [self.python], platforms),
-            *compatible_tags(version, self.python.removesuffix("t"), platforms),
-        ]
-        return {tag: rank for rank, tag in reversed(list(enumerate(tags)))}
-
-    @property
-    def markers(self) -> dict[str, str]:
-        return {
-            "implementation_name": "cpython",
-            "implementation_version": self.version,
-            "os_name": "posix",
-            "platform_machine": "riscv64",
-            "platform_python_implementation": "CPython",
-            # The kernel is the host's, and must not decide what a wheel is built with.
-            "platform_release": "6.6.0",
-            "platform_system": "Linux",
-            "platform_version": "",
-            "python_full_version": self.version,
-            "python_version": f"3.{minor_of(self.python)}",
-            "sys_platform": "linux",
-        }
+_Key = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -71,189 +34,322 @@ class ResolvedWheel:
     path: Path
 
 
-class NoWheelError(FailedError):
-    """A requirement can be met only by building it."""
+@dataclass(frozen=True)
+class Need:
+    """A requirement with at most one extra: each extra is resolved like a package of its own."""
 
-    def __init__(self, name: str, specifier: SpecifierSet, python: str) -> None:
-        super().__init__(f"{name}{specifier} has no riscv64 wheel for {python}")
-        self.name = name
-        self.specifier = specifier
+    name: str
+    extra: str
+    specifier: SpecifierSet
+    url: str | None
+    asked_by: str
+
+    def __str__(self) -> str:
+        what = f" @ {without_secrets(self.url)}" if self.url else self.specifier
+        return f"{self.asked_by} needs {self.name}{what}"
 
 
 @dataclass(frozen=True)
-class _Candidate:
-    name: str
-    extra: str
-    file: IndexFile
+class Choice:
+    candidate: Candidate
+    needs: tuple[Need, ...]
+    """Everything that asks for the package."""
+    passed_over: str | None = None
+    """Why a newer version that those allow was not taken."""
+
+    @property
+    def specifier(self) -> SpecifierSet:
+        return _joined(self.needs)
 
 
-def applicable(texts: Sequence[str], target: TargetPython, extra: str = "") -> list[Requirement]:
+class NoWheelError(FailedError):
+    """Nothing on offer meets a requirement of the package `name`."""
+
+    def __init__(self, name: str, message: str, hint: str | None = None) -> None:
+        super().__init__(message, hint)
+        self.name = name
+
+
+class ConflictError(FailedError):
+    def __init__(self, needs: Sequence[Need]) -> None:
+        super().__init__(f"requirements conflict: {'; '.join(dict.fromkeys(map(str, needs)))}")
+        self.needs = needs
+
+
+def parse_requirements(texts: Iterable[str], asked_by: str) -> list[tuple[Requirement, str]]:
     try:
-        parsed = [Requirement(text) for text in texts]
+        return [(Requirement(text), asked_by) for text in texts]
     except InvalidRequirement as error:
-        raise FailedError(f"not a valid requirement: {error}") from error
-    return [
-        item for item in parsed if not item.marker or item.marker.evaluate(target.markers | {"extra": extra})
-    ]
+        raise FailedError(f"{asked_by} has a requirement that is not valid: {error}") from error
+
+
+def choose(
+    requirements: Sequence[tuple[Requirement, str]],
+    target: TargetPython,
+    finder: CandidateFinder,
+    rules: Restrictions,
+) -> list[Choice]:
+    """A wheel or a source for each package, after those that it needs. Requirements come with who asks."""
+    provider = _Provider(target, finder, rules)
+    roots = provider.start(requirements)
+    reporter = _Rejections()
+    try:
+        result = resolvelib.Resolver(provider, reporter).resolve(roots, MAX_ROUNDS)
+    except resolvelib.ResolutionImpossible as error:
+        raise provider.explain([cause.requirement for cause in error.causes]) from None
+    except resolvelib.ResolutionTooDeep:
+        raise FailedError(f"no solution found in {MAX_ROUNDS} rounds", "narrow the versions") from None
+    choices = []
+    for key in _needed_first(result.graph):
+        if not key[1]:
+            chosen = result.mapping[key].candidate
+            keys = [other for other in result.mapping if other[0] == key[0]]
+            needs = [
+                need
+                for other in keys
+                for need in result.criteria[other].iter_requirement()
+                if need.asked_by != str(chosen)
+            ]
+            choices.append(
+                Choice(chosen, tuple(needs), provider.why_not_newer(chosen, needs, reporter.causes))
+            )
+    return choices
+
+
+def fetch_wheel(finder: CandidateFinder, name: str, wheel: IndexFile) -> ResolvedWheel:
+    path = finder.path_of(wheel)
+    pin = record.Requirement(
+        name=name,
+        version=str(wheel.version),
+        filename=wheel.filename,
+        sha256=path.parent.name,
+        url=None if wheel.is_in_wheelhouse else redacted(wheel.url),
+    )
+    return ResolvedWheel(pin, path)
+
+
+def fixed_to(wheels: Iterable[Path]) -> dict[str, list[IndexFile]]:
+    names = {canonicalize_name(wheel.name.partition("-")[0]): wheel for wheel in wheels}
+    return {name: local_wheels([wheel], name) for name, wheel in names.items()}
 
 
 def resolve(
-    requirements: Sequence[str],
-    target: TargetPython,
-    indexes: Indexes,
-    cache: Path,
-    *,
-    local: Sequence[Path] = (),
-    fixed: Sequence[Path] = (),
+    requirements: Sequence[str], target: TargetPython, indexes: Indexes, cache: Path
 ) -> tuple[ResolvedWheel, ...]:
-    """Choose and download wheels. `local` ones compete with the indexes; `fixed` ones have no rivals."""
-    provider = _Provider(target, indexes, cache, local, fixed)
-    roots = [part for item in applicable(requirements, target) for part in _split_extras(item)]
-    try:
-        result = resolvelib.Resolver(provider, resolvelib.BaseReporter()).resolve(roots, MAX_ROUNDS)
-    except resolvelib.ResolutionImpossible as error:
-        raise provider.explain(list(error.causes)) from None
-    except resolvelib.ResolutionTooDeep:
-        raise FailedError(f"no solution found for {', '.join(requirements)}", "narrow the versions") from None
-    chosen = sorted((item for item in result.mapping.values() if not item.extra), key=lambda item: item.name)
-    return tuple(provider.fetched(item) for item in chosen)
+    """Choose and download wheels, for a caller that can build none."""
+    finder, wanted = CandidateFinder(indexes, cache), parse_requirements(requirements, "rvwheels")
+    choices = choose(wanted, target, finder, Restrictions(only_binary={ALL}))
+    chosen = sorted((choice.candidate for choice in choices), key=lambda each: each.name)
+    return tuple(fetch_wheel(finder, each.name, each.wheel) for each in chosen if each.wheel)
 
 
-def _split_extras(requirement: Requirement) -> Iterator[Requirement]:
-    """`a[x,y]>1` as `a>1`, `a[x]>1` and `a[y]>1`: each extra is resolved like a package of its own."""
-    for extra in ("", *sorted(requirement.extras)):
-        part = Requirement(str(requirement))
-        part.extras = {canonicalize_name(extra)} if extra else set()
-        yield part
+@dataclass(frozen=True)
+class _Pick:
+    candidate: Candidate
+    extra: str
 
 
-class _Provider(resolvelib.AbstractProvider[Requirement, _Candidate, tuple[str, str]]):
-    def __init__(
-        self,
-        target: TargetPython,
-        indexes: Indexes,
-        cache: Path,
-        local: Sequence[Path],
-        fixed: Sequence[Path],
-    ) -> None:
+@dataclass
+class _Rejections(resolvelib.BaseReporter[Need, _Pick, _Key]):
+    causes: dict[Candidate, list[Need]] = field(default_factory=dict)
+
+    def rejecting_candidate(self, criterion: Any, candidate: _Pick) -> None:
+        self.causes.setdefault(candidate.candidate, list(criterion.iter_requirement()))
+
+    def resolving_conflicts(self, causes: Any) -> None:
+        for cause in causes:
+            if cause.parent:
+                self.causes.setdefault(cause.parent.candidate, [each.requirement for each in causes])
+
+
+class _Provider(resolvelib.AbstractProvider[Need, _Pick, _Key]):
+    def __init__(self, target: TargetPython, finder: CandidateFinder, rules: Restrictions) -> None:
         self._target = target
-        self._indexes = indexes
-        self._cache = cache
-        self._local = local
-        self._fixed = fixed
-        self._own_urls = {path.absolute().as_uri() for path in (*local, *fixed)}
-        self._paths: dict[str, Path] = {}
+        self._finder = finder
+        self._rules = rules
+        self._overrides = _by_name(filter(target.needs, rules.overrides))
+        self._roots: dict[str, list[Need]] = {}
 
-    def identify(self, requirement_or_candidate: Requirement | _Candidate) -> tuple[str, str]:
+    def start(self, requirements: Sequence[tuple[Requirement, str]]) -> list[Need]:
+        roots = [need for item, asked_by in requirements for need in self._needs(item, asked_by)]
+        for need in roots:
+            self._roots.setdefault(need.name, []).append(need)
+        listed = [
+            name
+            for name, needs in self._roots.items()
+            if name not in self._rules.fixed and not any(need.url for need in needs)
+        ]
+        with ThreadPoolExecutor(_READERS) as pool:
+            list(pool.map(self._finder.files, listed))
+        for item in filter(self._target.needs, self._rules.constraints):
+            need = Need(canonicalize_name(item.name), "", item.specifier, item.url, "a constraint")
+            self._roots.setdefault(need.name, []).append(need)
+        return roots
+
+    def _needs(self, item: Requirement, asked_by: str, extra: str = "") -> Iterator[Need]:
+        name = canonicalize_name(item.name)
+        if name not in self._rules.left_out and self._target.needs(item, extra):
+            for used in self._overrides.get(name, [item]):
+                for each in ("", *sorted(map(canonicalize_name, item.extras | used.extras))):
+                    yield Need(name, each, used.specifier, used.url, asked_by if used is item else OVERRIDE)
+
+    def identify(self, requirement_or_candidate: Need | _Pick) -> _Key:
         item = requirement_or_candidate
-        extra = item.extra if isinstance(item, _Candidate) else next(iter(item.extras), "")
-        return canonicalize_name(item.name), extra
+        return item.candidate.name if isinstance(item, _Pick) else item.name, item.extra
 
-    def get_preference(self, identifier: tuple[str, str], *_: Any, **__: Any) -> Any:
-        return identifier
+    def get_preference(
+        self, identifier: _Key, resolutions: Any, candidates: Any, information: Any, backtrack_causes: Any
+    ) -> Any:
+        """As pip: what is in conflict first, then what has little choice, then in the order asked for."""
+        causes = {self.identify(cause.requirement) for cause in backtrack_causes}
+        causes |= {self.identify(cause.parent) for cause in backtrack_causes if cause.parent}
+        needs = [each.requirement for each in information[identifier]]
+        operators = {item.operator for item in _joined(needs)}
+        order = list(self._roots)
+        return (
+            identifier not in causes,
+            not any(need.url for need in needs),
+            not operators & {"==", "==="},
+            not operators & {"<", "<=", "~="},
+            order.index(identifier[0]) if identifier[0] in self._roots else len(order),
+            identifier,
+        )
 
     def find_matches(
         self,
-        identifier: tuple[str, str],
-        requirements: Mapping[tuple[str, str], Iterator[Requirement]],
-        incompatibilities: Mapping[tuple[str, str], Iterator[_Candidate]],
-    ) -> Callable[[], Iterator[_Candidate]]:
+        identifier: _Key,
+        requirements: Mapping[_Key, Iterator[Need]],
+        incompatibilities: Mapping[_Key, Iterator[_Pick]],
+    ) -> Callable[[], Iterator[_Pick]]:
         name, extra = identifier
-        refused = {candidate.file.version for candidate in incompatibilities[identifier]}
-        files = [
-            file
-            for file in self._matching(name, list(requirements[identifier]))
-            if file.version not in refused
-        ]
-        return lambda: (_Candidate(name, extra, file) for file in files)
-
-    def is_satisfied_by(self, requirement: Requirement, candidate: _Candidate) -> bool:
-        return requirement.specifier.contains(candidate.file.version, prereleases=True)
-
-    def get_dependencies(self, candidate: _Candidate) -> list[Requirement]:
-        declared = requires_dist(read_metadata(self._path(candidate.file)))
-        needed = applicable(declared, self._target, candidate.extra)
-        if candidate.extra:
-            needed.append(Requirement(f"{candidate.name}=={candidate.file.version}"))
-        return [part for item in needed for part in _split_extras(item)]
-
-    def fetched(self, candidate: _Candidate) -> ResolvedWheel:
-        file, path = candidate.file, self._path(candidate.file)
-        pin = record.Requirement(
-            name=candidate.name,
-            version=str(file.version),
-            filename=file.filename,
-            sha256=path.parent.name,
-            url=None if file.url in self._own_urls else redacted(file.url),
+        refused = {pick.candidate.version for pick in incompatibilities[identifier]}
+        needs = [*requirements[identifier], *(requirements.get((name, ""), ()) if extra else ())]
+        return lambda: (
+            _Pick(each, extra) for each in self.matching(name, needs) if each.version not in refused
         )
-        return ResolvedWheel(pin, path)
 
-    def explain(self, causes: Sequence[Any]) -> FailedError:
-        by_name: dict[str, list[Requirement]] = {}
-        for cause in causes:
-            by_name.setdefault(canonicalize_name(cause.requirement.name), []).append(cause.requirement)
-        for name, wanted in by_name.items():
-            specifier = _joined(wanted)
-            is_free = not _listed(self._fixed, name) and not specifier.is_unsatisfiable()
-            if is_free and not self._matching(name, wanted):
-                return NoWheelError(name, specifier, self._target.python)
-        demands = [
-            f"{c.parent.file.filename if c.parent else 'the build'} needs {c.requirement}" for c in causes
-        ]
-        return FailedError(f"requirements conflict: {'; '.join(dict.fromkeys(demands))}")
+    def matching(self, name: str, needs: Sequence[Need]) -> Iterator[Candidate]:
+        needs = [*needs, *self._roots.get(name, ())]
+        urls = {need.url for need in needs if need.url}
+        if name == _PYTHON or len(urls) > 1:
+            return iter(())
+        only = self._rules.fixed.get(name) or [_wheel_at(url, name) for url in urls]
+        return self._finder.matching(name, _joined(needs), self._target, self._rules, only)
 
-    def _path(self, file: IndexFile) -> Path:
-        if file.url not in self._paths:
-            self._paths[file.url] = download(self._cache, file.url, file.sha256)
-        return self._paths[file.url]
+    def is_satisfied_by(self, requirement: Need, candidate: _Pick) -> bool:
+        chosen = candidate.candidate
+        if requirement.url and chosen.name not in self._rules.fixed:
+            return chosen.file == _wheel_at(requirement.url, chosen.name)
+        return requirement.specifier.contains(chosen.version, prereleases=True)
 
-    def _matching(self, name: str, wanted: Sequence[Requirement]) -> list[IndexFile]:
-        """The best wheel of each acceptable version, newest first."""
-        files = _listed(self._fixed, name) or _direct(name, wanted)
-        files = files or [*_listed(self._local, name), *self._indexes.files(name)]
-        specifier = _joined(wanted)
-        pinned = any(item.operator in ("==", "===") and "*" not in item.version for item in specifier)
-        # Sdists count here: a pre-release wheel is no reason to pass over a final release.
-        allowed = set(specifier.filter({file.version for file in files if pinned or not file.yanked}))
-        best: dict[Version, tuple[Any, IndexFile]] = {}
-        for file in files:
-            if file.is_wheel and file.version in allowed and (pinned or not file.yanked):
-                rank = self._rank(file)
-                if rank is not None and (file.version not in best or rank > best[file.version][0]):
-                    best[file.version] = (rank, file)
-        return [best[version][1] for version in sorted(best, reverse=True)]
+    def get_dependencies(self, candidate: _Pick) -> list[Need]:
+        chosen, extra = candidate.candidate, candidate.extra
+        itself = (
+            [Need(chosen.name, "", SpecifierSet(f"=={chosen.version}"), None, str(chosen))] if extra else []
+        )
+        if self._rules.no_dependencies:
+            return itself
+        declared = self._finder.needs_of(chosen)
+        if not self._target.satisfies(declared.python):
+            return [Need(_PYTHON, "", SpecifierSet(declared.python or ""), None, str(chosen))]
+        parsed = parse_requirements(declared.packages, str(chosen))
+        return itself + [need for item, asked_by in parsed for need in self._needs(item, asked_by, extra)]
 
-    def _rank(self, file: IndexFile) -> tuple[Any, ...] | None:
-        if "riscv64" not in file.filename and not file.filename.endswith("-any.whl"):
+    def why_not_newer(
+        self, chosen: Candidate, needs: Sequence[Need], rejected: Mapping[Candidate, Sequence[Need]]
+    ) -> str | None:
+        newest = max(self.matching(chosen.name, needs), key=lambda each: each.version, default=chosen)
+        if newest.version <= chosen.version:
             return None
-        _, _, build, tags = parse_wheel_filename(file.filename)
-        ranks = [self._target.tag_ranks[tag] for tag in tags if tag in self._target.tag_ranks]
-        if not ranks or not supports(file, self._target):
+        if newest in rejected:
+            return f"{newest.version} cannot be used, as {self.explain(rejected[newest]).message}"
+        if newest.wheel:
             return None
-        return -min(ranks), build
+        return f"{newest.version} has no riscv64 wheel" + (
+            "" if chosen.wheel else ", and is not in the recipe"
+        )
+
+    def explain(self, causes: Sequence[Need]) -> FailedError:
+        """A need that nothing meets even by itself says more than the conflict that it ends in."""
+        names = {need.name for need in causes}
+        needs = [*causes, *(need for name in names for need in self._roots.get(name, ()))]
+        python = self._target.python
+        for need in causes:
+            if need.name == _PYTHON:
+                name = need.asked_by.partition(" ")[0]
+                return NoWheelError(
+                    name, f"{need}, which rules out {python}", "choose another version or --python"
+                )
+            if need.name not in self._rules.fixed and not need.url and (lack := self._lack(need)):
+                return NoWheelError(need.name, f"{need}, {lack[0]}", lack[1])
+        for name in sorted(names):
+            own = [need for need in needs if need.name == name]
+            only = self._rules.fixed.get(name) or [_wheel_at(need.url, name) for need in own if need.url]
+            if only and not any(self._finder.matching(name, SpecifierSet(), self._target, self._rules, only)):
+                return NoWheelError(
+                    name, f"{only[0].filename} is not for {python} on riscv64, or has another hash"
+                )
+            needs += [
+                Need(name, "", SpecifierSet(f"=={file.version}"), None, file.filename) for file in only[:1]
+            ]
+        return ConflictError(needs)
+
+    def _lack(self, need: Need) -> tuple[str, str] | None:
+        """What is missing, and what to do about it."""
+        finder, name, python = self._finder, need.name, self._target.python
+
+        def is_met(rules: Restrictions) -> bool:
+            return any(finder.matching(name, need.specifier, self._target, rules))
+
+        if is_met(self._rules):
+            return None
+        if is_met(Restrictions(hashes=self._rules.hashes)):
+            return f"which has no riscv64 wheel for {python}", "only wheels are allowed here; build it first"
+        if is_met(Restrictions()):
+            return (
+                f"but no sdist, and no riscv64 wheel for {python}, has one of its hashes",
+                "if the files are trustworthy, list the hashes of all of them",
+            )
+        versions = sorted({file.version for file in finder.files(name)})
+        if not versions:
+            return f"but there is no such package on {finder.indexes}", "check its name, or add a recipe"
+        if not any(need.specifier.filter(versions, prereleases=True)):
+            return "which matches no version", f"{name} has: {', '.join(map(str, versions[-20:]))}"
+        return (
+            f"which has no riscv64 wheel for {python}, and no recipe or usable sdist to build it from",
+            "add a recipe, or choose another version or --python",
+        )
 
 
-def supports(file: IndexFile, target: TargetPython) -> bool:
-    try:
-        return SpecifierSet(file.requires_python or "").contains(Version(target.version).base_version)
-    except InvalidSpecifier:
-        return True
+def _needed_first(graph: Any) -> list[_Key]:
+    ordered: dict[_Key, None] = {}
+    seen: set[_Key] = set()
+
+    def visit(parent: _Key | None) -> None:
+        for key in sorted(graph.iter_children(parent)):
+            if key not in seen:
+                seen.add(key)
+                visit(key)
+                ordered[key] = None
+
+    visit(None)
+    return list(ordered)
 
 
-def _joined(wanted: Sequence[Requirement]) -> SpecifierSet:
-    return SpecifierSet(",".join(str(item.specifier) for item in wanted))
+def _by_name(requirements: Iterable[Requirement]) -> dict[str, list[Requirement]]:
+    found: dict[str, list[Requirement]] = {}
+    for item in requirements:
+        found.setdefault(canonicalize_name(item.name), []).append(item)
+    return found
 
 
-def _listed(wheels: Sequence[Path], name: str) -> list[IndexFile]:
-    found = ((wheel, version_in(wheel.name, name)) for wheel in wheels)
-    return [IndexFile(wheel.name, wheel.absolute().as_uri(), version) for wheel, version in found if version]
+def _joined(needs: Iterable[Need]) -> SpecifierSet:
+    return SpecifierSet([item for need in needs for item in need.specifier])
 
 
-def _direct(name: str, wanted: Sequence[Requirement]) -> list[IndexFile]:
-    for url in (item.url for item in wanted if item.url):
-        # A project's own metadata must not make the host read its files.
-        is_wheel = url.startswith(("https://", "http://")) and filename_of(url).endswith(".whl")
-        if not is_wheel or not (version := version_in(filename_of(url), name)):
-            raise FailedError(f"{name} @ {redacted(url)}: only a wheel's http(s) URL can be a requirement")
-        return [IndexFile(filename_of(url), url, version, sha256=url.partition("#sha256=")[2] or None)]
-    return []
+def _wheel_at(url: str, name: str) -> IndexFile:
+    # A project's own metadata must not make the host read its files.
+    is_wheel = url.startswith(("https://", "http://")) and filename_of(url).endswith(".whl")
+    if not is_wheel or not (file := file_at(url, name)):
+        raise FailedError(f"{name} @ {redacted(url)}: only a wheel's http(s) URL can be a requirement")
+    return file

@@ -9,7 +9,6 @@ from packaging.version import Version
 from builder.errors import InputError
 from builder.recipe.model import PinnedRecipe
 from builder.sources.download import HashMismatchError, cached_download, download
-from builder.sources.http import redacted
 from builder.sources.index.listing import Indexes, IndexFile
 from builder.spec import Spec
 from builder.workspace import cache_folder
@@ -35,7 +34,7 @@ def fetch_sdist(cache: Path, name: str, version: str, sha256: str, indexes: Inde
     sdists = [file for file in indexes.files(name) if not file.is_wheel and file.version == Version(version)]
     if not sdists:
         raise InputError(
-            f"{name} {version} has no sdist on {_shown(indexes)}",
+            f"{name} {version} has no sdist on {indexes}",
             'check the version, or set "source" in the recipe',
         )
     # A version can have a tarball and a zip, or lie on two indexes; the pin says which is meant.
@@ -55,11 +54,11 @@ def recipe_from_index(spec: Spec, indexes: Indexes) -> list[PinnedRecipe]:
     ]
 
 
-def select_sdists(spec: Spec, indexes: Indexes) -> list[IndexFile]:
+def select_sdists(spec: Spec, indexes: Indexes, *, pre: bool = False) -> list[IndexFile]:
     """Yanked versions count only when named exactly; pre-releases also when a glob matches nothing else."""
     files = indexes.files(spec.name)
     if not files:
-        raise InputError(f'there is no package "{spec.name}" on {_shown(indexes)}', "check the name")
+        raise InputError(f'there is no package "{spec.name}" on {indexes}', "check the name")
     sdists = {str(version): file for version, file in sdists_by_version(files).items()}
     hint = 'write a recipe with "source: {git: …}" or "source: {url: …}"'
     if not sdists:
@@ -68,7 +67,7 @@ def select_sdists(spec: Spec, indexes: Indexes) -> list[IndexFile]:
     if spec.glob and not set(spec.glob) & set("*?["):
         return matching
     offered = [file for file in matching if not file.yanked]
-    released = [file for file in offered if not file.version.is_prerelease]
+    released = [file for file in offered if pre or not file.version.is_prerelease]
     if not (chosen := (released or offered) if spec.glob else released[-1:]):
         raise InputError(
             f"{spec} has only yanked or pre-release sdists",
@@ -81,7 +80,3 @@ def needs_no_build(name: str, version: str, indexes: Indexes) -> bool:
     """Whether upstream offers wheels of this version, and every one runs on any platform."""
     offered = [file for file in indexes.files(name) if file.version == Version(version) and not file.yanked]
     return {platform for file in offered for platform in file.platforms} == {"any"}
-
-
-def _shown(indexes: Indexes) -> str:
-    return redacted(", ".join(indexes.urls + indexes.find_links)) or "any index: none is configured"

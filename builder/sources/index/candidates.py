@@ -1,0 +1,200 @@
+"""What a requirement can be met with: each version's best wheel or else its source, and their metadata."""
+
+import hashlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit, urlunsplit
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from builder.errors import NotReadyError
+from builder.sources.archive import Archive
+from builder.sources.download import cached_download, download
+from builder.sources.index.listing import Indexes, IndexFile
+from builder.sources.index.target import TargetPython
+from builder.wheel.metadata import DeclaredNeeds, read_metadata
+
+ALL = ":all:"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    version: Version
+    file: IndexFile | None
+    """A wheel or an sdist. None for a version that only a recipe has."""
+
+    @property
+    def wheel(self) -> IndexFile | None:
+        return self.file if self.file and self.file.is_wheel else None
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+
+@dataclass(frozen=True)
+class Restrictions:
+    """What narrows the choice besides the requirements. Names are canonical."""
+
+    constraints: Sequence[Requirement] = ()
+    overrides: Sequence[Requirement] = ()
+    """Each replaces the versions that anything else asks of its package."""
+    fixed: Mapping[str, Sequence[IndexFile]] = field(default_factory=dict)
+    """The only files that these packages can come from."""
+    hashes: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """As `sha256:…`. Here and in `fixed`, a wheel that was built from an sdist counts as that."""
+    requires_hashes: bool = False
+    prefer: Literal["newest", "riscv64", "wheels"] = "newest"
+    """When a package's older wheels go before its newer source: never, if any is for riscv64, or always."""
+    prereleases: bool = False
+    no_binary: Collection[str] = ()
+    only_binary: Collection[str] = ()
+    no_dependencies: bool = False
+    left_out: Collection[str] = ()
+
+    def allows_binary(self, name: str) -> bool:
+        return name in self.only_binary or not {name, ALL} & set(self.no_binary)
+
+    def allows_source(self, name: str) -> bool:
+        return name in self.no_binary or not {name, ALL} & set(self.only_binary)
+
+
+@dataclass(frozen=True)
+class CandidateFinder:
+    indexes: Indexes
+    cache: Path
+    built: Callable[[str], Sequence[IndexFile]] = lambda name: ()
+    """Wheels that rvwheels has built of a package. They win a tie with the indexes."""
+    recipe_versions: Callable[[str], Iterable[str]] = lambda name: ()
+    """These can be built, and go before the sdists of other versions."""
+    _files: dict[str, Sequence[IndexFile]] = field(default_factory=dict, init=False)
+    _paths: dict[str, Path] = field(default_factory=dict, init=False)
+    _needs: dict[Candidate, DeclaredNeeds] = field(default_factory=dict, init=False)
+
+    def files(self, name: str) -> Sequence[IndexFile]:
+        if name not in self._files:
+            self._files[name] = (*self.built(name), *self.indexes.files(name))
+        return self._files[name]
+
+    def path_of(self, file: IndexFile) -> Path:
+        if file.url not in self._paths:
+            self._paths[file.url] = download(self.cache, file.url, file.sha256, file.filename)
+        return self._paths[file.url]
+
+    def sha256_of(self, file: IndexFile) -> str:
+        return file.sha256 or self.path_of(file).parent.name
+
+    def matching(
+        self,
+        name: str,
+        specifier: SpecifierSet,
+        target: TargetPython,
+        rules: Restrictions,
+        only: Sequence[IndexFile] = (),
+    ) -> Iterator[Candidate]:
+        """One for each version, best first."""
+        listed, hashes = only or self.files(name), rules.hashes.get(name)
+        if any(not file.is_wheel for file in only):
+            listed = [*(file for file in self.built(name) if file.is_in_wheelhouse), *only]
+        is_pinned = any(item.operator in ("==", "===") and "*" not in item.version for item in specifier)
+        usable = [
+            Candidate(name, file.version, file)
+            for file in listed
+            if (is_pinned or not file.yanked) and _is_usable(name, file, target, rules)
+        ]
+        in_recipe = set() if only else set(map(Version, self.recipe_versions(name)))
+        if rules.allows_source(name) and name not in rules.hashes:
+            # Where the index has the sdist, it also knows whether that is yanked or for another Python.
+            unlisted = in_recipe - {file.version for file in listed if not file.is_wheel}
+            usable += [Candidate(name, version, None) for version in unlisted]
+        versions = {candidate.version for candidate in usable}
+        allowed = set(specifier.filter(versions, prereleases=rules.prereleases or None))
+        for candidate in _best_first([c for c in usable if c.version in allowed], target, rules, in_recipe):
+            file = candidate.file
+            if candidate.version in allowed and (not file or self._is_named(file, listed, only, hashes)):
+                allowed.remove(candidate.version)
+                yield candidate
+
+    def _is_named(
+        self,
+        file: IndexFile,
+        listed: Sequence[IndexFile],
+        only: Sequence[IndexFile],
+        hashes: Collection[str] | None,
+    ) -> bool:
+        if (not only or file in only) and self._has_hash(file, hashes):
+            return True
+        sdists = (each for each in listed if not each.is_wheel and each.version == file.version)
+        return file.is_in_wheelhouse and any(
+            self._has_hash(sdist, hashes) and file.built_from in (None, self.sha256_of(sdist))
+            for sdist in sdists
+        )
+
+    def _has_hash(self, file: IndexFile, hashes: Collection[str] | None) -> bool:
+        if not hashes or f"sha256:{file.sha256}" in hashes:
+            return True
+        for algorithm in {text.partition(":")[0] for text in hashes} - ({"sha256"} if file.sha256 else set()):
+            with self.path_of(file).open("rb") as content:
+                if f"{algorithm}:{hashlib.file_digest(content, algorithm).hexdigest()}" in hashes:
+                    return True
+        return False
+
+    def needs_of(self, candidate: Candidate) -> DeclaredNeeds:
+        if candidate not in self._needs:
+            wheel = candidate.wheel
+            self._needs[candidate] = self._wheel_needs(wheel) if wheel else self._source_needs(candidate)
+        return self._needs[candidate]
+
+    def _wheel_needs(self, wheel: IndexFile) -> DeclaredNeeds:
+        if wheel.has_metadata and not (wheel.sha256 and cached_download(self.cache, wheel.sha256)):
+            url = urlsplit(wheel.url)
+            # A mirror may repeat the index's offer (PEP 658) without having the file.
+            with suppress(NotReadyError):
+                address = urlunsplit(url._replace(path=f"{url.path}.metadata"))
+                return DeclaredNeeds.parse(download(self.cache, address, wheel.metadata_sha256).read_bytes())
+        return DeclaredNeeds.parse(read_metadata(self.path_of(wheel)))
+
+    def _source_needs(self, candidate: Candidate) -> DeclaredNeeds:
+        """A forecast, as no code may run: only the wheel that is built has the last word."""
+        others = [file for file in self.files(candidate.name) if file.version == candidate.version]
+        nearest = min(
+            (file for file in others if file.is_wheel),
+            key=lambda file: (not file.has_metadata, "linux" not in file.filename, file.size or 0),
+            default=None,
+        )
+        if candidate.file and not (nearest and nearest.has_metadata):
+            sdist = Archive(self.path_of(candidate.file), candidate.file.filename)
+            declared = DeclaredNeeds.parse(sdist.read("PKG-INFO") or b"", of_sdist=True)
+            if declared.is_complete or not nearest:
+                return declared
+        return self._wheel_needs(nearest) if nearest else DeclaredNeeds(is_complete=False)
+
+
+def _is_usable(name: str, file: IndexFile, target: TargetPython, rules: Restrictions) -> bool:
+    if not file.is_wheel:
+        return rules.allows_source(name) and target.satisfies(file.requires_python)
+    is_allowed = rules.allows_binary(name) or file.is_in_wheelhouse or file.is_pure
+    return is_allowed and bool(target.rank_of(file.filename)) and target.satisfies(file.requires_python)
+
+
+def _best_first(
+    candidates: Sequence[Candidate], target: TargetPython, rules: Restrictions, in_recipe: Collection[Version]
+) -> list[Candidate]:
+    """pip's order: yanked files last, and otherwise by version, then tags, then build number."""
+    has_riscv64 = any(each.wheel and not each.wheel.is_pure for each in candidates)
+    wheels_first = rules.prefer == "wheels" or (rules.prefer == "riscv64" and has_riscv64)
+    has_recipe = any(each.version in in_recipe for each in candidates)
+
+    def key(each: Candidate) -> tuple[object, ...]:
+        is_live = not (each.file and each.file.yanked)
+        if each.wheel:
+            return is_live, wheels_first, True, each.version, target.rank_of(each.wheel.filename)
+        is_tarball = not (each.file and each.file.filename.endswith(".zip"))
+        return is_live, False, each.version in in_recipe or not has_recipe, each.version, (), is_tarball
+
+    return sorted(candidates, key=key, reverse=True)

@@ -1,0 +1,83 @@
+"""The riscv64 interpreter that requirements are resolved for: its tags and markers."""
+
+import functools
+from dataclasses import dataclass
+
+from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.tags import Tag, compatible_tags, cpython_tags
+from packaging.utils import parse_wheel_filename
+from packaging.version import Version
+
+from builder.errors import FailedError
+from builder.pythons import minor_of
+
+OLDEST_GLIBC = 17
+_GLIBC_OF_MANYLINUX, _GLIBC_OF_DEBIAN = 39, 41
+
+
+@dataclass(frozen=True)
+class TargetPython:
+    python: str
+    """Such as cp313."""
+    version: str
+    """Such as 3.13.5."""
+    glibc_minor: int
+
+    @functools.cached_property
+    def tag_ranks(self) -> dict[Tag, int]:
+        """Every tag that the interpreter accepts; lower is better."""
+        platforms = [
+            f"manylinux_2_{minor}_riscv64" for minor in range(self.glibc_minor, OLDEST_GLIBC - 1, -1)
+        ]
+        platforms.append("linux_riscv64")
+        version = (3, minor_of(self.python))
+        tags = [
+            *cpython_tags(version, [self.python], platforms),
+            *compatible_tags(version, self.python.removesuffix("t"), platforms),
+        ]
+        return {tag: rank for rank, tag in reversed(list(enumerate(tags)))}
+
+    @property
+    def markers(self) -> dict[str, str]:
+        return {
+            "implementation_name": "cpython",
+            "implementation_version": self.version,
+            "os_name": "posix",
+            "platform_machine": "riscv64",
+            "platform_python_implementation": "CPython",
+            # The kernel is the host's, and must not decide what a wheel is built with.
+            "platform_release": "6.6.0",
+            "platform_system": "Linux",
+            "platform_version": "",
+            "python_full_version": self.version,
+            "python_version": f"3.{minor_of(self.python)}",
+            "sys_platform": "linux",
+        }
+
+    def rank_of(self, filename: str) -> tuple[int, tuple[()] | tuple[int, str]] | None:
+        """How well a wheel fits, by tags and then build number; higher is better. None if not at all."""
+        if not filename.endswith("-any.whl") and not ("riscv64" in filename and filename.endswith(".whl")):
+            return None
+        _, _, build, tags = parse_wheel_filename(filename)
+        ranks = [self.tag_ranks[tag] for tag in tags if tag in self.tag_ranks]
+        return (-min(ranks), build) if ranks else None
+
+    def satisfies(self, requires_python: str | None) -> bool:
+        """pip ignores a Requires-Python that cannot be parsed, and old releases have such."""
+        try:
+            return not requires_python or Version(self.version).base_version in SpecifierSet(requires_python)
+        except InvalidSpecifier:
+            return True
+
+    def needs(self, requirement: Requirement, extra: str = "") -> bool:
+        try:
+            return not requirement.marker or requirement.marker.evaluate(self.markers | {"extra": extra})
+        except (ValueError, KeyError) as error:
+            raise FailedError(f'the marker of "{requirement}" cannot be evaluated: {error}') from error
+
+
+def usual_target(image: str, python: str) -> TargetPython:
+    """Without asking the image: the glibc that it is known for, and a Python with every bug-fix release."""
+    glibc = _GLIBC_OF_DEBIAN if image == "debian" else _GLIBC_OF_MANYLINUX
+    return TargetPython(python, f"3.{minor_of(python)}.99", glibc)

@@ -15,7 +15,15 @@ from urllib.parse import quote
 from builder.errors import InputError
 
 _ETC = Path("/etc")
-_PIP_KEYS = ("index-url", "extra-index-url", "find-links", "no-index", "trusted-host", "cert", "client-cert")
+_PIP_VARIABLES = {
+    "index-url": "PIP_INDEX_URL",
+    "extra-index-url": "PIP_EXTRA_INDEX_URL",
+    "find-links": "PIP_FIND_LINKS",
+    "no-index": "PIP_NO_INDEX",
+    "trusted-host": "PIP_TRUSTED_HOST",
+    "cert": "PIP_CERT",
+    "client-cert": "PIP_CLIENT_CERT",
+}
 
 
 @dataclass(frozen=True)
@@ -80,7 +88,7 @@ def _config_folders() -> tuple[list[Path], Path]:
 
 
 def _pip_settings() -> InstallerSettings:
-    variables = {key: os.environ.get(f"PIP_{key.upper().replace('-', '_')}") for key in _PIP_KEYS}
+    variables = {key: os.environ.get(name) for key, name in _PIP_VARIABLES.items()}
     found = _pip_files() | {key: value for key, value in variables.items() if value}
     return InstallerSettings(
         found.get("index-url"),

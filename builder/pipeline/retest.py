@@ -45,6 +45,8 @@ def plan_test(run: Run, wheel: Path) -> PlannedBuild:
     check_zip(wheel)
     record = passed_record(wheel)
     recorded = PinnedRecipe.model_validate(record.inputs.recipe) if record and record.inputs.recipe else None
+    if recorded and recorded.canonical_name != name:  # of `build.also`: the tests are another package's
+        recorded = PinnedRecipe(name=name, version=str(version), repair=recorded.repair)
     recipe = (
         recipe_for(wheel, run.workspace.recipes) or recorded or PinnedRecipe(name=name, version=str(version))
     )
@@ -94,7 +96,7 @@ def _test(run: Run, build: PlannedBuild, wheel: Path, recorder: Recorder) -> Non
     recorder.add(Inputs(source=Origin(kind="git", commit=recipe.commit) if recipe.commit else None))
     plan, tree = plan_from_recipe(recipe.test), SourceTree(None, commit=recipe.commit)
     with engine.time_limit(recipe.limits.timeout) as limited, engine.folder() as root:
-        if plan.sources or recipe.build.driver == "cibuildwheel":
+        if plan.sources or recipe.build.driver in ("cibuildwheel", "drop-in"):
             with recorder.step("fetch"):
                 folder = JobFolder.create(root)
                 tree = lay_out(fetch_sources(recipe, run.workspace), folder, log)

@@ -1,5 +1,7 @@
 """What a container can reach, and what reaches the tests."""
 
+import os
+
 from tests.support.index_servers import served_folder
 from tests.support.projects import extension_project, log_of, members, record_of
 
@@ -86,3 +88,9 @@ def test_a_bundled_library_needs_a_licence_and_a_waived_finding_its_reason(yard)
     assert [(found["rule"], found["waived"]) for found in record_of(wheel)["findings"]] == [
         ("privileged-counter", "never called")
     ]
+
+
+def test_a_container_cannot_take_all_of_the_hosts_memory(yard):
+    script = "cat /sys/fs/cgroup/memory.max || cat /sys/fs/cgroup/memory/memory.limit_in_bytes"
+    limit = int(yard.run("run", "--image=debian", "--", "sh", "-c", script).out)
+    assert 0.5 < limit / (os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")) < 0.9

@@ -15,6 +15,14 @@ static struct {{ long head[5]; const char *name; long rest[7]; }} definition = {
 void *PyInit_{name}(void) {{ void *module = PyModuleDef_Init(&definition); {on_import} return module; }}
 """
 
+# What a module does on import to die on a board. User-mode QEMU lets all but Zbb through.
+RDCYCLE = 'long cycles; __asm__ volatile("rdcycle %0" : "=r"(cycles));'
+ZBB = '__asm__ volatile(".option push; .option arch, +zbb; clz t0, t0; .option pop" ::: "t0");'
+RESERVE = (
+    "if (mmap(0, {}UL << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == MAP_FAILED)"
+    " return PyErr_NoMemory();"
+)
+
 
 @dataclass(frozen=True)
 class CrossWheel:
@@ -35,5 +43,6 @@ class CrossWheel:
         source = MODULE.format(name=name.rpartition(".")[2], on_import=on_import)
         self.binary(f"{name.replace('.', '/')}.abi3.so", source)
 
-    def write(self):
-        return packed(self.folder, self.files, tag=f"cp313-abi3-{PLATFORM}")
+    def write(self, python="cp313"):
+        modes = {name: 0o100755 for name in self.files if ".data/scripts/" in name}
+        return packed(self.folder, self.files, tag=f"{python}-abi3-{PLATFORM}", modes=modes)

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from builder.containers.engine.container import GUEST
 from builder.containers.job_folder import INBOX, JobFolder
-from builder.pipeline.environment.installed import InstalledWheel, LinkedFile
+from builder.pipeline.environment.installed_wheel import InstalledWheel, LinkedFile
 from builder.pipeline.environment.variables import VENV
 from builder.recipe.model import PinnedRecipe
 from builder.wheel.audit import allowed_libraries

@@ -16,7 +16,7 @@ from builder.containers.vm.machine import USER_HOME, VirtualMachine
 from builder.containers.vm.pool import MachinePool
 from builder.errors import FailedError
 from builder.pipeline.drivers import TestPlan
-from builder.pipeline.environment.installed import InstalledWheel, read_installed
+from builder.pipeline.environment.installed_wheel import InstalledWheel, read_installed
 from builder.pipeline.environment.requirements import WheelFinder
 from builder.pipeline.environment.variables import SRC_DIR, VENV, expand, script_variables
 from builder.pipeline.environment.venv import compile_bytecode, create_venv, put_installed_first

@@ -7,8 +7,9 @@ A yanked file still counts: its name is taken, so building it again could never 
 import errno
 import functools
 import re
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -18,7 +19,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
 
-from builder.disk import write_atomically
+from builder.disk import listed, write_atomically
 from builder.errors import InputError
 from builder.pythons import serves
 from builder.recipe import values as v
@@ -53,10 +54,20 @@ def plain_name(name: str) -> str:
     return name
 
 
-def _valid_if_wheel(name: str) -> str:
+def valid_if_wheel(name: str) -> str:
     if name.endswith(".whl"):
-        parse_wheel_filename(name)
+        # In two halves, each of which many files share: parsing every name is a quarter of reading a ledger.
+        release, *tags = name.rsplit("-", 3)
+        if not (_is_wheel_name(f"{release}-py3-none-any.whl") and _is_wheel_name("-".join(["a-0", *tags]))):
+            parse_wheel_filename(name)
     return name
+
+
+@functools.lru_cache(256)
+def _is_wheel_name(name: str) -> bool:
+    with suppress(ValueError):
+        return bool(parse_wheel_filename(name))
+    return False
 
 
 def _whole_utc_seconds(time: datetime) -> datetime:
@@ -112,7 +123,7 @@ class BuildFacts(Entry):
 
 
 class ReleasedFile(Entry):
-    filename: Annotated[FileName, AfterValidator(_valid_if_wheel)]
+    filename: Annotated[FileName, AfterValidator(valid_if_wheel)]
     url: Url
     """Credentials and the fragment are dropped."""
     sha256: v.Sha256 | None = None
@@ -130,8 +141,13 @@ class ReleasedFile(Entry):
     @property
     def glibc(self) -> str | None:
         """The oldest glibc that the wheel installs on, such as 2.31."""
-        tags = re.findall(r"manylinux_(\d+)_(\d+)_", self.filename.rpartition("-")[2])
-        return ".".join(min(tags, key=lambda tag: tuple(map(int, tag)))) if tags else None
+        return _oldest_glibc(self.filename.rpartition("-")[2])
+
+
+@functools.cache
+def _oldest_glibc(platforms: str) -> str | None:
+    tags = re.findall(r"manylinux_(\d+)_(\d+)_", platforms)
+    return ".".join(min(tags, key=lambda tag: tuple(map(int, tag)))) if tags else None
 
 
 class SourceFile(Entry):
@@ -201,7 +217,7 @@ def ledger_path(workspace: Workspace, name: str) -> Path:
 
 def ledger_names(workspace: Workspace) -> list[str]:
     """The packages that have a ledger."""
-    paths = list(workspace.packages.glob("[!.]*.yaml"))
+    paths = listed(workspace.packages, "[!.]*.yaml")
     for path in paths:
         if path != (expected := ledger_path(workspace, path.stem)):
             raise InputError(f"packages/{path.name}: not a normalised name", f"rename it to {expected.name}")
@@ -262,23 +278,47 @@ def _validated(document: Document) -> Ledger:
         ) from error
 
 
-def update_ledger(workspace: Workspace, name: str, change: Callable[[Ledger], Ledger]) -> bool:
-    """Apply `change` to the ledger as it is once the lock is held. Returns whether the file changed."""
+def check_writable(workspace: Workspace, name: str) -> None:
+    """Raise the OSError that `update_ledger` would meet, while nothing depends on it yet."""
+    with _locked(workspace, name) as private:
+        workspace.packages.mkdir(exist_ok=True)
+        for folder in (private, workspace.packages):
+            try:
+                tempfile.TemporaryFile(dir=folder).close()
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, str(folder)) from error
+
+
+@contextmanager
+def _locked(workspace: Workspace, name: str) -> Iterator[Path]:
     from filelock import FileLock
 
-    path = ledger_path(workspace, name)
     private = workspace.state / "ledger"
     private.mkdir(parents=True, exist_ok=True)
-    with FileLock(private / f"{path.stem}.lock"):
+    with FileLock(private / f"{canonicalize_name(name)}.lock"):
+        yield private
+
+
+def update_ledger(workspace: Workspace, name: str, change: Callable[[Ledger], Ledger]) -> bool:
+    """Apply `change` to the ledger as it is once the lock is held. Returns whether the file changed."""
+    path = ledger_path(workspace, name)
+    with _locked(workspace, name) as private:
         old_text = ledger_text(workspace, name)
         old = parse_ledger(old_text, name)
-        data = _in_stable_order(change(old))
-        if data == _in_stable_order(old):
+        new = change(old)
+        if _in_stable_order(new) == _in_stable_order(old):
             return False
-        text = render(data, old_text)
-        parse_ledger(text, name)  # `model_copy` checks nothing, and an unreadable ledger stops every command
-        _move_into_place(text, private / path.name, path)
+        _move_into_place(rendered(new, old_text), private / path.name, path)
         return True
+
+
+def rendered(ledger: Ledger, previous: str | None) -> str:
+    """The text of the file, with the comments of its `previous` text."""
+    text = render(_in_stable_order(ledger), previous)
+    parse_ledger(
+        text, ledger.name
+    )  # `model_copy` checks nothing, and an unreadable ledger stops every command
+    return text
 
 
 def _in_stable_order(ledger: Ledger) -> dict[str, Any]:

@@ -12,16 +12,21 @@ from pathlib import Path, PurePosixPath
 from packaging.utils import canonicalize_name, canonicalize_version
 from packaging.version import Version
 
+from builder.cache import code_key, key_of
+from builder.containers.images.names import is_fixed, reference_of
 from builder.errors import InputError, NotReadyError
 from builder.recipe.loading import MAX_PROBLEMS_SHOWN, load_recipe, recipe_files
 from builder.recipe.model import PinnedRecipe
 from builder.recipe.values import seconds_of
+from builder.release.failures import fingerprint, standing_failure
 from builder.release.ledger import read_ledger, unserved
 from builder.spec import Spec, no_such_package
-from builder.workspace import Workspace
+from builder.workspace import Settings, Workspace
 
 MAX_JOBS = 256
 LONGEST_JOB_MINUTES = 5 * 24 * 60
+SPARE_MINUTES = 45
+"""For what `limits.timeout` does not count: the set-up, the image, and saving the wheels and the cache."""
 _PACKAGES_PER_TASK = 200
 _MAX_WORKERS = 8
 
@@ -92,23 +97,47 @@ class MatrixJob:
     pythons: tuple[str, ...]
     runner: str
     timeout_minutes: int
+    image: str
+    image_key: str | None
+    """For a CI cache of the prepared image. None if its tag can move."""
+    test_machine: str | None
+    """None if neither the recipe nor the settings choose."""
 
 
 @dataclass(frozen=True)
 class Matrix:
-    jobs: tuple[MatrixJob, ...]
-    deprecated: tuple[str, ...]
+    jobs: tuple[MatrixJob, ...] = ()
+    deprecated: tuple[str, ...] = ()
     """Packages with unreleased versions that are left out, because no SPEC names them."""
+    failed: tuple[str, ...] = ()
+    """A line for each version that is left out, because it failed with these very inputs."""
+    problems: tuple[InputError, ...] = ()
 
 
-def plan_matrix(workspace: Workspace, specs: Sequence[Spec] = (), changes: Changes | None = None) -> Matrix:
+@dataclass(frozen=True)
+class Selection:
+    specs: Sequence[Spec]
+    changes: Changes | None
+    only: Spec | None
+    retry: bool
+
+
+def plan_matrix(
+    workspace: Workspace,
+    specs: Sequence[Spec] = (),
+    changes: Changes | None = None,
+    *,
+    only: Spec | None = None,
+    retry: bool = False,
+    keep_going: bool = False,
+) -> Matrix:
     files = recipe_files(workspace.recipes)
     for spec in specs:
         if spec.name not in files:
             raise no_such_package(spec, files, "recipe")
     names = {spec.name for spec in specs} or (files.keys() & changes.names if changes else files.keys())
-    plan = functools.partial(_plan_package, workspace, specs, changes)
-    ordered = sorted(names)
+    plan = functools.partial(_plan_package, workspace, Selection(specs, changes, only, retry))
+    ordered = sorted(name for name in names if not only or name == only.name)
     paths = [files[name] for name in ordered]
     if len(ordered) > _PACKAGES_PER_TASK:
         from concurrent.futures import ProcessPoolExecutor
@@ -118,34 +147,62 @@ def plan_matrix(workspace: Workspace, specs: Sequence[Spec] = (), changes: Chang
         workers = min(os.cpu_count() or 1, _MAX_WORKERS)
         leave_interrupts = functools.partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
         with ProcessPoolExecutor(workers, initializer=leave_interrupts) as pool:
-            planned = list(pool.map(plan, ordered, paths, chunksize=_PACKAGES_PER_TASK))
+            parts = list(pool.map(plan, ordered, paths, chunksize=_PACKAGES_PER_TASK))
     else:
-        planned = list(map(plan, ordered, paths))
-    if problems := [part for part in planned if isinstance(part, InputError)]:
+        parts = list(map(plan, ordered, paths))
+    problems = tuple(problem for part in parts for problem in part.problems)
+    if problems and not keep_going:
         raise InputError("\n".join(e.message for e in problems[:MAX_PROBLEMS_SHOWN]), problems[0].hint)
-    parts = [part for part in planned if isinstance(part, Matrix)]
     return Matrix(
         tuple(job for part in parts for job in part.jobs),
         tuple(name for part in parts for name in part.deprecated),
+        tuple(line for part in parts for line in part.failed),
+        problems,
     )
 
 
-def _plan_package(
-    workspace: Workspace, specs: Sequence[Spec], changes: Changes | None, name: str, file: Path
-) -> Matrix | InputError:
-    """An error is returned, not raised, so that one run names every broken file."""
-    own = [spec for spec in specs if spec.name == name]
-    try:
-        wanted = _wanted(workspace, file, own)
-    except InputError as error:
-        return error
-    touched = [
-        (pinned, pythons) for pinned, pythons in wanted if not changes or changes.touch(name, pinned.version)
+def first_jobs(jobs: Sequence[MatrixJob]) -> Sequence[MatrixJob]:
+    """As many as a matrix holds. A version is not split: half of its Pythons could not be published."""
+    if len(jobs) <= MAX_JOBS:
+        return jobs
+    cut = jobs[MAX_JOBS]
+    return [job for job in jobs[:MAX_JOBS] if (job.name, job.version) != (cut.name, cut.version)]
+
+
+def versions_of(workspace: Workspace, jobs: Sequence[MatrixJob]) -> list[dict[str, str]]:
+    """Each version once, with a hash that tells whether the workspace still asks for the same build."""
+    files = recipe_files(workspace.recipes)
+    return [
+        {
+            "name": name,
+            "version": version,
+            "inputs": fingerprint(workspace, load_recipe(files[name]).at(version)),
+        }
+        for name, version in dict.fromkeys((job.name, job.version) for job in jobs)
     ]
-    jobs = tuple(
-        _job(workspace, pinned, pythons) for pinned, pythons in touched if own or not pinned.deprecated
-    )
-    return Matrix(jobs, deprecated=(name,) if len(jobs) < len(touched) else ())
+
+
+def _plan_package(workspace: Workspace, selection: Selection, name: str, file: Path) -> Matrix:
+    """An error is returned, not raised, so that one run names every broken file."""
+    own = [spec for spec in selection.specs if spec.name == name]
+    changes, only = selection.changes, selection.only
+    jobs: list[MatrixJob] = []
+    deprecated, failed = set(), []
+    try:
+        for pinned, pythons in _wanted(workspace, file, own):
+            if (changes and not changes.touch(name, pinned.version)) or (
+                only and not only.matches(pinned.version)
+            ):
+                continue
+            if pinned.deprecated and not own:
+                deprecated.add(name)
+            elif not (own or selection.retry) and (note := standing_failure(workspace, pinned, pythons)):
+                failed.append(f"{name} {pinned.version}: {note.problem}")
+            else:
+                jobs += _jobs(workspace, pinned, pythons)
+    except InputError as error:
+        return Matrix(problems=(error,))
+    return Matrix(tuple(jobs), tuple(deprecated), tuple(failed))
 
 
 def _wanted(
@@ -172,7 +229,32 @@ def _wanted(
     return wanted
 
 
-def _job(workspace: Workspace, pinned: PinnedRecipe, pythons: tuple[str, ...]) -> MatrixJob:
-    runner = workspace.settings.native_runner if pinned.limits.native else workspace.settings.runner
-    minutes = min(math.ceil(seconds_of(pinned.limits.timeout) / 60), LONGEST_JOB_MINUTES)
-    return MatrixJob(pinned.canonical_name, pinned.version, pythons, runner, minutes)
+def _jobs(workspace: Workspace, pinned: PinnedRecipe, pythons: tuple[str, ...]) -> list[MatrixJob]:
+    settings, limits, image = workspace.settings, pinned.limits, workspace.image_for(pinned)
+    runner = limits.runner or (settings.native_runner if limits.native else settings.runner)
+    minutes = min(math.ceil(seconds_of(limits.timeout) / 60) + SPARE_MINUTES, LONGEST_JOB_MINUTES)
+    chosen = settings.test_machine if "test_machine" in settings.model_fields_set else None
+    machine = chosen if "test-machine" in workspace.overridden else pinned.test.machine or chosen
+    # One wheel for several Pythons must come from one job.
+    is_split = limits.job_per_python and pinned.build.kind == "per-python"
+    return [
+        MatrixJob(
+            pinned.canonical_name,
+            pinned.version,
+            own,
+            runner,
+            minutes,
+            image,
+            _image_key(image, settings),
+            machine,
+        )
+        for own in ([(python,) for python in pythons] if is_split else [pythons])
+    ]
+
+
+@functools.cache
+def _image_key(image: str, settings: Settings) -> str | None:
+    reference = reference_of(image, settings)
+    if not is_fixed(reference):
+        return None
+    return key_of(reference, settings.accel, code_key("containers/**/*", "guest/**/*"))[:32]

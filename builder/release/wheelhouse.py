@@ -3,28 +3,56 @@
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
+from packaging.utils import canonicalize_name, canonicalize_version
 
-from builder.disk import replacing, sha256_of
+from builder.disk import listed, replacing, sha256_of
 from builder.errors import InputError
 from builder.record import Record, read_record, record_path, write_record
+from builder.release.rivals import are_rivals, made_alike, pythons_served
 
 
 def deliver(wheel: Path, record: Record, out: Path) -> Path:
     """The record first, then the wheel by a rename: a wheel is never there without its record, or in part."""
     target = out / wheel.name
     if (present := passed_record(target)) and present.id == record.id:
+        if present.copyleft_sources != record.copyleft_sources:
+            write_record(record_path(target), record)
         return target
     with replacing(target) as partial:
         shutil.copyfile(wheel, partial)
         with partial.open("rb") as file:
             os.fsync(file.fileno())
         write_record(record_path(target), record)
+    for old in _replaced_by(target, record):
+        old.unlink(missing_ok=True)
+        record_path(old).unlink(missing_ok=True)
     return target
+
+
+def _replaced_by(wheel: Path, record: Record) -> Iterator[Path]:
+    """Earlier builds of this version under another name, such as one with another glibc tag."""
+    # Backends spell a name in their own case.
+    name = "".join(f"[{c.lower()}{c.upper()}]" if c.isalnum() else "?" for c in wheel.name.partition("-")[0])
+    for old in listed(wheel.parent, f"{name}-*.whl"):
+        if not are_rivals(wheel.name, old.name):
+            continue
+        try:
+            earlier = read_record(record_path(old))
+        except InputError:  # not a wheel that a build delivered
+            continue
+        if _subject(earlier) == _subject(record) and (
+            not made_alike(earlier, record) or pythons_served(old.name) <= pythons_served(wheel.name)
+        ):
+            yield old
+
+
+def _subject(record: Record) -> tuple[str, str, bool]:
+    """A trial takes no release's place."""
+    return record.name, canonicalize_version(record.version), record.trial is None
 
 
 def objection(record: Record, filename: str, sha256: str) -> str | None:
@@ -54,7 +82,7 @@ class Wheelhouse:
 
     def __init__(self, out: Path) -> None:
         self._wheels: defaultdict[str, set[Path]] = defaultdict(set)
-        self.add(out.glob("*.whl"))
+        self.add(listed(out, "*.whl"))
 
     def add(self, wheels: Iterable[Path]) -> None:
         for wheel in wheels:
@@ -62,8 +90,8 @@ class Wheelhouse:
 
     def usable(self, name: str) -> list[Path]:
         """The wheels of one package that other builds may rely on."""
-        listed = sorted(self._wheels.get(name, ()))
-        return [wheel for wheel in listed if (record := passed_record(wheel)) and record.trial is None]
+        wheels = sorted(self._wheels.get(name, ()))
+        return [wheel for wheel in wheels if (record := passed_record(wheel)) and record.trial is None]
 
     def needed_earlier(self, name: str) -> set[str]:
         """The requirements that no index had when this package was last built."""

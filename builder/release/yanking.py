@@ -1,6 +1,6 @@
 """Yanking (PEP 592): a file stays where it is, and installers take it only for an exact pin."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from builder.errors import InputError
@@ -27,6 +27,17 @@ def select_files(workspace: Workspace, spec: Spec, pattern: str) -> list[Release
     raise InputError(f'--file "{pattern}" matches no file of {spec}', f"there are: {listing}")
 
 
+def with_yanks(ledger: Ledger, reasons: Mapping[str, str | None]) -> Ledger:
+    """`reasons` is by file name. None takes a yank back."""
+    for version, release in ledger.versions.items():
+        marked = tuple(
+            file.model_copy(update={"yank_reason": reasons.get(file.filename, file.yank_reason)})
+            for file in release.files
+        )
+        ledger = ledger.with_release(version, release.model_copy(update={"files": marked}))
+    return ledger
+
+
 def set_yanked(
     workspace: Workspace,
     name: str,
@@ -39,16 +50,7 @@ def set_yanked(
     if folder and not any(folder.holds(name, filename) for filename in reasons):
         raise InputError(f"{folder.label} holds none of these files")
 
-    def change(ledger: Ledger) -> Ledger:
-        for version, release in ledger.versions.items():
-            marked = tuple(
-                file.model_copy(update={"yank_reason": reasons.get(file.filename, file.yank_reason)})
-                for file in release.files
-            )
-            ledger = ledger.with_release(version, release.model_copy(update={"files": marked}))
-        return ledger
-
-    update_ledger(workspace, name, change)
+    update_ledger(workspace, name, lambda ledger: with_yanks(ledger, reasons))
     folders = {folder.root: folder} if folder else {}
     for path in filter(None, (local_path(file.url) for file in files)):
         if path.parent.parts[-2:] == ("files", name) and path.is_file():

@@ -78,8 +78,10 @@ class GitHub:
         self._session.auth = self._authorize
 
     @classmethod
-    def from_environment(cls, notify: Callable[[str], None] = lambda _message: None) -> Self:
-        token = os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")
+    def from_environment(
+        cls, notify: Callable[[str], None] = lambda _message: None, token: str | None = None
+    ) -> Self:
+        token = token or os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")
         return cls(os.environ.get("GITHUB_API_URL") or DEFAULT_API_URL, token, notify)
 
     def __enter__(self) -> Self:

@@ -177,3 +177,31 @@ def test_a_dry_run_needs_no_token_and_a_real_one_does(shop, github):
     with pytest.raises(GitHubError, match="401 Bad credentials"):
         publish(shop, github, token="wrong")
     assert github.writes == []
+
+
+def test_an_old_version_is_found_among_more_releases_than_github_lists(shop, github):
+    github.page_limit, github.burnt_tags = 100, {"demo-v1.0-r2"}
+    first = shop.wheel()
+    publish(shop, github)
+    second = shop.wheel(tag="cp314-cp314")
+    publish(shop, github)
+    for number in range(1001):
+        github.add_release(f"later-v{number}")
+    shutil.rmtree(shop.root / "packages")
+    third = shop.wheel(tag="cp315-cp315")
+    github.requests.clear()
+    assert publish(shop, github) == {
+        first.name: "unchanged",
+        second.name: "unchanged",
+        third.name: "uploaded",
+    }
+    assert len(github.requests) < 40
+    assert_downloadable(shop.release())
+
+
+def test_a_rival_that_only_github_knows_is_refused_and_a_failed_upload_holds_up_no_other(shop, github):
+    github.add_asset(github.add_release("demo-v1.0"), "demo-1.0-cp313-abi3-manylinux_2_31_riscv64.whl", b"")
+    wheels = [shop.wheel(name) for name in ("aaa", "demo", "zzz")]
+    github.inject("POST", "/assets$", github.break_upload, times=5)
+    statuses = publish(shop, github, keep_going=True)
+    assert statuses == {"aaa 1.0": "refused", "demo 1.0": "refused", wheels[2].name: "uploaded"}

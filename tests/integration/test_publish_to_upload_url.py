@@ -150,3 +150,14 @@ def test_a_file_that_no_index_lists_stays_out_of_the_ledger(shop, scripted):
         publish(shop, f"{scripted.url}/user/index/")
     assert {"/user/index/simple/demo/", "/user/index/+simple/demo/"} < {r.path for r in scripted.requests}
     assert shop.release().files == ()
+
+
+def test_an_empty_variable_is_no_password(shop, server, monkeypatch):
+    shop.wheel()
+    for name in ("TWINE_USERNAME", "TWINE_PASSWORD"):
+        monkeypatch.setenv(name, "")
+    with pytest.raises(NotReadyError, match="no credentials"):
+        publish(shop, server.url)
+    section = f"repository = {server.url}\nusername = {USERNAME}\npassword = {PASSWORD}"
+    (shop.root / ".pypirc").write_text(f"[distutils]\nindex-servers = own\n[own]\n{section}\n")
+    assert list(publish(shop, server.url).values()) == ["uploaded"]

@@ -121,6 +121,7 @@ class GitHubStandIn:
         self.requests, self.faults = [], []
         self.releases, self.assets, self.contents = {}, {}, {}
         self.burnt_tags = set()
+        self.listing_cap = 1000
         self._ids = itertools.count(1)
         self._blobs = {}
         self._lock = threading.RLock()
@@ -254,6 +255,8 @@ class GitHubStandIn:
 
     @route("GET", f"{REPO}/releases")
     def list_releases(self, request):
+        if int(request.query.get("page", 1)) * int(request.query.get("per_page", 30)) > self.listing_cap:
+            return refusal(422, "Only the first 1000 results are available.")
         visible = [r for r in reversed(self.releases.values()) if request.authorized or not r["draft"]]
         return self.paged(request, [self._shown(release) for release in visible])
 

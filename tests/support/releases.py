@@ -9,6 +9,8 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from builder.disk import sha256_of
 from builder.pythons import PLATFORM
 from builder.record import CopyleftSource, FileHash, Record, record_path, write_record
@@ -48,14 +50,23 @@ class Shop:
         path.write_text(f"name: {name}\npythons: [{', '.join(pythons)}]\n{more}\nversions:\n{pins}")
         return path
 
-    def wheel(self, name="demo", version="1.0", tag="cp313-cp313", content="", fields="", **record):
+    def wheel(
+        self,
+        name="demo",
+        version="1.0",
+        tag="cp313-cp313",
+        content="",
+        fields="",
+        platform=PLATFORM,
+        **record,
+    ):
         """`tag` may start with a build tag. `fields` are lines of METADATA, and `record` overrides."""
-        path = self.wheelhouse / f"{name.replace('-', '_')}-{version}-{tag}-{PLATFORM}.whl"
+        path = self.wheelhouse / f"{name.replace('-', '_')}-{version}-{tag}-{platform}.whl"
         _write_wheel(path, name, version, content, fields)
         facts = {
             "id": path.name,
             "run": "run",
-            "name": name,
+            "name": canonicalize_name(name),
             "version": version,
             "python": "cp313",
             "status": "built",
@@ -64,6 +75,9 @@ class Shop:
             "tested": [{"python": "cp313", "cpu": "rv64"}],
             "outputs": [{"filename": path.name, "sha256": sha256_of(path)}],
         }
+        for patch in record.get("inputs", {}).get("patches", ()):
+            if (file := self.root / "patches" / name / version / patch["filename"]).exists():
+                patch["sha256"] = sha256_of(file)  # as a build would record it
         write_record(record_path(path), Record.model_validate(facts | record))
         return path
 
@@ -80,10 +94,14 @@ class Shop:
         plan = plan_publications(self.workspace, PublishOptions(self.wheelhouse, **choices))
         destination = Destination(target or FolderTarget(self.public), sources)
         outcomes = []
-        publish(
-            self.workspace, plan.publications, destination, outcomes.append, dry_run=dry_run, relink=relink
-        )
-        return {outcome.filename: outcome.status for outcome in outcomes}
+        options = {"dry_run": dry_run, "relink": relink, "keep_going": choices.get("keep_going", False)}
+        refused = [
+            *plan.refused,
+            *publish(self.workspace, plan.publications, destination, outcomes.append, **options),
+        ]
+        return {outcome.filename: outcome.status for outcome in outcomes} | {
+            r.label: "refused" for r in refused
+        }
 
     def release(self, name="demo", version="1.0"):
         return read_ledger(self.workspace, name).release(version)

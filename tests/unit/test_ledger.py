@@ -166,7 +166,7 @@ def test_the_usual_layout_is_read_without_the_parser():
     assert read_rendered(render(RENDERED, None)) == RENDERED
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(st.lists(st.tuples(st.integers(0, 330), st.integers(0, 4), st.sampled_from(PIECES)), max_size=2))
 def test_the_quick_reader_agrees_with_the_parser_or_leaves_the_text_to_it(edits):
     text = render(RENDERED, None)

@@ -1,5 +1,6 @@
 """What `publish` takes and refuses, with a folder as its target."""
 
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -199,3 +200,73 @@ def test_a_source_that_could_not_be_had_needs_a_reason_or_a_file(shop):
     shop.publish()
     assert [file.filename for file in shop.release().sources] == ["mine.tar.gz"]
     assert shop.release().sources_withheld == {}
+
+
+def test_a_recipe_says_why_a_source_is_withheld_and_a_signature_is_not_owed(shop):
+    shop.recipe(more="licenses: {withheld-sources: {libother: offered in writing}}")
+    archive, signature = shop.source(), shop.source("libgpl_1.0.orig.tar.gz.asc")
+    (shop.wheelhouse / "sources/libgpl" / signature.files[0].filename).unlink()
+    both = archive.model_copy(update={"files": archive.files + signature.files})
+    shop.wheel(copyleft_sources=[both, UNFETCHED.model_copy(update={"package": "libother"})])
+    shop.publish()
+    assert [file.filename for file in shop.release().sources] == ["libgpl_1.0.orig.tar.gz"]
+    assert shop.release().sources_withheld == {"libother": "offered in writing"}
+
+
+def test_with_keep_going_a_refused_version_holds_up_no_other(shop):
+    shop.wheel("clash")
+    shop.publish()
+    shutil.rmtree(shop.root / "packages")
+    shop.wheel("clash", content="rebuilt")
+    shop.wheel("failed", status="failed")
+    shop.wheel("failed", tag="cp314-cp314")
+    shop.wheel("owing", copyleft_sources=[UNFETCHED])
+    shop.wheel("typo")
+    shop.recipe("typo", more="licence: MIT")
+    (shop.wheelhouse / "junk.whl").write_text("junk")
+    good = shop.wheel("failed", version="2.0")
+    refused = dict.fromkeys(["clash 1.0", "failed 1.0", "owing 1.0", "typo 1.0", "junk-whl"], "refused")
+    assert shop.publish(keep_going=True) == {good.name: "uploaded"} | refused
+
+
+def test_a_wrong_size_in_the_ledger_is_repaired_or_without_a_hash_refused(shop):
+    size = shop.wheel().stat().st_size
+    shop.publish()
+    ledger = shop.root / "packages/demo.yaml"
+    wrong = ledger.read_text().replace(f"size: {size}", "size: 1")
+    ledger.write_text(wrong)
+    shop.publish()
+    assert shop.release().files[0].size == size
+    ledger.write_text(re.sub(r" +sha256: .*\n", "", wrong))
+    with pytest.raises(FailedError, match="with another size"):
+        shop.publish()
+
+
+def test_the_ledger_tells_how_a_wheel_was_built_and_tested(shop):
+    shop.wheel(
+        image={"name": "debian", "digest": "sha256:ab"},
+        acceleration={"used": "exact"},
+        tested=[{"python": "cp313", "cpu": "u54", "machine": "vm", "kernel": "6.12"}],
+        bundled=[{"filename": "libz.so.1", "package": "zlib1g", "license": "Zlib"}],
+        differences=[{"kind": "module", "message": "lacks _fast"}],
+        findings=[ERROR | {"waived": "dispatched at run time"}],
+        host={"architecture": "x86_64", "name": "private-host"},
+    )
+    shop.publish()
+    facts = shop.release().files[0].build
+    assert (facts.image, facts.compiler, facts.tested[0].kernel) == ("debian", "exact", "6.12")
+    assert (facts.bundled[0].license, facts.differences[0].message) == ("Zlib", "lacks _fast")
+    assert facts.waived == {"isa": "dispatched at run time"}
+    assert "private-host" not in (shop.root / "packages/demo.yaml").read_text()
+
+
+def test_the_further_wheels_of_a_recipe_go_out_with_it_or_not_at_all(shop):
+    shop.recipe(more="build: {also: [demo-tools]}")
+    shop.wheel("requirement")
+    further = {"name": "demo-tools", "version": "7", "inputs": {"recipe": {"name": "Demo", "version": "1.0"}}}
+    wheels = [shop.wheel(**further), shop.wheel()]
+    assert list(shop.publish(specs=[parse_spec("demo==1.0")])) == [wheel.name for wheel in wheels]
+    assert len(shop.release("demo-tools", "7").files) == 1
+    shutil.rmtree(shop.root / "packages")
+    shop.wheel(**further, content="rebuilt")
+    assert shop.publish(specs=[parse_spec("demo")], keep_going=True) == {"demo 1.0": "refused"}

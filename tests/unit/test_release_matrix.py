@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from builder.errors import InputError
 from builder.release.ledger import parse_ledger
 from builder.release.ledger_text import render
-from builder.release.matrix import changes_since, plan_matrix
+from builder.release.matrix import changes_since, first_jobs, plan_matrix
 from builder.spec import parse_spec
 from builder.workspace import open_workspace
 from tests.support.releases import Shop
@@ -46,8 +46,30 @@ def test_runner_and_timeout_follow_the_settings_and_the_limits(shop):
     (shop.root / "pyproject.toml").write_text('[tool.rvwheels]\nrunner = "big"\nnative-runner = "board"\n')
     shop.recipe("plain")
     shop.recipe("slow", more="limits: {native: true, timeout: 12h1s}")
-    planned = plan_matrix(shop.workspace).jobs
-    assert [(job.runner, job.timeout_minutes) for job in planned] == [("big", 360), ("board", 721)]
+    shop.recipe("special", more="limits: {native: true, runner: huge, timeout: 1m}")
+    planned = [(job.runner, job.timeout_minutes) for job in plan_matrix(shop.workspace).jobs]
+    assert planned == [("big", 360 + 45), ("board", 721 + 45), ("huge", 1 + 45)]
+
+
+def test_each_python_gets_a_job_unless_one_wheel_serves_them_and_no_version_is_cut(shop):
+    for name, kind in (("split", "per-python"), ("abi3", "abi3")):
+        more = f"limits: {{job-per-python: true}}\nbuild: {{kind: {kind}}}"
+        shop.recipe(name, pythons=["cp313", "cp314"], more=more)
+    assert jobs(shop) == [
+        ("abi3", "1.0", "cp313", "cp314"),
+        ("split", "1.0", "cp313"),
+        ("split", "1.0", "cp314"),
+    ]
+    whole, *split = plan_matrix(shop.workspace).jobs
+    assert first_jobs([whole] * 255 + split) == [whole] * 255
+
+
+def test_the_test_machine_is_named_only_where_someone_chose_it(shop):
+    shop.recipe("chosen", more="test: {machine: container}")
+    shop.recipe("plain")
+    assert [job.test_machine for job in plan_matrix(shop.workspace).jobs] == ["container", None]
+    (shop.root / "pyproject.toml").write_text('[tool.rvwheels]\ntest-machine = "vm"\n')
+    assert [job.test_machine for job in plan_matrix(shop.workspace).jobs] == ["container", "vm"]
 
 
 def test_a_version_overrides_the_pythons_for_itself_alone(shop):
@@ -79,6 +101,9 @@ def test_every_broken_recipe_and_ledger_is_named(shop):
         ledger.write("=======\n")
     with pytest.raises(InputError, match=r"(?s)packages/demo.yaml:\d+.*recipes/first.yaml:3"):
         jobs(shop)
+    shop.recipe("sound")
+    matrix = plan_matrix(shop.workspace, keep_going=True)
+    assert ([job.name for job in matrix.jobs], len(matrix.problems)) == (["sound"], 2)
 
 
 def test_changed_since_keeps_what_this_branch_touched(tmp_path):

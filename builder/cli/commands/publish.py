@@ -1,9 +1,14 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from builder.cli.terminal import JsonFlag, note, print_json, say, workspace_of
+
+if TYPE_CHECKING:
+    from builder.release.publish.plan import Refusal
+    from builder.spec import Spec
+    from builder.workspace import Workspace
 
 
 def command(
@@ -24,6 +29,9 @@ def command(
     skip_incomplete: Annotated[
         bool, typer.Option("--skip-incomplete", help="Leave such a version out, and publish the others.")
     ] = False,
+    keep_going: Annotated[
+        bool, typer.Option("--keep-going", help="A refused version holds up no other. Exit 1, naming each.")
+    ] = False,
     sources_to: Annotated[
         str | None, typer.Option(metavar="TARGET", help="Where GPL sources go. Default: beside the wheels.")
     ] = None,
@@ -39,9 +47,17 @@ def command(
     relink: Annotated[
         bool, typer.Option("--relink", help="Point the ledger here for files first published elsewhere.")
     ] = False,
+    propose: Annotated[
+        bool, typer.Option("--propose", help="Add the ledger's change to its pull request.")
+    ] = False,
+    failures_from: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The builds' records: note which versions of the SPECs failed."),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Publish the wheels that passed, and record them in the ledger."""
+    from contextlib import ExitStack
     from dataclasses import asdict
 
     from builder.errors import InputError
@@ -54,25 +70,75 @@ def command(
         raise InputError("--partial and --skip-incomplete exclude each other")
     if without_sources is not None and not without_sources.strip():
         raise InputError("--without-sources needs a reason")
+    if dry_run and (propose or failures_from):
+        raise InputError("--dry-run takes neither --propose nor --failures-from")
     workspace = workspace_of(context)
     chosen = [parse_spec(text) for text in specs or ()]
+    if failures_from and not (keep_going and chosen):
+        raise InputError("--failures-from needs --keep-going, and a SPEC for each version that was built")
+    folder = wheelhouse or workspace.wheelhouse
     options = PublishOptions(
-        wheelhouse or workspace.wheelhouse, chosen, partial, skip_incomplete, without_sources
+        folder, chosen, partial, skip_incomplete, without_sources, keep_going, failures_from is None
     )
     outcomes: list[FileOutcome] = []
 
     def report(outcome: FileOutcome) -> None:
         outcomes.append(outcome)
         say(f"{outcome.status:9}  {outcome.filename}", as_json)
+        for old in outcome.yanks:
+            say(f"{'to yank' if dry_run else 'yanked':9}  {old}", as_json)
+            if to.startswith("http"):
+                note(f"warning: yank {old} on the server too, or installers may prefer it")
 
-    with open_destination(to, sources_to, base_url, index_url, note) as destination:
+    with ExitStack() as stack:
+        destination = stack.enter_context(open_destination(to, sources_to, base_url, index_url, note))
+        if propose:
+            from builder.release.pending import PendingLedger
+
+            stack.enter_context(PendingLedger(workspace, note).proposing())
         plan = plan_publications(workspace, options)
         for reason in plan.left_out:
             note(f"warning: left out: {reason}")
-        publish(workspace, plan.publications, destination, report, dry_run=dry_run, relink=relink)
+        refused = [
+            *plan.refused,
+            *publish(
+                workspace,
+                plan.publications,
+                destination,
+                report,
+                dry_run=dry_run,
+                relink=relink,
+                keep_going=keep_going,
+            ),
+        ]
+        for refusal in refused:
+            hint = f"\nhint: {refusal.error.hint}" if refusal.error.hint else ""
+            note(f"error: {refusal.label} was not published: {refusal.error.message}{hint}")
+        if failures_from:
+            _note_failures(workspace, chosen, failures_from, refused)
     if dry_run:
         note(f"dry run: nothing was sent to {destination.wheels.label}")
     if as_json:
-        files = [asdict(outcome) for outcome in outcomes]
-        label = destination.wheels.label
-        print_json({"target": label, "dry_run": dry_run, "files": files, "left_out": plan.left_out})
+        document = {"target": destination.wheels.label, "dry_run": dry_run, "left_out": plan.left_out}
+        refusals = [{"name": r.name, "version": r.version, "reason": r.error.message} for r in refused]
+        print_json(document | {"files": [asdict(outcome) for outcome in outcomes], "refused": refusals})
+    raise typer.Exit(1 if refused else 0)
+
+
+def _note_failures(
+    workspace: "Workspace", specs: "list[Spec]", folder: Path, refused: "list[Refusal]"
+) -> None:
+    from packaging.version import Version
+
+    from builder.recipe.loading import find_recipe
+    from builder.release.failures import note_outcome, records_in
+
+    records = records_in(folder)
+    reasons = {(r.name, Version(r.version)): r.error.message for r in refused if r.version and r.is_final}
+    for spec in specs:
+        recipe = find_recipe(workspace.recipes, spec.name)
+        for pinned in map(recipe.at, filter(spec.matches, recipe.versions)) if recipe else ():
+            reason = reasons.get((spec.name, Version(pinned.version)))
+            if found := note_outcome(workspace, pinned, records, reason):
+                next_try = "in the next run" if found.attempts_left else "when its inputs change"
+                note(f"{spec.name} {pinned.version} is tried again {next_try}: {found.problem}")

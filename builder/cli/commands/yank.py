@@ -14,12 +14,17 @@ def command(
     to: Annotated[
         str | None, typer.Option(metavar="dir:PATH", help="Also update the simple index of this folder.")
     ] = None,
+    propose: Annotated[
+        bool, typer.Option("--propose", help="Through the ledger's pull request, whose versions count too.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Mark released wheels so that installers take them only for an exact pin."""
+    from contextlib import nullcontext
     from pathlib import Path
 
     from builder.errors import InputError
+    from builder.release.pending import PendingLedger
     from builder.release.targets.folder import FolderTarget
     from builder.release.yanking import select_files, set_yanked
     from builder.spec import parse_spec
@@ -32,9 +37,15 @@ def command(
         )
     reason = reason.encode(errors="replace").decode()
     workspace, chosen = workspace_of(context), parse_spec(spec)
-    files = select_files(workspace, chosen, file)
     folder = FolderTarget(Path(to.removeprefix("dir:"))) if to else None
-    folders = set_yanked(workspace, chosen.name, files, None if undo else reason, folder)
+    with PendingLedger(workspace, note).proposing() if propose else nullcontext():
+        try:
+            files = select_files(workspace, chosen, file)
+        except InputError as error:
+            if not propose and (workspace.root / ".github").is_dir():
+                error.hint = f"{error.hint}. If it still waits in the ledger's pull request, add --propose"
+            raise
+        folders = set_yanked(workspace, chosen.name, files, None if undo else reason, folder)
     for each in files:
         say(f"{'restored' if undo else 'yanked'}  {each.filename}", as_json)
     for folder in folders:

@@ -1,14 +1,17 @@
 """The sources that must be published with wheels that bundle GPL or LGPL libraries."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from builder.disk import sha256_of
+from builder.disk import listed, sha256_of
 from builder.errors import InputError
 from builder.record import RECORD_SUFFIX, CopyleftSource, FileHash, read_record
 from builder.release.ledger import Release, plain_name
 from builder.release.targets.target import LocalFile
+
+SIGNATURE_SUFFIX = ".asc"
+"""Upstream's signature is no part of the source, and mirrors often lack it."""
 
 
 @dataclass(frozen=True)
@@ -19,23 +22,32 @@ class OwedSources:
 
 
 def owed_sources(
-    wheelhouse: Path, owed: Sequence[CopyleftSource], release: Release, reason: str | None
+    wheelhouse: Path,
+    owed: Sequence[CopyleftSource],
+    release: Release,
+    reasons: Mapping[str, str],
+    other_reason: str | None,
 ) -> OwedSources:
+    """`reasons` are the recipe's, by package. A source that is at hand is published all the same."""
     items: dict[str, LocalFile] = {}
-    withheld = dict(release.sources_withheld)
+    packages = {source.package for source in owed}
+    withheld = {name: reason for name, reason in release.sources_withheld.items() if name not in packages}
     published = {(file.filename, file.sha256) for file in release.sources}
     for source in dict.fromkeys(owed):
         folder = _inside(wheelhouse / "sources", source.package)
-        if source.files:
-            needed = [
-                file
-                for file in source.files
-                if (file.filename, file.sha256) not in published or _inside(folder, file.filename).exists()
-            ]
+        present = {path.name for path in listed(folder)}
+        needed = [
+            file
+            for file in source.files
+            if file.filename in present
+            or not ((file.filename, file.sha256) in published or file.filename.endswith(SIGNATURE_SUFFIX))
+        ]
+        is_excused = source.package in reasons and not present >= {file.filename for file in needed}
+        if source.files and not is_excused:
             found = [_recorded(folder, file) for file in needed]
-        elif found := _supplied(wheelhouse, folder, source):
-            withheld.pop(source.package, None)
-        elif source.package not in withheld:
+        elif not (found := [] if source.files else _supplied(wheelhouse, folder, source)):
+            earlier = release.sources_withheld.get(source.package)
+            reason = reasons.get(source.package) or earlier or other_reason
             withheld[source.package] = reason or _refuse(folder, source)
         for item in found:
             if items.setdefault(item.filename, item).sha256 != item.sha256:
@@ -48,7 +60,8 @@ def _refuse(folder: Path, source: CopyleftSource) -> str:
     raise InputError(
         f"the source of {package} is owed for the bundled {', '.join(source.libraries) or 'library'}, "
         f"and missing: {source.problem or 'the build could not fetch it'}",
-        f"put its archive in {folder}/, or record why not with --without-sources REASON",
+        f"put its archive in {folder}/, or record why not: with --without-sources REASON, "
+        f"or in the recipe as licenses: {{withheld-sources: {{{source.package}: REASON}}}}",
     )
 
 
@@ -74,7 +87,7 @@ def _supplied(wheelhouse: Path, folder: Path, source: CopyleftSource) -> list[Lo
     foreign = _of_other_versions(wheelhouse, source)
     paths = [
         _inside(folder, path.name)
-        for path in sorted(folder.glob("[!.]*"))
+        for path in listed(folder, "[!.]*")
         if path.is_file() and path.stat().st_size and path.name not in foreign
     ]
     return [LocalFile(path, sha256_of(path), path.stat().st_size) for path in paths]
@@ -82,7 +95,7 @@ def _supplied(wheelhouse: Path, folder: Path, source: CopyleftSource) -> list[Lo
 
 def _of_other_versions(wheelhouse: Path, source: CopyleftSource) -> Collection[str]:
     names: dict[bool, set[str]] = {True: set(), False: set()}
-    for path in wheelhouse.glob(f"*{RECORD_SUFFIX}"):
+    for path in listed(wheelhouse, f"*{RECORD_SUFFIX}"):
         try:
             others = read_record(path).copyleft_sources
         except InputError:  # reported if its own wheel is published

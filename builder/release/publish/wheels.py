@@ -1,16 +1,20 @@
 """Which wheels of the wheelhouse are asked for, and whether each may be published."""
 
+import itertools
+import math
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.utils import BuildTag, canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
-from builder.disk import sha256_of
+from builder.disk import listed, sha256_of
 from builder.errors import InputError
 from builder.record import Record, read_record, record_path
+from builder.release.rivals import are_rivals, build_tag, pythons_served
 from builder.release.targets.target import LocalFile
 from builder.release.wheelhouse import objection
 from builder.spec import Spec, no_such_package
@@ -23,50 +27,69 @@ class PassedWheel:
     record: Record
 
 
-def select_wheels(folder: Path, specs: Sequence[Spec]) -> list[Path]:
-    paths = sorted(path for path in folder.glob("*.whl") if not path.name.startswith("."))
+def select_wheels(folder: Path, specs: Sequence[Spec], *, required: bool = True) -> list[Path]:
+    paths = listed(folder, "[!.]*.whl")
     if not specs:
-        if not paths:
+        if required and not paths:
             raise InputError(f"{folder} holds no wheel", "run `rvwheels build` first, or give --from DIR")
         return paths
     known: dict[str, dict[Path, str]] = defaultdict(dict)
     for path in paths:
-        if version := _version_of(path):
-            known[canonicalize_name(path.name.partition("-")[0])][path] = version
-    chosen: set[Path] = set()
-    for spec in specs:
+        for name, version in (subject_of(path), builder_of(path)):
+            if version:
+                known[name][path] = version
+    for spec in specs if required else ():
         if spec.name not in known:
             raise no_such_package(spec, known, f"wheel in {folder}")
-        versions = spec.select(set(known[spec.name].values()))
-        chosen |= {path for path, version in known[spec.name].items() if version in versions}
-    return sorted(chosen)
+        spec.select(set(known[spec.name].values()))
+    return sorted({path for s in specs for path, version in known[s.name].items() if s.matches(version)})
 
 
-def _version_of(path: Path) -> str | None:
-    """As the recipe spells it, which a build may have extended: 2.0 can give a wheel of 2.0+cpu."""
-    try:
-        version = read_record(record_path(path)).version
-        Version(version)
-    except (InputError, ValueError):
-        try:
-            version = str(parse_wheel_filename(path.name)[1])
-        except ValueError:
-            return None
+def subject_of(path: Path) -> tuple[str, str | None]:
+    """The package and version that a file is a wheel of, however damaged it is.
+
+    The version is the recipe's, which a build may have extended: 2.0 can give a wheel of 2.0+cpu.
+    """
+    name = canonicalize_name(path.name.partition("-")[0])
+    with suppress(InputError, ValueError):
+        return name, _checked(read_record(record_path(path)).version)
+    with suppress(ValueError):
+        return name, str(parse_wheel_filename(path.name)[1])
+    return name, None
+
+
+def builder_of(path: Path) -> tuple[str, str | None]:
+    """The package and version whose recipe made a wheel: its own, unless it is one of `build.also`."""
+    subject = subject_of(path)
+    with suppress(InputError, ValueError, KeyError):
+        recipe = read_record(record_path(path)).inputs.recipe
+        if (name := canonicalize_name(str(recipe["name"]))) != subject[0]:
+            return name, _checked(str(recipe["version"]))
+    return subject
+
+
+def _checked(version: str) -> str:
+    Version(version)
     return version
 
 
 def superseded(paths: Sequence[Path]) -> dict[Path, Path]:
-    """Each wheel that lies beside one with a higher build tag, and that one."""
-    rivals = defaultdict(list)
-    for path in paths:
-        try:
-            name, version, build, tags = parse_wheel_filename(path.name)
-        except ValueError:
-            continue
-        rivals[name, version, frozenset((tag.interpreter, tag.abi) for tag in tags)].append((build, path))
-    return {
-        path: max(group)[1] for group in rivals.values() for build, path in group if build < max(group)[0]
-    }
+    """Each of one version's wheels whose place a later build takes, and that build's wheel."""
+    found = {}
+    for old, new in itertools.permutations(paths, 2):
+        with suppress(ValueError):  # `check_wheel` names a file that is no wheel
+            covered = are_rivals(old.name, new.name) and pythons_served(old.name) <= pythons_served(new.name)
+            if covered and _age(old) < _age(new):
+                found[old] = new
+    return found
+
+
+def _age(path: Path) -> tuple[BuildTag, float]:
+    try:
+        record = read_record(record_path(path))
+    except InputError:
+        return build_tag(path.name), math.inf  # it is refused, and no other wheel goes out in its place
+    return build_tag(path.name), (record.finished_at or record.queued_at).timestamp()
 
 
 def check_wheel(path: Path) -> PassedWheel:

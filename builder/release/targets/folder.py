@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
-from builder.disk import replacing, sha256_of, write_atomically
+from builder.disk import listed, replacing, sha256_of, write_atomically
 from builder.errors import FailedError, InputError
 from builder.release.ledger import ReleasedFile
 from builder.release.site.simple_index import project_page, root_page
@@ -41,7 +41,12 @@ class FolderTarget:
 
     def find(self, batch: VersionFiles) -> dict[str, PublicFile]:
         paths = [self._path_of(batch, item) for item in batch.items]
-        return {path.name: self._stored(path) for path in paths if path.exists()}
+        present = {file for folder in {path.parent for path in paths} for file in listed(folder)}
+        return {path.name: self._stored(path) for path in paths if path in present}
+
+    def wheel_names(self, batch: VersionFiles) -> list[str]:
+        names = {path.name for path in listed(self.root / "files" / batch.name)}
+        return batch.of_this_version(name for name in names if name + YANK_SUFFIX not in names)
 
     def check_credentials(self) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
@@ -100,7 +105,7 @@ class FolderTarget:
         )
 
     def _write_pages(self, name: str) -> None:
-        wheels = sorted((self.root / "files" / name).glob("[!.]*.whl"))
+        wheels = listed(self.root / "files" / name, "[!.]*.whl")
         if not wheels:
             return
         simple = self.root / "simple"
@@ -108,7 +113,7 @@ class FolderTarget:
         _sweep(simple / name)
         links = {f"../../files/{name}/{quote(path.name)}": self._described(path) for path in wheels}
         _write_if_different(simple / name / "index.html", project_page(name, links))
-        names = [page.parent.name for page in simple.glob("*/index.html")]
+        names = [page.name for page in listed(simple) if page.is_dir() and listed(page, "index.html")]
         _write_if_different(simple / "index.html", root_page(names))
 
     def _described(self, path: Path) -> ReleasedFile:
@@ -133,7 +138,7 @@ def _beside(path: Path, suffix: str) -> Path:
 
 def _sweep(folder: Path) -> None:
     """What a killed run left. The lock is held, so no other run is writing these."""
-    for partial in folder.glob(".*.partial"):
+    for partial in listed(folder, ".*.partial"):
         partial.unlink()
 
 

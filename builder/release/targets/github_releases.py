@@ -5,12 +5,14 @@ later ones go to a follow-up, `<name>-v<version>-r2`, as they do when the tag it
 """
 
 import hashlib
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from packaging.version import Version
 
@@ -25,6 +27,9 @@ from builder.release.targets.target import (
 from builder.sources.github import ATTEMPTS, GitHub, GitHubError, backoff
 
 MARKER = "<!-- published by rvwheels -->"
+LISTED_RELEASES = 100
+LOST_TAGS = 2
+"""How many tags in a row may be missing from a version's series, since their releases were deleted."""
 MAX_ASSETS = 1000
 MAX_ASSET_BYTES = 2**31 - 1
 
@@ -51,6 +56,8 @@ class GitHubTarget:
         self._client = client
         self._path = f"/repos/{repository}/releases"
         self._listing: dict[int, Json] | None = None
+        self._unused_tags: set[str] | None = None
+        """Those asked for in vain. None if the listing is whole, so that there is no need to ask."""
         self._hashes: dict[int, str] = {}
 
     def find(self, batch: VersionFiles) -> dict[str, PublicFile]:
@@ -65,6 +72,10 @@ class GitHubTarget:
                 if name in assets and item.filename not in found:
                     found[item.filename] = self._stored(assets[name], assets.get(name + METADATA_SUFFIX))
         return found
+
+    def wheel_names(self, batch: VersionFiles) -> list[str]:
+        assets = [a for r in self._releases(batch) if not r["draft"] for a in self._assets(r).values()]
+        return batch.of_this_version(asset["name"] for asset in assets if asset["state"] == "uploaded")
 
     def check_credentials(self) -> None:
         if not self._client.has_token:
@@ -93,14 +104,40 @@ class GitHubTarget:
         self._client.close()
 
     def _all_releases(self) -> dict[int, Json]:
-        """Only the listing shows drafts. It is read once, and kept up to date with our own changes."""
+        """The newest releases, and those that were asked for by tag. It follows our own changes.
+
+        Only the listing shows drafts, but GitHub refuses its later pages once there are many releases.
+        """
         if self._listing is None:
-            self._listing = {r["id"]: r | {"assets": None} for r in self._client.pages(self._path)}
+            newest = itertools.islice(self._client.pages(self._path), LISTED_RELEASES)
+            self._listing = {release["id"]: release | {"assets": None} for release in newest}
+            self._unused_tags = set() if len(self._listing) == LISTED_RELEASES else None
         return self._listing
 
     def _releases(self, batch: VersionFiles) -> list[Json]:
+        misses = 0
+        for number in itertools.count(1):
+            misses = 0 if self._is_published(_tag(batch, number)) else misses + 1
+            if misses > LOST_TAGS:
+                break
         pattern = re.compile(re.escape(_tag(batch, 1)) + r"(-r\d+)?")
         return [r for _id, r in sorted(self._all_releases().items()) if pattern.fullmatch(r["tag_name"])]
+
+    def _is_published(self, tag: str) -> bool:
+        known = self._all_releases()
+        if any(release["tag_name"] == tag and not release["draft"] for release in known.values()):
+            return True
+        if self._unused_tags is None or tag in self._unused_tags:
+            return False
+        try:
+            release = self._client.get(f"{self._path}/tags/{quote(tag, safe='')}")
+        except GitHubError as error:
+            if error.status != 404:
+                raise
+            self._unused_tags.add(tag)
+            return False
+        known[release["id"]] = release | {"assets": None}
+        return True
 
     def _assets(self, release: Json) -> dict[str, Json]:
         return {asset["name"]: asset for asset in self._client.pages(f"{self._path}/{release['id']}/assets")}

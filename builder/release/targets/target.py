@@ -1,13 +1,16 @@
 """What `publish` hands to a target, and what a target answers."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
+from packaging.version import Version
+
 from builder.errors import FailedError
+from builder.sources.index.listing import version_in
 
 METADATA_SUFFIX = ".metadata"
 REPLACEMENT_HINT = "a published file never changes; replace a wheel with `rvwheels build --build-tag N`"
@@ -41,6 +44,11 @@ class VersionFiles:
     version: str
     items: tuple[LocalFile, ...]
 
+    def of_this_version(self, filenames: Iterable[str]) -> list[str]:
+        """The wheels among a package's files. A build may have added to the version: 2.0 gives 2.0+cpu."""
+        own = {Version(self.version), *(version_in(item.filename, self.name) for item in self.items)} - {None}
+        return [name for name in filenames if name.endswith(".whl") and version_in(name, self.name) in own]
+
 
 @dataclass(frozen=True)
 class PublicFile:
@@ -59,6 +67,9 @@ class Target(Protocol):
 
     def find(self, batch: VersionFiles) -> dict[str, PublicFile]:
         """Those of these file names that are public already. Refuses what it could never hold."""
+
+    def wheel_names(self, batch: VersionFiles) -> list[str]:
+        """All public wheels of this version that the target does not know to be yanked."""
 
     def check_credentials(self) -> None:
         """Called before the first upload to any target."""

@@ -14,7 +14,8 @@ import io
 import logging
 import re
 import time
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from urllib.parse import urljoin, urlsplit
 
 import requests
@@ -58,10 +59,17 @@ class UploadTarget:
         for item in batch.items:
             _package_of(item)
         names = {item.filename for item in batch.items}
+        with self._reading_the_index():
+            return {f.filename: self._stored(f) for f in self._listed(batch) if f.filename in names}
+
+    def wheel_names(self, batch: VersionFiles) -> list[str]:
+        with self._reading_the_index():
+            return batch.of_this_version(file.filename for file in self._listed(batch) if not file.is_yanked)
+
+    @contextmanager
+    def _reading_the_index(self) -> Iterator[None]:
         try:
-            return {
-                file.filename: self._stored(file) for file in self._listed(batch) if file.filename in names
-            }
+            yield
         except (requests.RequestException, ValueError, UnsupportedRepoVersionError) as error:
             raise NotReadyError(
                 f"cannot read the index of {self.label}: {self._scrubbed(cause_of(error))}",
@@ -201,6 +209,8 @@ def _twine_settings(url: str) -> Settings:
     try:
         _origin(url)
         options = parser.parse_args(["--non-interactive", "--disable-progress-bar"])
+        # An unset secret arrives as an empty variable, which would stand in the way of trusted publishing.
+        options.username, options.password = options.username or None, options.password or None
         sections = twine_utils.get_config(options.config_file)
         named = [
             name for name, s in sections.items() if (s.get("repository") or "").rstrip("/") == url.rstrip("/")

@@ -2,9 +2,11 @@
 
 import re
 import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from packaging.version import Version
 
@@ -15,7 +17,7 @@ from builder.recipe.loading import recipe_files
 from builder.release.ledger import Entry, Ledger, ReleasedFile, ledger_path, update_ledger
 from builder.sources.git.mirror import spells
 from builder.sources.http import redacted
-from builder.sources.index.listing import Indexes, IndexFile
+from builder.sources.index.listing import Indexes, IndexFile, version_in
 from builder.sources.index.sdist import pin_of, sdists_by_version
 from builder.sources.index.settings import configured_indexes
 from builder.sources.tree import mirror_of
@@ -33,16 +35,23 @@ class ImportedPackage:
     recipe: Path | None = None
     """The file that this run wrote."""
     files: int = 0
-    """Wheels that the existing index holds."""
+    """Wheels that the catalogue names, or the existing index holds."""
     unpinned: dict[str, str] = field(default_factory=dict)
     """Why, by version."""
     notes: list[str] = field(default_factory=list)
 
 
-def import_package(package: ListedPackage, workspace: Workspace, existing: Indexes | None) -> ImportedPackage:
+def import_package(
+    package: ListedPackage, workspace: Workspace, existing: Indexes | None, repository: str
+) -> ImportedPackage:
+    """`repository` is the one whose releases hold the files that the catalogue names."""
     versions = [listed.version for listed in package.versions]
     result = ImportedPackage(package.name, versions, ledger_path(workspace, package.name))
     wheels = _wheels(package, existing) if existing else []
+    indexed = {wheel.filename for wheel in wheels}
+    wheels += [
+        wheel for wheel in _listed_wheels(package, repository, result) if wheel.filename not in indexed
+    ]
     result.files = len(wheels)
     update_ledger(workspace, package.name, lambda ledger: _filled_ledger(ledger, package, wheels))
     if package.unknown_fields:
@@ -67,6 +76,27 @@ def _wheels(package: ListedPackage, existing: Indexes) -> list[IndexFile]:
             name.endswith("_riscv64") or (name == "any" and file.version in listed) for name in file.platforms
         )
     ]
+
+
+def _listed_wheels(package: ListedPackage, repository: str, result: ImportedPackage) -> Iterator[IndexFile]:
+    for listed in package.versions:
+        if listed.files and not listed.tag:
+            result.notes.append(f'{listed.version} has "files" but no "tag", so they cannot be found')
+            continue
+        for file in listed.files:
+            if not (file.filename.endswith(".whl") and version_in(file.filename, package.name)):
+                result.notes.append(f"{file.filename} is left out: it is no wheel of this package")
+                continue
+            path = "/".join(quote(part, safe="") for part in (listed.tag or "", file.filename))
+            yield IndexFile(
+                filename=file.filename,
+                url=f"https://github.com/{repository}/releases/download/{path}",
+                version=Version(listed.version),
+                sha256=file.sha256,
+                requires_python=file.requires_python,
+                yanked=file.yanked is not None,
+                yank_reason=file.yanked,
+            )
 
 
 def _filled_ledger(ledger: Ledger, package: ListedPackage, wheels: list[IndexFile]) -> Ledger:

@@ -1,20 +1,22 @@
 """Bringing a recipe up to date: which versions it lacks, pinning them, and carrying its patches forward."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from builder.authoring.recipe_text import add_version
+from builder.authoring.recipe_text import add_version, rewrite
 from builder.authoring.upstream import UpstreamRelease, releases_after, riscv64_since
-from builder.disk import replacing
-from builder.errors import FailedError, RvwheelsError
+from builder.disk import replacing, scratch_in
+from builder.errors import FailedError, InputError, NotReadyError, RvwheelsError
+from builder.recipe.document import parse_document
 from builder.recipe.loading import load_recipe
 from builder.recipe.model import PinnedRecipe, Recipe
+from builder.release.ledger import unserved
 from builder.sources.index.listing import IndexFile
 from builder.sources.index.settings import configured_indexes
 from builder.sources.patches import AlreadyAppliedError, Patch, apply_patch, patch_folder, read_patches
@@ -29,6 +31,7 @@ class Wanted:
     pre: bool = False
     yanked: bool = False
     latest: bool = False
+    deprecate: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,9 @@ class Update:
     written: list[str] = field(default_factory=list)
     patches: list[CarriedPatch] = field(default_factory=list)
     riscv64_since: str | None = None
+    covered_by: str | None = None
+    """Upstream's newest release, if it has riscv64 wheels for all of the recipe's Pythons."""
+    deprecated: bool = False
     notes: list[str] = field(default_factory=list)
     error: RvwheelsError | None = None
 
@@ -61,6 +67,11 @@ def update_recipe(path: Path, workspace: Workspace, wanted: Wanted, write: bool)
         newest = recipe.at(max(recipe.versions, key=Version))
         update.current = newest.version
         releases = _look(newest, workspace, wanted, update)
+        if wanted.deprecate and update.covered_by:
+            if write:
+                _deprecate(path, f"upstream has riscv64 wheels for all its Pythons since {update.covered_by}")
+                update.deprecated = True
+            return update
         update.new = [release.version for release in releases]
         if releases and (
             overridden := sorted(recipe.versions[newest.version].model_fields_set - _OF_ONE_VERSION)
@@ -72,6 +83,8 @@ def update_recipe(path: Path, workspace: Workspace, wanted: Wanted, write: bool)
             update.written.append(release.version)
     except RvwheelsError as error:
         update.error = error
+    except OSError as error:
+        update.error = NotReadyError(str(error))
     return update
 
 
@@ -82,7 +95,9 @@ def _look(
     if newest.deprecated or source.path:
         return []
     # Without the extra indexes: one of them may well hold this workspace's own wheels.
-    update.riscv64_since = riscv64_since(configured_indexes().files(newest.name))
+    upstream = configured_indexes().files(newest.name)
+    update.riscv64_since = riscv64_since(upstream)
+    update.covered_by = _covering_release(newest, workspace, upstream)
     if source.url and "{version}" not in source.url:
         update.notes.append('"source.url" has no {version}, so new versions cannot be found')
         return []
@@ -97,6 +112,39 @@ def _look(
         and (wanted.pre or not Version(release.version).is_prerelease)
     ]
     return chosen[-1:] if wanted.latest else chosen
+
+
+def _covering_release(newest: PinnedRecipe, workspace: Workspace, files: tuple[IndexFile, ...]) -> str | None:
+    final = [file for file in files if not file.yanked and not file.version.is_prerelease]
+    version = max((file.version for file in final), default=None)
+    if version is None or version < Version(Version(newest.version).public):
+        return None
+    # A pure wheel beside the native ones is a fallback, and no reason to stop building those.
+    wheels = [f.filename for f in final if f.version == version and "manylinux" in f.filename]
+    return (
+        None if unserved(workspace.pythons_for(newest, workspace.image_for(newest)), wheels) else str(version)
+    )
+
+
+def _deprecate(path: Path, reason: str) -> None:
+    """One line is added, above "versions", and every other byte stays."""
+
+    def change(text: str, label: str) -> str:
+        before, lines = parse_document(text, label), text.splitlines(keepends=True)
+        at = before.line(["versions"]) - 1
+        indent = lines[at][: len(lines[at]) - len(lines[at].lstrip(" "))]
+        while at and lines[at - 1].lstrip().startswith("#"):
+            at -= 1
+        newline = "\r\n" if "\r\n" in text else "\n"
+        changed = "".join([*lines[:at], f"{indent}deprecated: {reason}{newline}", *lines[at:]])
+        with suppress(InputError):
+            if parse_document(changed, label).data == before.data | {"deprecated": reason}:
+                return changed
+        raise InputError(
+            f"{label}: cannot add a field as it is laid out", f"add by hand: deprecated: {reason}"
+        )
+
+    rewrite(path, change)
 
 
 def _unpinnable(
@@ -138,7 +186,7 @@ def _try_patches(
 ) -> list[CarriedPatch]:
     sources = fetch_sources(recipe, workspace)
     fates = []
-    with TemporaryDirectory(dir=workspace.cache, prefix=".", suffix=".partial") as scratch:
+    with scratch_in(workspace.cache) as scratch:
         unpack_sources(sources, Path(scratch, "src"), Path(scratch, "resources"))
         for patch in patches:
             name = patch.fact.filename

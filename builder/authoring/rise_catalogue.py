@@ -1,19 +1,20 @@
 """The package files of the RISE project's catalogue, in which a bare key such as `patched:` is a flag."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
-from pydantic import ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, ConfigDict, ValidationError, model_validator
 
 from builder.errors import InputError
 from builder.recipe import values as v
 from builder.recipe.document import Blank, Document, read_document
 from builder.recipe.loading import MAX_PROBLEMS_SHOWN, describe, yaml_files
 from builder.recipe.model import Section
+from builder.release.ledger import FileName, valid_if_wheel
 
-_FLAGS = ("patched", "deprecated")
+_FLAGS = ("patched", "deprecated", "yanked")
 
 
 class _ListedEntry(Section):
@@ -30,7 +31,10 @@ class _ListedEntry(Section):
         if not isinstance(data, dict):
             return data
         flags = {key: _flag_text(data[key]) for key in _FLAGS if key in data}
-        return {key: value for key, value in data.items() if not isinstance(value, Blank)} | flags
+        unknown = ("license",) if str(data.get("license")).strip().lower() == "unknown" else ()
+        return {
+            k: value for k, value in data.items() if not (isinstance(value, Blank) or k in unknown)
+        } | flags
 
 
 def _flag_text(value: Any) -> Any:
@@ -41,9 +45,19 @@ def _flag_text(value: Any) -> Any:
     return {"true": "", "yes": "", "false": None, "no": None}.get(str(value).lower(), value)
 
 
+class ListedFile(_ListedEntry):
+    filename: Annotated[FileName, AfterValidator(valid_if_wheel)]
+    sha256: v.Sha256 | None = None
+    requires_python: v.Text | None = None
+    yanked: v.Text | None = None
+
+
 class ListedVersion(_ListedEntry):
     version: v.VersionText
     patched: v.Text | None = None
+    tag: v.Text | None = None
+    """Of the GitHub release that holds the files, not of upstream's source."""
+    files: tuple[ListedFile, ...] = ()
 
     @property
     def notes(self) -> str | None:
@@ -63,7 +77,8 @@ class ListedPackage(_ListedEntry):
 
     @property
     def unknown_fields(self) -> list[str]:
-        return sorted({key for entry in (self, *self.versions) for key in entry.model_extra or {}})
+        entries = (self, *self.versions, *(file for listed in self.versions for file in listed.files))
+        return sorted({key for entry in entries for key in entry.model_extra or {}})
 
 
 def read_catalogue(folder: Path) -> list[ListedPackage]:

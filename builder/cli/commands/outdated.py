@@ -18,6 +18,10 @@ def command(
     latest: Annotated[bool, typer.Option("--latest", help="Only the newest of the new versions.")] = False,
     pre: Annotated[bool, typer.Option("--pre", help="Count pre-releases too.")] = False,
     yanked: Annotated[bool, typer.Option("--yanked", help="Count yanked versions too.")] = False,
+    deprecate: Annotated[
+        bool,
+        typer.Option("--deprecate", help="Deprecate, not update, a recipe whose Pythons upstream covers."),
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Find upstream versions that the recipes do not pin yet."""
@@ -29,7 +33,7 @@ def command(
     from builder.recipe.loading import chosen_files
     from builder.release.matrix import MAX_JOBS
 
-    workspace, wanted = workspace_of(context), Wanted(pre, yanked, latest)
+    workspace, wanted = workspace_of(context), Wanted(pre, yanked, latest, deprecate)
     files = chosen_files(workspace.recipes, names or ())
     updates = []
     with ThreadPoolExecutor(PARALLEL_LOOKUPS) as pool:
@@ -43,7 +47,7 @@ def command(
                 note(
                     f"error: {update.name}: {error.message}" + (f"\nhint: {error.hint}" if error.hint else "")
                 )
-    behind = [update.name for update in updates if update.new]
+    behind = [update.name for update in updates if update.new or (deprecate and update.covered_by)]
     errors = [update.error for update in updates if update.error]
     if not behind and not errors:
         say("no new versions", as_json)
@@ -61,8 +65,11 @@ def _lines(update: "Update") -> Iterator[str]:
     if waiting := update.new[len(update.written) :]:
         yield f"{update.current} -> {', '.join(waiting)}"
     yield from (f"{patch.version}: {patch.message}" for patch in update.patches)
-    if update.riscv64_since:
-        yield f'upstream ships riscv64 wheels since {update.riscv64_since}; consider setting "deprecated"'
+    if update.deprecated:
+        yield f"deprecated: upstream's {update.covered_by} has riscv64 wheels for all its Pythons"
+    elif update.riscv64_since:
+        advice = 'consider setting "deprecated"' if update.covered_by else "they do not cover this recipe yet"
+        yield f"upstream ships riscv64 wheels since {update.riscv64_since}; {advice}"
     yield from update.notes
 
 

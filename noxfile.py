@@ -84,6 +84,14 @@ def slurm(session: nox.Session) -> None:
 
 
 @nox.session
+def farm(session: nox.Session) -> None:
+    """Run the GitHub workflows through a farm's month, against a stand-in and with real builds."""
+    install(session, "test")
+    set_up_machine(session)
+    session.run("pytest", "-q", "tests/slow/test_farm.py", *session.posargs)
+
+
+@nox.session
 def bench(session: nox.Session) -> None:
     """Time builds against cibuildwheel, or run another of benchmarks/: `nox -s bench -- audit`."""
     install(session, "test")

@@ -13,6 +13,15 @@ on:
         description: The number of an upstream pull request, for one package.
       branch:
         description: An upstream branch, for one package.
+  workflow_call:
+    inputs:
+      packages: {type: string}
+      image: {type: string}
+      pull-request: {type: string}
+      branch: {type: string}
+    secrets:
+      LOGS_ACCESS_KEY_ID: {description: For the bucket that takes failed logs.}
+      LOGS_SECRET_ACCESS_KEY: {description: For the bucket that takes failed logs.}
 
 permissions: {}
 
@@ -73,10 +82,13 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - uses: ./.github/actions/setup
-      - name: Install the executors
+      - uses: $/.github/actions/setup
+        with:
+          extras: dask,slurm,logs
+      - name: Install the client for S3
+        if: startsWith(vars.NIGHTLY_LOGS_TO, 's3')
         run: |
-          "$RUNNER_TEMP/rvwheels/bin/pip" install --quiet '.[dask,slurm,logs]' s3fs
+          "$RUNNER_TEMP/rvwheels/bin/pip" install --quiet s3fs
       # With `exec`, a cancelled run's signal reaches rvwheels, which then cancels its jobs.
       - name: Build and test
         id: build
@@ -100,3 +112,47 @@ jobs:
         if: ${{ !cancelled() }}
         continue-on-error: true
         run: rvwheels image prune --keep 3
+
+  # As a user would: what the site lists, from where the site says that it is.
+  install:
+    name: Install what is published
+    needs: approve
+    if: ${{ !cancelled() && (github.event_name == 'schedule' || needs.approve.result == 'success') && !inputs.pull-request && !inputs.branch }}
+    runs-on: ${{ vars.NIGHTLY_RUNNER || 'ubuntu-24.04' }}
+    timeout-minutes: 1380
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: $/.github/actions/setup
+        with:
+          pending-ledger: true
+      - name: Compare the live index with the ledger, and fetch the newest wheels
+        id: fetch
+        env:
+          SITE_URL: ${{ vars.SITE_URL || format('https://{0}.github.io/{1}', github.repository_owner, github.event.repository.name) }}
+        run: |
+          read -ra packages <<< "${PACKAGES//,/ }"
+          rvwheels ledger check --download "$RUNNER_TEMP/live" -- "${SITE_URL%/}/simple" "${packages[@]}"
+      # One at a time, so that a wheel which cannot be tested here stops no other.
+      - name: Install and test them
+        id: install
+        if: ${{ !cancelled() && steps.fetch.outcome != 'skipped' }}
+        run: |
+          shopt -s nullglob
+          failed=0
+          for wheel in "$RUNNER_TEMP"/live/*.whl; do
+            rvwheels test --yes ${IMAGE:+"--image=$IMAGE"} "$wheel" || failed=1
+          done
+          exit $failed
+      - name: Upload the logs
+        if: failure()
+        uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
+        with:
+          name: checks-nightly-${{ github.run_attempt }}
+          path: .rvwheels/checks/
+          include-hidden-files: true
+          if-no-files-found: ignore

@@ -2,7 +2,7 @@ name: Tests
 
 on:
   push:
-    branches: [main]
+    branches-ignore: [rvwheels/**]
   pull_request:
   workflow_dispatch:
 
@@ -15,6 +15,7 @@ concurrency:
 jobs:
   tests:
     name: Lint and test
+    if: github.event_name != 'push' || github.ref == format('refs/heads/{0}', github.event.repository.default_branch)
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     permissions:

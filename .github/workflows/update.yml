@@ -4,11 +4,14 @@ on:
   schedule:
     - cron: "23 4 * * *"
   workflow_dispatch:
+  workflow_call:
+    secrets:
+      APP_PRIVATE_KEY: {description: The key of the App that opens pull requests.}
 
 permissions: {}
 
 concurrency:
-  group: update
+  group: rvwheels-update
 
 jobs:
   find:
@@ -22,10 +25,10 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - uses: ./.github/actions/setup
+      - uses: $/.github/actions/setup
       - name: Ask upstream
         id: outdated
-        run: rvwheels outdated
+        run: rvwheels outdated --deprecate
 
   propose:
     name: Update ${{ matrix.name }}
@@ -47,12 +50,12 @@ jobs:
         with:
           fetch-depth: 0
           persist-credentials: false
-      - uses: ./.github/actions/setup
-      - name: Pin the new versions
+      - uses: $/.github/actions/setup
+      - name: Pin the new versions, or deprecate the recipe
         id: write
         env:
           NAME: ${{ matrix.name }}
-        run: rvwheels outdated --write -- "$NAME"
+        run: rvwheels outdated --deprecate --write -- "$NAME"
       # Opening the pull request resets its branch, which would drop a packager's commits.
       - name: Look for work on the branch
         id: branch

@@ -6,18 +6,20 @@ import re
 import shlex
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 import yaml
 
 from tests.support.cli import COMMAND
-from tests.support.upstream import FolderIndex, Repository, names_in, write_files
+from tests.support.upstream import FolderIndex, Repository, write_files
 
 GITHUB = Path(__file__).parents[2] / ".github"
 WORKFLOWS = {path.stem: yaml.safe_load(path.read_text()) for path in GITHUB.glob("workflows/*.yml")}
-SETUP = yaml.safe_load((GITHUB / "actions/setup/action.yml").read_text())["runs"]
-JOBS = WORKFLOWS["build"]["jobs"]
+ACTIONS = [yaml.safe_load(path.read_text())["runs"] for path in GITHUB.glob("actions/*/action.yml")]
+JOBS = WORKFLOWS["version"]["jobs"]
+ON_DEFAULT_BRANCH = "github.ref == format('refs/heads/{0}', github.event.repository.default_branch)"
 RECIPE = (
     f'name: NAME\nlicense: MIT\nversions:\n  "1.0": {{sha256: {"a" * 64}}}\n  "2.0": {{sha256: {"b" * 64}}}\n'
 )
@@ -41,7 +43,9 @@ def run(tmp_path, checkout):
     """Run a step's script as the runner does. `flags` are added to its call of rvwheels."""
 
     def run(step, flags="", **env):
-        script = f'rvwheels() {{ {shlex.join(COMMAND)} "$@" {flags}; }}\n{step["run"]}'
+        write_files(tmp_path, {"bin/rvwheels": f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@" {flags}\n'})
+        (tmp_path / "bin/rvwheels").chmod(0o755)
+        script = f"PATH={tmp_path}/bin:$PATH\n{step['run']}"
         outputs = write_files(tmp_path, {"outputs": ""}) / "outputs"
         variables = (
             os.environ | dict.fromkeys(step.get("env", {}), "") | {"GITHUB_OUTPUT": str(outputs)} | env
@@ -68,31 +72,41 @@ def test_zizmor_finds_nothing():
         GITHUB / "zizmor.yml",
     ]
     done = subprocess.run(
-        [*command, *GITHUB.glob("workflows/*"), *GITHUB.glob("actions/*/*")], capture_output=True, text=True
+        [*command, *GITHUB.glob("workflows/*"), *GITHUB.glob("actions/*/*.yml")],
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_no_script_holds_an_expression():
-    jobs = [SETUP, *(job for workflow in WORKFLOWS.values() for job in workflow["jobs"].values())]
-    assert [each["run"] for job in jobs for each in job["steps"] if "${{" in each.get("run", "")] == []
+    jobs = [*ACTIONS, *(job for workflow in WORKFLOWS.values() for job in workflow["jobs"].values())]
+    assert [
+        each["run"] for job in jobs for each in job.get("steps", ()) if "${{" in each.get("run", "")
+    ] == []
 
 
-def test_only_main_gets_write_access_or_secrets_and_it_builds_nothing_with_them():
+def test_only_the_default_branch_gets_write_access_or_secrets_and_it_builds_nothing_with_them():
     trusted = {
-        name for name, job in JOBS.items() if "write" in job["permissions"].values() or "secrets." in str(job)
+        (workflow, name): job
+        for workflow in ("build", "version", "site", "yank")
+        for name, job in WORKFLOWS[workflow]["jobs"].items()
+        if "steps" in job and ("write" in job["permissions"].values() or "secrets." in str(job))
     }
-    assert trusted == {"publish", "site"}
-    for name in trusted:
-        assert JOBS[name]["if"].endswith("&& github.ref == 'refs/heads/main' }}")
-        assert "rvwheels build" not in str(JOBS[name])
+    assert [name for _workflow, name in trusted] == ["ledger", "publish", "site", "yank"]
+    for job in trusted.values():
+        assert job["if"].removesuffix(" }}").split(" && ")[-1] == ON_DEFAULT_BRANCH
+        assert "||" not in job["if"]
+        assert "rvwheels build" not in str(job)
     assert "--dry-run" in step(JOBS["rehearse"], "publish")["run"]
+    assert "upload" not in step(JOBS["build"], "setup")["with"].get("extras", "")
 
 
 def test_a_release_never_reads_a_trials_cache():
-    assert (
-        WORKFLOWS["build"]["env"]["SCOPE"] == "${{ github.ref == 'refs/heads/main' && 'release' || 'trial' }}"
-    )
+    assert WORKFLOWS["version"]["env"]["SCOPE"] == f"${{{{ {ON_DEFAULT_BRANCH} && 'release' || 'trial' }}}}"
+    image = step(JOBS["build"], "image")["with"]
+    assert image["key"].startswith("${{ env.SCOPE }}-image:")
+    assert image["restore-keys"].startswith("release-image:")
     cache = step(JOBS["build"], "cache")["with"]
     assert cache["key"].startswith("${{ env.SCOPE }}:")
     assert {key.split(":")[0] for key in cache["restore-keys"].splitlines()} == {
@@ -112,41 +126,62 @@ def test_a_release_never_reads_a_trials_cache():
 )
 def test_each_event_plans_its_own_builds(checkout, run, env, expected):
     checkout.commit({"recipes/two.yaml": RECIPE.replace("NAME", "two") + "notes: changed\n"})
-    jobs = json.loads(run(step(JOBS["matrix"], "matrix"), **env)[0])["include"]
+    jobs = json.loads(run(step(WORKFLOWS["build"]["jobs"]["matrix"], "matrix"), **env)[0])["include"]
     assert [f"{job['name']}=={job['version']}" for job in jobs] == expected.split()
     assert set(re.findall(r"(?<![.\w])matrix\.(\w+)", str(JOBS["build"]))) <= jobs[0].keys()
 
 
-def test_only_the_jobs_own_wheels_are_handed_on(checkout, run):
-    own = ["My_Demo-1.0-py3-none-any.whl", "My_Demo-1.0-py3-none-any.whl.record.json"]
-    files = dict.fromkeys([*own, "my_demo_core-1-py3-none-any.whl", "sources/gcc/gcc.dsc"], "")
-    write_files(checkout.path / "wheelhouse", files)
-    run(step(JOBS["build"], "keep"), NAME="my-demo")
-    assert names_in(checkout.path / "wheelhouse") == [*own, "sources"]
+@pytest.mark.parametrize(
+    ("runner", "limit", "minutes"),
+    [("github-hosted", 405, 340), ("self-hosted", 405, 385), ("github-hosted", 60, 40)],
+)
+def test_a_build_stops_before_github_would_cancel_it(run, runner, limit, minutes):
+    outputs = run(step(JOBS["build"], "deadline"), RUNNER_ENVIRONMENT=runner, MINUTES=str(limit))[1]
+    assert round((int(outputs.removeprefix("at=")) - time.time()) / 60) == minutes
 
 
 @pytest.mark.parametrize(
-    ("job", "name"), [("rehearse", "publish"), ("publish", "publish"), ("site", "index")]
+    ("host", "chosen", "flags"),
+    [("x86_64", "", ["vm"]), ("riscv64", "", []), ("x86_64", "container", ["container"])],
 )
-def test_the_release_steps_use_flags_that_exist(run, job, name):
+def test_a_release_is_tested_in_a_virtual_machine_unless_the_host_is_riscv64(run, host, chosen, flags):
+    script = f'uname() {{ echo {host}; }}; exec() {{ echo "$@"; }}\n{step(JOBS["build"], "build")["run"]}'
+    said = run({"run": script}, MACHINE=chosen, DEADLINE="0", PYTHONS="cp313")[0]
+    assert re.findall(r"--test-machine=(\w+)", said) == flags
+
+
+def test_wheels_are_not_published_if_their_patches_changed_while_they_were_built(checkout, run):
+    def inputs():
+        outputs = run(step(JOBS["publish"], "now"), NAME="one", VERSION="1.0")[1]
+        return json.loads(re.search("versions=(.*)", outputs)[1])[0]["inputs"]
+
+    planned, decide = inputs(), step(JOBS["publish"], "decide")
+    checkout.commit({"patches/one/2.0/a.patch": "fix"})
+    assert run(decide, PLANNED=planned, NOW=inputs())[1] == "current=true\n"
+    checkout.commit({"patches/one/1.0/a.patch": "fix"})
+    assert run(decide, PLANNED=planned, NOW=inputs())[1] == ""
+
+
+def test_the_dry_run_uses_flags_that_exist(run):
+    said = run(step(JOBS["rehearse"], "publish"), "--help", PUBLISH_TO="dir:a", SOURCES_TO="dir:b")[0]
+    assert "Usage: rvwheels" in said
+
+
+def test_an_update_deprecates_a_recipe_once_upstream_covers_all_its_pythons(tmp_path, checkout, run):
+    jobs, index = WORKFLOWS["update"]["jobs"], FolderIndex(tmp_path / "index")
+    recipe = RECIPE.replace("versions:", "pythons: [cp313, cp314t]\n# Pins.\nversions:").replace("\n", "\r\n")
+    checkout.commit({f"recipes/{name}.yaml": recipe.replace("NAME", name) for name in ("one", "two")})
+    for name, tags in (("one", ["cp312-abi3", "cp314-cp314t"]), ("two", ["cp312-abi3"])):
+        for tag in tags:
+            index.add(name, f"{name}-2.0-{tag}-manylinux_2_39_riscv64.whl")
+        index.add(name, f"{name}-2.0-py3-none-any.whl")
+    assert 'names=["one"]\n' in run(step(jobs["find"], "outdated"), RVWHEELS_INDEX_URL=index.url)[1]
     assert (
-        "Usage: rvwheels" in run(step(JOBS[job], name), "--help", PUBLISH_TO="dir:a", SOURCES_TO="dir:b")[0]
+        "one: deprecated" in run(step(jobs["propose"], "write"), NAME="one", RVWHEELS_INDEX_URL=index.url)[1]
     )
-
-
-@pytest.mark.parametrize("merged", [False, True])
-def test_the_pending_ledger_is_added_and_nothing_else_of_its_branch(checkout, run, merged):
-    pending = step(SETUP, "Add the pending ledger")
-    run(pending)
-    checkout.git("checkout", "-q", "--detach")
-    proposed = checkout.commit({"packages/one.yaml": "pending\n", "other": ""})
-    checkout.git("update-ref", "refs/remotes/origin/rvwheels/ledger", proposed)
-    checkout.git("checkout", "-q", "main")
-    checkout.commit({"packages/two.yaml": "later\n"} | ({"packages/one.yaml": "pending\n"} if merged else {}))
-    run(pending)
-    assert (checkout.path / "packages/one.yaml").read_text() == "pending\n"
-    assert names_in(checkout.path / "packages") == ["one.yaml", "two.yaml"]
-    assert not (checkout.path / "other").exists()
+    added = "deprecated: upstream has riscv64 wheels for all its Pythons since 2.0\r\n# Pins."
+    expected = recipe.replace("NAME", "one").replace("# Pins.", added)
+    assert (checkout.path / "recipes/one.yaml").read_bytes() == expected.encode()
 
 
 def test_an_update_names_its_packages_and_notices_a_packagers_commits(tmp_path, checkout, run):

@@ -92,6 +92,14 @@ def farm(session: nox.Session) -> None:
 
 
 @nox.session
+def checkouts(session: nox.Session) -> None:
+    """Build two upstream projects by their own settings for cibuildwheel, and run action.yml's steps."""
+    install(session, "test")
+    set_up_machine(session)
+    session.run("pytest", "-q", "tests/slow/test_checkouts.py", *session.posargs)
+
+
+@nox.session
 def bench(session: nox.Session) -> None:
     """Time builds against cibuildwheel, or run another of benchmarks/: `nox -s bench -- audit`."""
     install(session, "test")

@@ -3,7 +3,6 @@
 import functools
 import math
 import os
-import signal
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from builder.recipe.model import PinnedRecipe
 from builder.recipe.values import seconds_of
 from builder.release.failures import fingerprint, standing_failure
 from builder.release.ledger import read_ledger, unserved
+from builder.release.workers import for_each_package
 from builder.spec import Spec, no_such_package
 from builder.workspace import Settings, Workspace
 
@@ -27,8 +27,6 @@ MAX_JOBS = 256
 LONGEST_JOB_MINUTES = 5 * 24 * 60
 SPARE_MINUTES = 45
 """For what `limits.timeout` does not count: the set-up, the image, and saving the wheels and the cache."""
-_PACKAGES_PER_TASK = 200
-_MAX_WORKERS = 8
 
 
 @dataclass(frozen=True)
@@ -115,7 +113,7 @@ class Matrix:
 
 
 @dataclass(frozen=True)
-class Selection:
+class MatrixRequest:
     specs: Sequence[Spec]
     changes: Changes | None
     only: Spec | None
@@ -136,20 +134,9 @@ def plan_matrix(
         if spec.name not in files:
             raise no_such_package(spec, files, "recipe")
     names = {spec.name for spec in specs} or (files.keys() & changes.names if changes else files.keys())
-    plan = functools.partial(_plan_package, workspace, Selection(specs, changes, only, retry))
+    plan = functools.partial(_plan_package, workspace, MatrixRequest(specs, changes, only, retry))
     ordered = sorted(name for name in names if not only or name == only.name)
-    paths = [files[name] for name in ordered]
-    if len(ordered) > _PACKAGES_PER_TASK:
-        from concurrent.futures import ProcessPoolExecutor
-
-        # Checking every entry of every ledger takes seconds in a large catalogue.
-        # Ctrl-C is left to this process: an idle worker would answer it with a traceback.
-        workers = min(os.cpu_count() or 1, _MAX_WORKERS)
-        leave_interrupts = functools.partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
-        with ProcessPoolExecutor(workers, initializer=leave_interrupts) as pool:
-            parts = list(pool.map(plan, ordered, paths, chunksize=_PACKAGES_PER_TASK))
-    else:
-        parts = list(map(plan, ordered, paths))
+    parts = for_each_package(plan, ordered, [files[name] for name in ordered])
     problems = tuple(problem for part in parts for problem in part.problems)
     if problems and not keep_going:
         raise InputError("\n".join(e.message for e in problems[:MAX_PROBLEMS_SHOWN]), problems[0].hint)
@@ -182,10 +169,10 @@ def versions_of(workspace: Workspace, jobs: Sequence[MatrixJob]) -> list[dict[st
     ]
 
 
-def _plan_package(workspace: Workspace, selection: Selection, name: str, file: Path) -> Matrix:
+def _plan_package(workspace: Workspace, request: MatrixRequest, name: str, file: Path) -> Matrix:
     """An error is returned, not raised, so that one run names every broken file."""
-    own = [spec for spec in selection.specs if spec.name == name]
-    changes, only = selection.changes, selection.only
+    own = [spec for spec in request.specs if spec.name == name]
+    changes, only = request.changes, request.only
     jobs: list[MatrixJob] = []
     deprecated, failed = set(), []
     try:
@@ -196,7 +183,7 @@ def _plan_package(workspace: Workspace, selection: Selection, name: str, file: P
                 continue
             if pinned.deprecated and not own:
                 deprecated.add(name)
-            elif not (own or selection.retry) and (note := standing_failure(workspace, pinned, pythons)):
+            elif not (own or request.retry) and (note := standing_failure(workspace, pinned, pythons)):
                 failed.append(f"{name} {pinned.version}: {note.problem}")
             else:
                 jobs += _jobs(workspace, pinned, pythons)

@@ -6,9 +6,12 @@ import pytest
 
 from builder.errors import NotReadyError
 from builder.release.ledger import read_ledger
+from builder.release.matrix import plan_matrix
 from builder.release.pending import PendingLedger
+from builder.release.yanking import set_yanked
 from builder.workspace import open_workspace
 from tests.support.cli import rvwheels
+from tests.support.github import REPOSITORY
 from tests.support.hosted_repository import LEDGER_BRANCH, HostedRepository, git
 from tests.support.releases import Shop
 
@@ -33,6 +36,10 @@ def propose(shop, version, meanwhile=lambda: None):
     with PendingLedger(shop.workspace, print).proposing():
         meanwhile()
         shop.publish()
+
+
+def yank(shop, version, reason):
+    set_yanked(shop.workspace, "demo", shop.release(version=version).files, reason)
 
 
 def recorded(hosted):
@@ -60,7 +67,7 @@ def test_yanks_beside_and_inside_the_pull_request_all_count(hosted, checkout):
     propose(checkout("first"), "1")
     hosted.merge_ledger()
     propose(checkout("second"), "2")
-    rvwheels("yank", "demo==1", "--reason", "by hand", cwd=hosted.desk / "farm")
+    yank(Shop(hosted.desk / "farm"), "1", "by hand")
     hosted.push()
     rvwheels("ledger", "refresh", cwd=checkout("refresh").root)
     assert git(hosted.bare, "rev-parse", f"{LEDGER_BRANCH}^") == hosted.tip()
@@ -69,9 +76,26 @@ def test_yanks_beside_and_inside_the_pull_request_all_count(hosted, checkout):
     assert recorded(hosted) == {"1": "by hand", "2": "pending"}
 
     # Taking back the only change leaves nothing to merge.
-    rvwheels("yank", "demo==2", "--undo", "--propose", cwd=checkout("undo").root)
-    rvwheels("yank", "demo==2", "--reason", "pending", "--propose", cwd=checkout("again").root)
-    assert (hosted.pulls, hosted.tip(LEDGER_BRANCH)) == ([], "")
+    for reason, waiting in ((None, 1), ("pending", 0)):
+        shop = checkout(f"to-{reason}")
+        with PendingLedger(shop.workspace, print).proposing():
+            yank(shop, "2", reason)
+        assert len(hosted.pulls) == bool(hosted.tip(LEDGER_BRANCH)) == waiting
+
+
+def test_a_refused_version_is_named_and_noted_while_the_others_are_proposed(hosted, checkout):
+    Shop(hosted.desk / "farm").recipe(versions=["1", "2"])
+    hosted.push()
+    shop = checkout("run")
+    shop.wheel(version="1")
+    shop.wheel(version="2", copyleft_sources=[{"package": "libgpl"}])
+    flags = ["--to", f"github:{REPOSITORY}", "--keep-going", "--propose", "--failures-from", "logs", "--json"]
+    answer = rvwheels("publish", "demo", *flags, cwd=shop.root, expect=1).json
+    assert [(each["name"], each["version"]) for each in answer["refused"]] == [("demo", "2")]
+    hosted.merge_ledger()
+    matrix = plan_matrix(open_workspace(hosted.desk / "farm"))
+    assert (list(recorded(hosted)), matrix.jobs) == (["1"], ())
+    assert "demo 2: the source of libgpl is owed" in matrix.failed[0]
 
 
 def test_an_old_checkout_learns_what_was_merged_and_what_is_pending_and_nothing_else(hosted, checkout):

@@ -4,7 +4,9 @@ import gzip
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from builder.diagnosis.log import BLOCK, Line, LogReader, blocks_of, shown
 from builder.diagnosis.signatures import RANKS, Match, Signature, known_failures
@@ -27,6 +29,8 @@ class Explanation:
     """The machine or a service was at fault, not the package."""
     line: str = ""
     """The first real error alone; the last thing that a tool said if there is no such line."""
+    is_safe: bool = False
+    """The fix's recipe lines lose no feature and no check, so porting applies them unasked."""
 
     def lines(self) -> list[str]:
         head = [f"step: {self.step}"] if self.step else []
@@ -54,6 +58,27 @@ def explain_log(log: Path) -> Explanation:
 def explain_lines(lines: Iterable[str]) -> Explanation:
     """The lines may keep their line ends or not."""
     return _explain(_batches(lines))
+
+
+class Missing(NamedTuple):
+    kind: str
+    """A column of packages.toml, `perl-modules` or `python-modules`."""
+    name: str
+    is_sure: bool
+    """False if builds often go on after such a line."""
+
+
+def missing_in(log: Path) -> list[Missing]:
+    """Everything that the log says is missing, and not only the first, in its order."""
+    known, found = known_failures(), dict[Missing, None]()
+    reader, wanted = LogReader(known.triggers), [each for each in known.signatures if each.provider]
+    with log.open("rb") as file:
+        for block in blocks_of(iter(lambda: file.read(BLOCK), b"")):
+            lines = (line.text for line in reader.advance(block) if not known.noise.match(line.text))
+            for text, signature in product(dict.fromkeys(lines), wanted):
+                for hit in filter(None, (pattern.search(text) for pattern in signature.patterns)):
+                    found[Missing(signature.provider or "", hit["name"], signature.rank == "cause")] = None
+    return list(found)
 
 
 def _batches(lines: Iterable[str]) -> Iterator[bytes]:
@@ -160,15 +185,18 @@ def _explain(chunks: Iterable[bytes]) -> Explanation:
         )
     signature, excerpt, line = best.match.signature, best.excerpt, best.line
     summary, fix = known_failures().describe(best.match)
+    is_safe = signature.safe
     if signature.looks_back:
         earlier = scan.survived | {s: e for s, e in scan.found.items() if s.rank in ("cause", "error")}
         if reason := _most_telling(earlier):
             excerpt, line = reason.excerpt, reason.line
             if reason.match.signature.id != UNKNOWN:
                 why, fix = known_failures().describe(reason.match)
-                summary = f"{summary}: {why}"
+                summary, is_safe = f"{summary}: {why}", reason.match.signature.safe
     line = _last_said(excerpt) if line.startswith(_OWN_LINES) else line
-    return Explanation(signature.id, summary, scan.step, tuple(excerpt), fix, signature.infrastructure, line)
+    return Explanation(
+        signature.id, summary, scan.step, tuple(excerpt), fix, signature.infrastructure, line, is_safe
+    )
 
 
 def _last_said(lines: list[str]) -> str:

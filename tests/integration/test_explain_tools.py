@@ -40,6 +40,23 @@ def explained_run(folder, script, step="build"):
         ("x86-assumed", "#include <immintrin.h>", f"{CC} a.c", "immintrin.h"),
         ("missing-header", "#include <openssl/ssl.h>", f"{CC} -nostdinc -I. a.c", "libssl-dev"),
         ("missing-library", MAIN, f"{CC} a.c -lyaml", "libyaml-dev"),
+        (
+            "warning-as-error",
+            "void f(void) { int x; }",
+            f"{CC} -Wall -Werror -c a.c",
+            "-Wno-error=unused-variable",
+        ),
+        ("no-riscv64-branch", "#error Please port this to your architecture", f"{CC} -c a.c", "patch"),
+        ("vector-intrinsics", "vint8m1_t x;", f"{CC} -c a.c", "vint8m1_t"),
+        ("old-assembler", '.attribute arch, "rv64gc_zfuture"\n', f"{CC} -x assembler -c a.c", "zfuture"),
+        ("c23-keyword", "typedef unsigned bool;", f"{CC} -include stdbool.h -c a.c", "-std=gnu17"),
+        (
+            "not-pic",
+            "int n; int f(void) { return n; }",
+            f"{CC} -fno-pic -c a.c; ar rc liba.a a.o; {CC} -shared -Wl,-u,f liba.a",
+            "-fPIC",
+        ),
+        ("missing-perl-module", "", "perl -MNo::Such -e 1", "No/Such.pm"),
         ("missing-libatomic", ATOMIC, f"{CC} a.c", "-latomic"),
         (
             "missing-libatomic",

@@ -126,6 +126,63 @@ EXAMPLES = [
     ("build", "missing-program", "build.sh: line 3: ninja: command not found"),
     ("test", "import-failed", f"ModuleNotFoundError: No module named 'six'\n{OWN}test exited with code 1"),
     ("build", "missing-build-requirement", "ModuleNotFoundError: No module named 'Cython'"),
+    ("build", "requirement-failed", f"{OWN}the requirement cffi 2.0 was not built: build exited with code 1"),
+    ("requirements", "pin-excludes-riscv64", f'{OWN}x\nrvwheels: hint: add "cmake>=4.1" to build.overrides'),
+    ("build", "no-libpython", "  Could NOT find Python (missing: Python_LIBRARIES Development"),
+    ("build", "no-libpython", "/usr/bin/ld: cannot find -lpython3.13: No such file or directory"),
+    ("build", "missing-library", "  Could NOT find Python (missing: Development.Module NumPy)"),
+    ("build", "no-riscv64-branch", 'a.h:9:2: error: #error "Your CPU is not supported"'),
+    ("build", "no-riscv64-branch", "RuntimeError: Unsupported architecture: riscv64"),
+    ("build", "no-riscv64-branch", "  riscv64 is not supported"),
+    ("build", "no-riscv64-branch", "KeyError: 'riscv64'"),
+    ("build", "needs-gpu", "OSError: CUDA_HOME environment variable is not set."),
+    ("build", "setuptools-too-new", "ModuleNotFoundError: No module named 'pkg_resources'"),
+    ("build", "setuptools-too-new", "ModuleNotFoundError: No module named 'distutils.msvccompiler'"),
+    (
+        "build",
+        "python-too-new-for-pyo3",
+        "error: the configured Python interpreter version (3.15) is newer than PyO3's maximum "
+        "supported version (3.14)",
+    ),
+    ("build", "rust-too-old", "error: rustc 1.85.0 is not supported\n  jiter@0.12.0 requires rustc 1.88"),
+    ("build", "compiler-crashed", "a.cpp:7:1: internal compiler error: Segmentation fault"),
+    ("build", "old-assembler", "a.s:1: Error: rv64gc_zvbb: unknown prefixed ISA extension `zvbb'"),
+    ("build", "vector-intrinsics", "a.c:3:5: error: unknown type name 'vfloat32m1_t'"),
+    (
+        "build",
+        "vector-intrinsics",
+        "a.c:3:5: error: implicit declaration of function 'vsetvl_e32m1' [-Wimplicit-function-declaration]",
+    ),
+    (
+        "build",
+        "removed-python-api",
+        "a.c:3:5: error: implicit declaration of function 'PyUnicode_GET_SIZE'; did you mean "
+        "'PyDict_GET_SIZE'? [-Wimplicit-function-declaration]",
+    ),
+    ("build", "removed-python-api", "a.c:9:2: error: too few arguments to function '_PyLong_AsByteArray'"),
+    ("test", "removed-python-api", "ImportError: /x/_m.so: undefined symbol: PyCFunction_Call"),
+    ("build", "library-too-old", 'a.h:5:2: error: #error "demo requires libfoo v2.16 or later"'),
+    (
+        "build",
+        "unsigned-char",
+        "a.cc:1:1: error: narrowing conversion of '-2' from 'int' to 'char' [-Wnarrowing]",
+    ),
+    ("build", "c23-keyword", "a.h:2:13: error: 'bool' cannot be defined via 'typedef'"),
+    ("build", "c23-keyword", "a.h:2:16: error: cannot use keyword 'false' as enumeration constant"),
+    (
+        "build",
+        "not-pic",
+        "ld: libx.a(x.o): relocation R_RISCV_HI20 against `n' can not be used; recompile with -fPIC",
+    ),
+    ("build", "warning-as-error", "a.c:2:7: error: unused variable 'x' [-Werror=unused-variable]"),
+    ("build", "missing-perl-module", "Can't locate FindBin.pm in @INC (you may need to install it)"),
+    ("build", "missing-library", "No package 'cairo' found"),
+    ("build", "missing-program", "Error: pg_config executable not found."),
+    (
+        "test",
+        "gil-enabled",
+        "E   RuntimeWarning: The global interpreter lock (GIL) has been enabled to load module 'x._y', which",
+    ),
     ("test", "test-failed", f"FAILED test_a.py::test_b - assert 1 == 2\n{OWN}test exited with code 1"),
 ]
 
@@ -156,7 +213,7 @@ def test_known_failure_gets_its_cause_and_a_valid_recipe_fix(step, cause, text):
     explanation = example(step, text)
     assert (explanation.cause, explanation.step) == (cause, step)
     assert explanation.infrastructure == (
-        cause in ("no-emulation", "disk-full", "no-engine", "service-unavailable")
+        cause in ("no-emulation", "disk-full", "no-engine", "service-unavailable", "compiler-crashed")
     )
     Fields.model_validate(yaml.safe_load(explanation.fix.partition("\n")[2]) or {})
 

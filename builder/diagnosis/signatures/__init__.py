@@ -33,6 +33,7 @@ class Signature:
     looks_back: bool = False
     provider: str | None = None
     triggers: Sequence[str] = ()
+    safe: bool = False
 
 
 class Match(NamedTuple):
@@ -77,14 +78,18 @@ class KnownFailures:
         """The summary and the fix, with what the line named filled in."""
         signature, values = match.signature, dict(match.groups)
         fix = signature.fix or self.unknown_fix
-        if signature.provider:
-            for package in self.packages:
-                if any(fnmatchcase(values["name"], glob) for glob in package.get(signature.provider, ())):
-                    lists = (f"{tool}: [{package[tool]}]" for tool in ("dnf", "apt") if tool in package)
-                    values["packages"] = ", ".join(lists)
-                    fix = package.get("fix", self.package_fix)
-                    break
+        if signature.provider and (package := self.package_with(signature.provider, values["name"])):
+            lists = (f"{tool}: [{package[tool]}]" for tool in ("dnf", "apt") if tool in package)
+            values["packages"] = ", ".join(lists)
+            fix = package.get("fix", self.package_fix)
         return _filled(signature.summary, values), _filled(fix, values).strip()
+
+    def package_with(self, column: str, name: str) -> Mapping[str, Any]:
+        """The entry of packages.toml for a header, a library or a program; empty if there is none."""
+        for package in self.packages:
+            if any(fnmatchcase(name, glob) for glob in package.get(column, ())):
+                return package
+        return {}
 
 
 class _Page:

@@ -1,0 +1,68 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from builder.cli.terminal import JsonFlag, workspace_of
+from builder.errors import FailedError, InputError
+
+if TYPE_CHECKING:
+    from builder.record import Finding
+    from builder.wheel.comparison import Outline
+
+_LOSES_A_FEATURE = ("module", "program", "data", "library")
+
+
+def command(
+    context: typer.Context,
+    wheels: Annotated[list[Path], typer.Argument(metavar="WHEEL", help="Wheels, built anywhere.")],
+    to: Annotated[
+        Path | None, typer.Option(metavar="WHEEL", help="Default: upstream's x86_64 wheel of that version.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find what a wheel lacks that upstream's own Linux wheel has."""
+    from builder.cli.findings import report_findings
+    from builder.record import Finding
+    from builder.sources.index.settings import configured_indexes
+    from builder.sources.index.upstream_wheel import fetch_upstream_wheel
+    from builder.wheel.comparison import compare
+
+    workspace = workspace_of(context)
+    given = _outline(to) if to else None
+
+    def upstream(ours: "Outline") -> "Outline":
+        name, indexes = ours.name, configured_indexes(workspace.settings.extra_indexes)
+        python = name.abi if name.abi.startswith("cp") else name.python
+        if found := fetch_upstream_wheel(workspace.cache, indexes, name.distribution, name.version, python):
+            return _outline(found)
+        raise InputError(
+            f"{name.filename}: upstream has no manylinux wheel of {name.distribution} {name.version}",
+            "name a wheel with --to",
+        )
+
+    def examine(wheel: Path) -> "tuple[Finding, ...]":
+        ours = _outline(wheel)
+        return tuple(
+            Finding(
+                rule=f"upstream-{each.kind}",
+                severity="error" if each.kind in _LOSES_A_FEATURE else "warning",
+                wheel=wheel.name,
+                file=None,
+                message=each.message,
+            )
+            for each in compare(ours, given or upstream(ours))
+        )
+
+    report_findings(wheels, examine, as_json)
+
+
+def _outline(wheel: Path) -> "Outline":
+    from builder.wheel.comparison import outline_of
+
+    try:
+        return outline_of(wheel)
+    except OSError as error:
+        raise InputError(f"{wheel}: {error.strerror}") from error
+    except FailedError as error:  # the fault of a build, but here of the input
+        raise InputError(error.message) from error

@@ -1,0 +1,102 @@
+"""`rvwheels compare`, on wheels with really compiled code."""
+
+import pytest
+
+from builder.sources.index.settings import configured_indexes
+from builder.sources.index.upstream_wheel import upstream_wheel
+from builder.wheel.comparison import compare, outline_of
+from tests.support.audit_wheels import FUNCTION, MAIN, compiled, packed
+from tests.support.cli import rvwheels
+from tests.support.upstream import FolderIndex
+
+X86 = "cp313-cp313-manylinux_2_28_x86_64"
+METADATA = "demo-1.0.dist-info/METADATA"
+HEAD = "Metadata-Version: 2.4\nName: demo\nVersion: 1.0\n"
+
+
+@pytest.fixture(scope="module")
+def code(tmp_path_factory):
+    """Only names and links are compared, so riscv64 code can stand in upstream's wheel too."""
+    folder = tmp_path_factory.mktemp("code")
+
+    def library(name, *needs):
+        flags = [f"-Wl,-soname,{name},--no-as-needed", *needs]
+        return compiled(folder / name, FUNCTION, *flags)
+
+    tiff = library("libtiff-0a1b2c3d.so.6.1", library("libjbig-11223344.so.0"))
+    return {
+        "plain": library("plain.so"),
+        "tiff": tiff,
+        "with tiff": library("a.so", tiff),
+        "with png16": library("b.so", library("libpng16-0a1b2c3d.so.16")),
+        "with png": library("c.so", library("libpng-99887766.so.18")),
+        "program": compiled(folder / "tool", MAIN),
+    }
+
+
+def differences(folder, ours, theirs, tag=X86):
+    found = compare(outline_of(packed(folder, ours)), outline_of(packed(folder, theirs, tag=tag)))
+    return {each.kind: each.names or each.message for each in found}
+
+
+def test_architecture_x86_modules_and_spelling_are_no_difference(tmp_path, code):
+    ours = {"demo/_m.cpython-313-riscv64-linux-gnu.so": code["with png"], "demo/riscv64/data": "", "more": ""}
+    theirs = {"demo/_m.cpython-312-x86_64-linux-gnu.so": code["with png16"], "demo/x86_64/data": ""}
+    theirs |= {"demo/_raw_aesni.abi3.so": code["plain"], "demo/_avx2.so": code["plain"], "demo/_m.c": ""}
+    theirs |= {"demo.libs/libpng16-0a1b2c3d.so.16": code["plain"]}
+    ours[METADATA] = HEAD + "Requires-Dist: Zope.Interface (>=5) ; extra == 'a'\n"
+    theirs[METADATA] = HEAD + 'Requires-Dist: zope-interface>=5; extra == "a"\n'
+    assert differences(tmp_path, ours, theirs) == {}
+
+
+def test_everything_that_is_lacking_is_named(tmp_path, code):
+    ours = {"demo/_m.so": code["plain"], "demo/large": "0" * (3 << 20)}
+    theirs = {
+        "demo/_m.abi3.so": code["with tiff"],
+        "demo/_messages.abi3.so": code["plain"],
+        "demo/bin/tool": code["program"],
+        "demo/fonts/a.ttf": "",
+        "demo.libs/libtiff-0a1b2c3d.so.6.1": code["tiff"],
+        "demo.libs/libjbig-11223344.so.0": code["plain"],
+        "demo-1.0.dist-info/licenses/NOTICE": "",
+        "demo-1.0.dist-info/entry_points.txt": "[console_scripts]\nrun = demo:main\n",
+        METADATA: HEAD + "Requires-Dist: six\n",
+    }
+    found = differences(tmp_path, ours, theirs, "cp311-abi3-manylinux_2_28_x86_64")
+    assert "3.2 MB" in found.pop("size")
+    assert found == {
+        "module": ("demo/_messages.so",),
+        "program": ("demo/bin/tool", "scripts/run"),
+        "data": ("demo/fonts/a.ttf",),
+        "library": ("tiff",),
+        "license": ("NOTICE",),
+        "requirement": ("six",),
+        "tag": "is tagged cp313-cp313, and upstream's cp311-abi3",
+    }
+
+
+def test_command_finds_upstreams_wheel_and_exits_as_audit_does(tmp_path, code):
+    index, files = FolderIndex(tmp_path / "index"), {"demo/_m.so": code["plain"]}
+    ours, env = packed(tmp_path, files), {"PIP_INDEX_URL": index.url}
+    assert "--to" in rvwheels("compare", ours, env=env, expect=2).err
+    theirs = packed(tmp_path, files | {"demo/_more.so": code["plain"]}, tag=X86)
+    index.add("demo", theirs.name, theirs.read_bytes())
+    (finding,) = rvwheels("compare", ours, "--json", env=env, expect=1).json["findings"]
+    assert (finding["rule"], finding["severity"], finding["wheel"]) == ("upstream-module", "error", ours.name)
+    (tmp_path / "cut.whl").write_bytes(ours.read_bytes()[:99])
+    outcome = rvwheels("compare", tmp_path / "cut.whl", theirs, "--to", ours, expect=2)
+    assert "cut.whl" in outcome.err
+    assert f"{theirs.name}: ok" in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("python", "chosen"), [("cp310", "cp310-cp310"), ("cp313", "cp311-abi3"), ("cp315t", "cp314-cp314t")]
+)
+def test_upstreams_wheel_is_the_one_that_the_python_would_get(tmp_path, monkeypatch, python, chosen):
+    index = FolderIndex(tmp_path)
+    for tags in ("cp310-cp310", "cp38-abi3", "cp311-abi3", "cp314-cp314t", "pp311-pypy311_pp73"):
+        for platform in ("manylinux2014_aarch64", "musllinux_1_2_x86_64", "manylinux2014_x86_64"):
+            index.add("demo", f"demo-1.0-{tags}-{platform}.whl")
+    monkeypatch.setenv("PIP_INDEX_URL", index.url)
+    found = upstream_wheel(configured_indexes(), "demo", "1.0", python)
+    assert found.filename == f"demo-1.0-{chosen}-manylinux2014_x86_64.whl"

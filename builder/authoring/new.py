@@ -12,10 +12,11 @@ from builder.authoring.recipe_text import create_file, recipe_text
 from builder.authoring.upstream import riscv64_since
 from builder.errors import InputError
 from builder.recipe.loading import label_of, recipe_files
+from builder.recipe.model import PinnedRecipe
 from builder.sources.archive import Archive
 from builder.sources.download import download
 from builder.sources.index.listing import Indexes, IndexFile
-from builder.sources.index.sdist import needs_no_build, pin_of, select_sdists
+from builder.sources.index.sdist import fetch_sdist, needs_no_build, pin_of, select_sdists
 from builder.sources.index.settings import configured_indexes
 from builder.spec import Spec
 from builder.wheel.licenses.terms import as_spdx
@@ -37,14 +38,13 @@ def write_starter(spec: Spec, workspace: Workspace) -> Starter:
             f"{label_of(existing)} exists already", "`rvwheels outdated --write` adds new versions"
         )
     indexes = configured_indexes(workspace.settings.extra_indexes)
-    if pure := _pure_versions(spec, indexes):
+    if pure := pure_versions(spec, indexes):
         note = f"no build is needed: upstream's wheels of {spec.name} {pure[-1]} run on every platform"
         return Starter(spec.name, pure, None, (note,))
     sdists = select_sdists(spec, indexes)
     newest = sdists[-1]
     metadata = _metadata(Archive(download(workspace.cache, newest.url, pin_of(newest)), newest.filename))
-    stated = str(metadata.get("Name", ""))
-    name = stated if stated.isascii() and canonicalize_name(stated) == spec.name else spec.name
+    name = _name_in(metadata, spec.name)
     license, kind = license_in(metadata), _kind(newest, indexes.files(spec.name))
     versions = {str(sdist.version): {"sha256": pin_of(sdist)} for sdist in sdists}
     path = workspace.recipes / f"{spec.name}.yaml"
@@ -54,6 +54,25 @@ def write_starter(spec: Spec, workspace: Workspace) -> Starter:
     if since := riscv64_since(configured_indexes().files(spec.name)):
         notes.append(f"upstream ships riscv64 wheels since {since}; you may not need this recipe")
     return Starter(name, tuple(versions), path, tuple(notes))
+
+
+def stated_name_and_license(recipe: PinnedRecipe, workspace: Workspace) -> PinnedRecipe:
+    """The recipe with what its sdist says of these two."""
+    if recipe.source.git or recipe.source.url or not recipe.sha256:
+        return recipe
+    indexes = configured_indexes(workspace.settings.extra_indexes)
+    sdist = fetch_sdist(workspace.cache, recipe.name, recipe.version, recipe.sha256, indexes)
+    metadata = _metadata(Archive(sdist, sdist.name))
+    stated = {
+        "name": _name_in(metadata, recipe.canonical_name),
+        "license": recipe.license or license_in(metadata),
+    }
+    return recipe.model_copy(update=stated)
+
+
+def _name_in(metadata: Message, canonical: str) -> str:
+    stated = str(metadata.get("Name", ""))
+    return stated if stated.isascii() and canonicalize_name(stated) == canonical else canonical
 
 
 def license_in(metadata: Message) -> str | None:
@@ -67,7 +86,7 @@ def license_in(metadata: Message) -> str | None:
     return next(filter(None, map(as_spdx, stated)), None)
 
 
-def _pure_versions(spec: Spec, indexes: Indexes) -> tuple[str, ...]:
+def pure_versions(spec: Spec, indexes: Indexes) -> tuple[str, ...]:
     """The versions asked for, if none needs a build. Such a package may well have no sdist."""
     offered = sorted({file.version for file in indexes.files(spec.name) if not file.yanked})
     matching = [version for version in offered if spec.matches(str(version))]

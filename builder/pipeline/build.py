@@ -41,6 +41,13 @@ def run_build(run: Run, build: PlannedBuild) -> list[JobResult]:
     return [ended[recorder.record.id] for recorder in recorders]
 
 
+def fail_build(run: Run, build: PlannedBuild, step: str, error: Exception) -> list[JobResult]:
+    """For a build that cannot even start. A bug of ours is raised."""
+    if (expected := as_expected(error)) is None:
+        raise error
+    return [Recorder(run, build, job).fail(expected, step) for job in build.jobs]
+
+
 def _answer(run: Run, build: PlannedBuild, recorders: Sequence[Recorder]) -> None:
     """All that needs no engine."""
     if build.recipe.limits.native and not is_native():
@@ -54,7 +61,7 @@ def _answer(run: Run, build: PlannedBuild, recorders: Sequence[Recorder]) -> Non
         results.reuse_results(run, build, recorders, inputs, platform)
     if not (recorders := still_open(recorders)):
         return None
-    if _needs_no_build(run, build, inputs):
+    if is_pure(run, build, sources):
         return _skip(
             recorders, "no build is needed: upstream publishes only none-any wheels, which run on riscv64"
         )
@@ -108,14 +115,15 @@ def _skip(recorders: Sequence[Recorder], reason: str, exit_code: int = 0) -> Non
         recorder.skip(reason, exit_code)
 
 
-def _needs_no_build(run: Run, build: PlannedBuild, inputs: Inputs) -> bool:
+def is_pure(run: Run, build: PlannedBuild, sources: Sources) -> bool:
+    """Whether upstream's own wheel already runs on riscv64."""
     from builder.sources.index.sdist import needs_no_build
     from builder.sources.index.settings import configured_indexes
 
     recipe = build.recipe
-    is_plain = recipe.build.kind == "per-python" and not inputs.patches and not build.needed_by
+    is_plain = recipe.build.kind == "per-python" and not sources.patches and not build.needed_by
     with suppress(NotReadyError):
-        if is_plain and inputs.source and inputs.source.kind == "sdist":
+        if is_plain and sources.origin.kind == "sdist":
             return needs_no_build(
                 recipe.name, recipe.version, configured_indexes(run.workspace.settings.extra_indexes)
             )

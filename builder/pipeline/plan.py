@@ -128,7 +128,7 @@ def plan_builds(workspace: Workspace, specs: Sequence[Spec], options: Options) -
     files = recipe_files(workspace.recipes)
     builds: dict[str, PlannedBuild] = {}
     for spec in specs:
-        for build in _builds_for(workspace, spec, files.get(spec.name), options):
+        for build in builds_for(workspace, spec, files.get(spec.name), options):
             if spec.glob is not None or options.trial or options.build_tag:
                 builds[build.label] = build
             elif unreleased := _unreleased(workspace, build):
@@ -136,7 +136,7 @@ def plan_builds(workspace: Workspace, specs: Sequence[Spec], options: Options) -
     return list(builds.values())
 
 
-def _builds_for(workspace: Workspace, spec: Spec, file: Path | None, options: Options) -> list[PlannedBuild]:
+def builds_for(workspace: Workspace, spec: Spec, file: Path | None, options: Options) -> list[PlannedBuild]:
     if file is not None:
         recipe = load_recipe(file)
         versions = spec.select(recipe.versions)[-1 if options.trial else 0 :]
@@ -147,10 +147,13 @@ def _builds_for(workspace: Workspace, spec: Spec, file: Path | None, options: Op
     if (shipped := shipped_recipe(workspace, spec.name)) and not takes_sdists(shipped):
         versions = spec.select(shipped.versions)[only_newest:]
         return [plan_build(workspace, shipped.at(version), options, "catalogue") for version in versions]
+    from builder.sources.index.repository import recipe_from_repository
     from builder.sources.index.sdist import recipe_from_index
     from builder.sources.index.settings import configured_indexes
 
-    releases = recipe_from_index(spec, configured_indexes(workspace.settings.extra_indexes))
+    indexes = configured_indexes(workspace.settings.extra_indexes)
+    tagged = recipe_from_repository(spec, indexes, workspace.cache)
+    releases = [tagged] if tagged else recipe_from_index(spec, indexes)
     return [plan_release(workspace, bare, options) for bare in releases[only_newest:]]
 
 

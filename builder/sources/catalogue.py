@@ -7,6 +7,7 @@ from packaging.version import Version
 
 from builder.recipe.loading import find_recipe, recipe_files
 from builder.recipe.model import PinnedRecipe, Recipe
+from builder.sources.git.mirror import is_local
 from builder.sources.patches import Patch, patch_folder, read_patches
 from builder.workspace import Workspace
 
@@ -39,8 +40,8 @@ def carried_over(recipe: Recipe, bare: PinnedRecipe) -> PinnedRecipe | None:
         return nearest
     if nearest.source.git or nearest.source.url or nearest.source.path:
         return None
-    settings = nearest.model_dump(exclude_unset=True, exclude=_OF_ONE_RELEASE)
-    return PinnedRecipe.model_validate(settings | {"version": bare.version, "sha256": bare.sha256})
+    pin = bare.model_dump(exclude_defaults=True, include=_OF_ONE_RELEASE | {"source"})
+    return PinnedRecipe.model_validate(nearest.model_dump(exclude_unset=True, exclude=_OF_ONE_RELEASE) | pin)
 
 
 def patches_for(recipe: PinnedRecipe, workspace: Workspace) -> tuple[tuple[Patch, ...], bool]:
@@ -50,7 +51,8 @@ def patches_for(recipe: PinnedRecipe, workspace: Workspace) -> tuple[tuple[Patch
     """
     name, version = canonicalize_name(recipe.name), recipe.version
     has_own = name in recipe_files(workspace.recipes) or patch_folder(workspace.patches, name, version)
-    shipped = None if has_own or recipe.source.path else shipped_recipe(workspace, name)
+    is_users_code = recipe.source.path or (recipe.source.url and is_local(recipe.source.url))
+    shipped = None if has_own or is_users_code else shipped_recipe(workspace, name)
     if shipped is None:
         return read_patches(workspace.patches, name, version), False
     nearest = nearest_version(shipped, version)

@@ -8,8 +8,9 @@ import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from email.parser import HeaderParser
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -23,6 +24,9 @@ KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 LIST_MAX_AGE = 6 * 3600
 
 _DEBOOTSTRAP_FILES = (Path("/usr/sbin/debootstrap"), Path("/usr/share/debootstrap/functions"))
+_UNKNOWN_NAME = re.compile(
+    r"Unable to locate|no installation candidate|Unable to find|was not found|Can ?not find|No packages"
+)
 _HOST_HOOKS = ("APT::Update::Pre-Invoke", "APT::Update::Post-Invoke", "APT::Update::Post-Invoke-Success")
 
 
@@ -60,6 +64,26 @@ class DebianArchive:
     @property
     def _home(self) -> Path:
         return self.cache / "apt" / f"{self.suite}-{'source' if self.sources else self.architecture}"
+
+    def paragraph(self, package: str) -> dict[str, str]:
+        """The index's fields for a package; with `sources`, for the source package that builds it."""
+        with self._apt() as apt, suppress(InputError):
+            shown = apt.run("showsrc" if self.sources else "show", "--", package, program="apt-cache")
+            return dict(HeaderParser().parsestr(shown).items())
+        return {}
+
+    def contents(self, folder: Path) -> list[Path]:
+        """Download the gzipped lists of every package's files.
+
+        They are not checked against the archive's signature, since caching mirrors serve them out of step
+        with it. They only suggest names: the packages that are then installed are checked.
+        """
+        files = [folder / f"Contents-{each}.gz" for each in (self.architecture, "all")]
+        with self._apt() as apt:
+            for file in files:
+                url = f"{(find_mirror() or '').rstrip('/')}/dists/{self.suite}/main/{file.name}"
+                apt.run("download-file", url, str(file), program="/usr/lib/apt/apt-helper")
+        return files
 
     def with_dependencies(self, packages: Sequence[str], installed: str = "") -> list[Path]:
         """The .deb files needed to install `packages` on a system with this dpkg status text."""
@@ -160,6 +184,7 @@ class _Apt:
             "APT::Architecture": archive.architecture,
             "APT::Architectures::": archive.architecture,
             "APT::Default-Release": "",
+            "APT::Get::Assume-Yes": "true",
             "APT::Install-Recommends": "false",
             "APT::Install-Suggests": "false",
             "APT::Sandbox::User": "root",
@@ -172,9 +197,9 @@ class _Apt:
             "\n".join([*cleared, *(f'{key} "{value}";' for key, value in settings.items())])
         )
 
-    def run(self, *arguments: str) -> str:
+    def run(self, *arguments: str, program: str = "apt-get") -> str:
         done = subprocess.run(
-            ["apt-get", "-c", str(self._config), "-q", "-y", *arguments],
+            [program, "-c", str(self._config), "-q", *arguments],
             cwd=self.downloads,
             env=os.environ | {"LC_ALL": "C"},
             stdin=subprocess.DEVNULL,
@@ -187,9 +212,7 @@ class _Apt:
         problem = redacted(
             "; ".join(re.findall(r"^E: (.*)", done.stderr, re.MULTILINE)) or done.stderr.strip()
         )
-        if re.search(
-            r"Unable to locate|no installation candidate|Unable to find|was not found|Can ?not find", problem
-        ):
+        if _UNKNOWN_NAME.search(problem):
             raise InputError(f"{self._label}: {problem}", "check the package's name and version")
         raise NotReadyError(f"{self._label}: {problem}", "check the network, or set RVWHEELS_DEBIAN_MIRROR")
 

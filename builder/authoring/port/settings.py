@@ -1,0 +1,85 @@
+"""What a project says of its own builds, in `[tool.cibuildwheel]` and in PEP 725's `[external]`."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from packaging.markers import Marker
+
+from builder.authoring.port.changes import Change
+from builder.errors import FailedError
+from builder.pipeline.drivers.cibuildwheel.installs import Installs
+from builder.pipeline.drivers.cibuildwheel.settings import SettingsReader
+from builder.pipeline.environment.project import project_in
+
+_AS_UPSTREAM = "as in the project's [tool.cibuildwheel]"
+# A path or a command is of upstream's machines, and so is a flag for their CPU.
+_NOT_PORTABLE = re.compile(r"[/$`{]|(^|[\s=])-m[a-z]|(?i:x86|amd64|avx|\bsse)")
+_EXTERNAL = re.compile(r"(?:dep|pkg):(generic|virtual/\w+)/([\w.+-]+)")
+_COMPILERS = {"fortran": "gfortran", "go": "go"}
+
+
+@dataclass(frozen=True)
+class OwnSettings:
+    external: tuple[tuple[str, str], ...] = ()
+    """Each one's kind, as packages.toml has it, and its name."""
+    apt: tuple[str, ...] = ()
+    dnf: tuple[str, ...] = ()
+    requirements: tuple[str, ...] = ()
+    """What its scripts install with pip."""
+    config_settings: dict[str, list[str]] = field(default_factory=dict)
+    variables: dict[str, str] = field(default_factory=dict)
+
+    def config_changes(self) -> Iterator[Change]:
+        for key, values in self.config_settings.items():
+            for value in () if any(map(_NOT_PORTABLE.search, values)) else values:
+                location = ("build", "config-settings", key)
+                yield Change(location, value, _AS_UPSTREAM, len(values) > 1, doubted_by=("build",))
+
+    def environment_changes(self) -> Iterator[Change]:
+        """Many a project compiles its modules only when a variable says so, or when it finds Cython."""
+        for name, value in self.variables.items():
+            if not _NOT_PORTABLE.search(value):
+                yield Change(("env", name), value, _AS_UPSTREAM, doubted_by=("build",))
+        for text in self.requirements:
+            yield Change(("build", "requires"), text, _AS_UPSTREAM, True, doubted_by=("requirements",))
+
+
+def read_own_settings(root: Path, subdir: str, python: str) -> OwnSettings:
+    """These are only hints, so a table that cannot be read gives none."""
+    found = OwnSettings()
+    with suppress(FailedError, ValueError):
+        project = project_in(root, subdir)
+        found = replace(found, external=tuple(_external(project.document.get("external"))))
+        settings = SettingsReader(project, {}).settings(python)
+        installs = Installs(project).scan(settings.before_all, settings.before_build)
+        assignments = (item.partition("=") for item in shlex.split(settings.environment))
+        found = replace(
+            found,
+            apt=tuple(installs.packages["apt"]),
+            dnf=tuple(installs.packages["dnf"]),
+            requirements=tuple(installs.requirements),
+            config_settings=settings.config_settings,
+            variables={name: value for name, _, value in assignments if name.isidentifier()},
+        )
+    return found
+
+
+def _external(table: object) -> Iterator[tuple[str, str]]:
+    for key, kind in (("build-requires", "programs"), ("host-requires", "libraries")):
+        entries = table.get(key) if isinstance(table, dict) else None
+        for entry in entries if isinstance(entries, list) else ():
+            if not (found := _EXTERNAL.match(str(entry))) or _is_for_another_system(str(entry)):
+                continue
+            if found[1] != "virtual/compiler":
+                yield kind, found[2].upper() if found[1] == "virtual/interface" else found[2]
+            elif found[2] in _COMPILERS:
+                yield "programs", _COMPILERS[found[2]]
+
+
+def _is_for_another_system(entry: str) -> bool:
+    marker = entry.partition(";")[2]
+    return bool(marker.strip()) and not Marker(marker).evaluate({"platform_machine": "riscv64"})

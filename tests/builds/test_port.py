@@ -1,0 +1,64 @@
+"""Porting tiny projects, each with faults that real ones have."""
+
+import pytest
+
+from tests.support.projects import extension_project, record_of
+from tests.support.upstream import FolderIndex
+
+TARGET = ("--image", "debian", "--python", "cp313", "--json")
+
+
+@pytest.fixture
+def index(yard, monkeypatch):
+    index = FolderIndex(yard.root / "index")
+    monkeypatch.setenv("RVWHEELS_EXTRA_INDEXES", index.url)
+    return index
+
+
+def test_bare_name_is_ported_and_port_writes_what_was_learnt(yard, index):
+    files = extension_project(
+        "rvwported",
+        top="#include <yaml.h>",
+        answer="*yaml_get_version_string()",
+        on_import="int unused;",
+        extension="libraries=['yaml'], extra_compile_args=['-Wall', '-Werror']",
+    )
+    index.add_sdist("rvwported", "1.0", files)
+    outcome = yard.run("build", "rvwported", *TARGET)
+    assert [job["status"] for job in outcome.json["jobs"]] == ["built"]
+    record = record_of(yard.wheels[0])
+    assert record["recipe_origin"] == "port"
+    assert record["inputs"]["recipe"]["system-packages"] == {"apt": ["libyaml-dev"], "dnf": ["libyaml-devel"]}
+    assert not (yard.root / "recipes").exists()
+
+    (package,) = yard.run("port", "rvwported", *TARGET).json["packages"]
+    assert (package["status"], package["attempts"]) == ("ported", 1)
+    text = (yard.root / "recipes/rvwported.yaml").read_text()
+    assert "- libyaml-dev  # the build needs yaml.h\n" in text
+    assert "-Wno-error=unused-variable" in text
+    again = yard.run("build", "rvwported", *TARGET)
+    assert "using the workspace's recipe" in again.err
+    assert again.json["jobs"][0]["status"] == "cached"
+
+
+def test_recipe_that_fails_is_only_edited_when_asked(yard):
+    files = extension_project()
+    yard.add(files | {"setup.py": "import pkg_resources\n" + files["setup.py"]})
+    path = yard.root / "recipes/tiny.yaml"
+    before = path.read_text()
+    (package,) = yard.run("port", "tiny", "--json").json["packages"]
+    assert '+    - "setuptools<82"  # the build imports pkg_resources' in package["edit"]
+    assert path.read_text() == before
+    yard.run("port", "tiny", "--write")
+    assert path.read_text().startswith(before)
+    assert yard.build().json["jobs"][0]["status"] == "cached"
+
+
+def test_download_is_left_to_a_person(yard, index):
+    files = extension_project("rvwstuck")
+    files["setup.py"] = "import socket; socket.getaddrinfo('downloads.invalid', 80)"
+    index.add_sdist("rvwstuck", "1.0", files)
+    (package,) = yard.run("port", "rvwstuck", *TARGET, expect=1).json["packages"]
+    assert (package["status"], package["attempts"], package["recipe"]) == ("stuck", 1, None)
+    assert "[needs-network]" in package["reason"]
+    assert "needs a person" in package["reason"]

@@ -1,0 +1,149 @@
+"""What porting reads from a source tree, and how it writes what it learns."""
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from builder.authoring.port.changes import Change, applied, changes_in, only_new
+from builder.authoring.port.settings import read_own_settings
+from builder.authoring.port.survey import Survey, obstacle_in
+from builder.authoring.port.text import with_changes
+from builder.authoring.port.tree import read_tree, stem_of
+from builder.diagnosis.explain import Missing, missing_in
+from builder.diagnosis.signatures import known_failures
+from builder.errors import InputError
+from builder.recipe.document import parse_document
+from builder.recipe.loading import recipe_from
+from builder.recipe.model import PinnedRecipe
+from tests.support.upstream import write_files
+
+PIN = f'versions:\n  "1.0": {{sha256: "{"0" * 64}"}}\n'
+APT = Change(("system-packages", "apt"), "libfoo-dev", "the build needs foo.h", is_item=True)
+LAYOUTS = [
+    f"name: demo\n{PIN}",
+    f"name: demo\n{PIN}system-packages: {{apt: [a], dnf: []}}  # why\nenv: {{CFLAGS: -g}}",
+    f"name: demo\nsystem-packages:\n  apt:\n  - a\n\n# kept\nenv:\n    CFLAGS: '-g'\n{PIN}",
+    f"name: demo\nsystem-packages:\n  apt:\n    - a  # old\nbuild:\n  before-each: |\n    a\n    z\n\n{PIN}",
+    f"name: demo\nsystem-packages:\nenv: {{}}\nbuild:\n  requires:\n{PIN}".replace("\n", "\r\n"),
+    f"name: demo\nenv: {{CFLAGS: -a}}\n{PIN[:-2]}, env: {{CFLAGS: -b}}}}\n",
+]
+_texts = st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"]), min_size=1, max_size=12)
+_changes = st.one_of(
+    st.builds(Change, st.just(APT.location), st.sampled_from(["a", "b", "no", "1.0"]), _texts, st.just(True)),
+    st.builds(Change, st.just(("build", "requires")), st.just("setuptools<82"), _texts, st.just(True)),
+    st.builds(Change, st.sampled_from([("env", "CFLAGS"), ("env", "ON")]), _texts, _texts),
+    st.builds(Change, st.just(("build", "before-each")), st.sampled_from(["x", "a\n  b\n", "a\nb"]), _texts),
+)
+
+
+def pinned(text):
+    return recipe_from(parse_document(text, "demo.yaml")).at("1.0")
+
+
+@given(st.sampled_from(LAYOUTS), st.lists(_changes, max_size=4))
+def test_written_recipe_is_the_one_that_was_built_and_keeps_its_comments(text, wanted):
+    changes = only_new(pinned(text), wanted)
+    written = with_changes(text, "demo.yaml", "1.0", changes)
+    assert pinned(written).model_dump() == applied(pinned(text), changes).model_dump()
+    assert all(comment in written for comment in ("# why", "# kept", "# old") if comment in text)
+    assert ("\r\n" in written) == ("\r\n" in text)
+
+
+def test_each_learnt_line_has_its_reason():
+    flags = Change(("env", "CFLAGS"), "-O2 -fPIC", "not\nPIC")
+    assert with_changes(LAYOUTS[0], "demo.yaml", "1.0", [APT, flags]).removeprefix(LAYOUTS[0]) == (
+        "system-packages:\n  apt:\n    - libfoo-dev  # the build needs foo.h\n"
+        'env:\n  CFLAGS: "-O2 -fPIC"  # not PIC\n'
+    )
+
+
+def test_edit_that_would_change_more_than_it_means_is_refused():
+    text = f"name: demo\nsystem-packages: &both {{apt: [a]}}\ntest: {{system-packages: *both}}\n{PIN}"
+    with pytest.raises(InputError) as caught:
+        with_changes(text, "demo.yaml", "1.0", [APT])
+    assert caught.value.message.startswith("demo.yaml")
+
+
+def test_flags_join_those_of_the_recipe_and_keep_its_level():
+    recipe = PinnedRecipe(name="demo", version="1", env={"CFLAGS": "-O3 -g"})
+    fix = changes_in('env: {CFLAGS: "-O2 -fPIC", CXXFLAGS: "-O2 -fPIC"}', "why")
+    after = applied(recipe, only_new(recipe, fix))
+    assert after.env == {"CFLAGS": "-O3 -g -fPIC", "CXXFLAGS": "-O2 -fPIC"}
+    assert only_new(after, fix) == []
+
+
+def test_no_safe_fix_touches_the_network_the_audit_a_test_or_a_feature():
+    fixes = [each.fix.partition("\n")[2] for each in known_failures().signatures if each.safe]
+    assert len(fixes) > 10
+    for fields in map(yaml.safe_load, fixes):
+        assert not fields.keys() & {"test", "audit", "repair"}
+        assert not fields.get("build", {}).keys() & {"network", "may-fail", "config-settings"}
+
+
+def test_all_that_is_missing_is_found_but_not_what_a_probe_lacks(tmp_path):
+    lines = [
+        "-- Could NOT find Doxygen (missing: DOXYGEN_EXECUTABLE)",
+        "Package 'libxslt', required by 'virtual:world', not found",
+        "a.c:1:10: fatal error: one.h: No such file or directory",
+        "b.c:1:10: fatal error: two/two.h: No such file or directory",
+        "Can't locate IPC/Cmd.pm in @INC (you may need to install the IPC::Cmd module)",
+        "Error: pg_config executable not found.",
+    ]
+    write_files(tmp_path, {"log": "\n".join(lines)})
+    assert missing_in(tmp_path / "log") == [
+        Missing("libraries", "libxslt", False),
+        Missing("headers", "one.h", True),
+        Missing("headers", "two/two.h", True),
+        Missing("perl-modules", "IPC/Cmd.pm", True),
+        Missing("programs", "pg_config", False),
+    ]
+
+
+@pytest.mark.parametrize(
+    "names", [("libzmq3-dev", "zmq"), ("c-ares", "libcares-1.2.tar.gz"), ("libxml2-devel", "libxml2-dev")]
+)
+def test_one_library_has_one_stem(names):
+    assert len(set(map(stem_of, names))) == 1
+
+
+def test_tree_tells_what_it_vendors_from_what_it_needs(tmp_path):
+    files = {f"deps/libsodium-1.0/{name}.c": "" for name in "abc"} | {f"ssl/{name}.c": "" for name in "abc"}
+    files |= {"deps/libsodium-1.0/sodium.h": "", "ssl/__init__.py": "", "tests/t.c": "#include <check.h>"}
+    files |= {"m.c": '/* Generated by Cython 0.29 */\n# include <yaml.h>\n#include "sodium.h"', "m.pyx": ""}
+    write_files(tmp_path, files | {"Cargo.toml": '[workspace.package]\nrust-version = "1.90"'})
+    tree = read_tree(tmp_path)
+    assert (tree.vendors("libsodium-dev"), tree.vendors("libssl-dev")) == (True, False)
+    assert (tree.includes, tree.generated, tree.rust_version) == ({"yaml.h"}, {"m.c": "m.pyx"}, "1.90")
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({"demo/core.so": "\x7fELF", "setup.py": ""}, "closed binary"),
+        ({"a.cu": "", "b.cpp": "#include <cuda_runtime.h>", "c.cpp": ""}, "GPU-only"),
+        ({"gpu/a.cu": "", "a.c": "", "b.c": "", "tools/helper": "\x7fELF"}, None),
+    ],
+)
+def test_what_no_recipe_can_cure_is_seen_before_building(tmp_path, files, said):
+    write_files(tmp_path, files)
+    obstacle = obstacle_in(Survey(None, read_tree(tmp_path), read_own_settings(tmp_path, ".", "cp313")))
+    assert said in obstacle.message if said else obstacle is None
+
+
+def test_only_portable_settings_of_the_project_are_taken(tmp_path):
+    pyproject = """
+        [external]
+        build-requires = ["dep:virtual/compiler/c", "dep:virtual/compiler/fortran", "dep:generic/swig"]
+        host-requires = ["dep:generic/libffi", "dep:generic/accelerate; sys_platform == 'darwin'"]
+        [tool.cibuildwheel.linux]
+        before-all = "yum install -y foo-devel || apt-get install -y libfoo-dev"
+        environment = {EMBED = "1", CFLAGS = "-O3 -march=core2", ROOT = "/usr/local"}
+        config-settings = {tiff = "enable", simd = "avx2"}
+    """
+    write_files(tmp_path, {"pyproject.toml": pyproject})
+    settings = read_own_settings(tmp_path, ".", "cp313")
+    assert settings.external == (("programs", "gfortran"), ("programs", "swig"), ("libraries", "libffi"))
+    assert (settings.dnf, settings.apt) == (("foo-devel",), ("libfoo-dev",))
+    taken = [*settings.config_changes(), *settings.environment_changes()]
+    assert list(map(str, taken)) == ["build.config-settings.tiff: enable", "env.EMBED: 1"]

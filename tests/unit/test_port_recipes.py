@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builder.authoring.port.changes import Change, applied, changes_in, only_new
+from builder.authoring.port.changes import RecipeChange, applied, changes_in, only_new
 from builder.authoring.port.settings import read_own_settings
 from builder.authoring.port.survey import Survey, obstacle_in
 from builder.authoring.port.text import with_changes
@@ -19,7 +19,7 @@ from builder.recipe.model import PinnedRecipe
 from tests.support.upstream import write_files
 
 PIN = f'versions:\n  "1.0": {{sha256: "{"0" * 64}"}}\n'
-APT = Change(("system-packages", "apt"), "libfoo-dev", "the build needs foo.h", is_item=True)
+APT = RecipeChange(("system-packages", "apt"), "libfoo-dev", "the build needs foo.h", is_item=True)
 LAYOUTS = [
     f"name: demo\n{PIN}",
     f"name: demo\n{PIN}system-packages: {{apt: [a], dnf: []}}  # why\nenv: {{CFLAGS: -g}}",
@@ -30,10 +30,14 @@ LAYOUTS = [
 ]
 _texts = st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"]), min_size=1, max_size=12)
 _changes = st.one_of(
-    st.builds(Change, st.just(APT.location), st.sampled_from(["a", "b", "no", "1.0"]), _texts, st.just(True)),
-    st.builds(Change, st.just(("build", "requires")), st.just("setuptools<82"), _texts, st.just(True)),
-    st.builds(Change, st.sampled_from([("env", "CFLAGS"), ("env", "ON")]), _texts, _texts),
-    st.builds(Change, st.just(("build", "before-each")), st.sampled_from(["x", "a\n  b\n", "a\nb"]), _texts),
+    st.builds(
+        RecipeChange, st.just(APT.location), st.sampled_from(["a", "b", "no", "1.0"]), _texts, st.just(True)
+    ),
+    st.builds(RecipeChange, st.just(("build", "requires")), st.just("setuptools<82"), _texts, st.just(True)),
+    st.builds(RecipeChange, st.sampled_from([("env", "CFLAGS"), ("env", "ON")]), _texts, _texts),
+    st.builds(
+        RecipeChange, st.just(("build", "before-each")), st.sampled_from(["x", "a\n  b\n", "a\nb"]), _texts
+    ),
 )
 
 
@@ -51,7 +55,7 @@ def test_written_recipe_is_the_one_that_was_built_and_keeps_its_comments(text, w
 
 
 def test_each_learnt_line_has_its_reason():
-    flags = Change(("env", "CFLAGS"), "-O2 -fPIC", "not\nPIC")
+    flags = RecipeChange(("env", "CFLAGS"), "-O2 -fPIC", "not\nPIC")
     assert with_changes(LAYOUTS[0], "demo.yaml", "1.0", [APT, flags]).removeprefix(LAYOUTS[0]) == (
         "system-packages:\n  apt:\n    - libfoo-dev  # the build needs foo.h\n"
         'env:\n  CFLAGS: "-O2 -fPIC"  # not PIC\n'

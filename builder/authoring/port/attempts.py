@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
 
-from builder.authoring.port.changes import Change, applied, only_new
+from builder.authoring.port.changes import RecipeChange, applied, only_new
 from builder.cache import key_of, rvwheels_key
 from builder.disk import write_atomically
 from builder.pipeline.build import fail_build, is_pure, run_build
@@ -24,12 +24,12 @@ if TYPE_CHECKING:
 
 MAX_ATTEMPTS = 8
 
-_SAVED = TypeAdapter(tuple[Change, ...])
+_SAVED = TypeAdapter(tuple[RecipeChange, ...])
 
 
 @dataclass(frozen=True)
 class Attempt:
-    changes: tuple[Change, ...]
+    changes: tuple[RecipeChange, ...]
     results: tuple[JobResult, ...]
 
     @property
@@ -87,7 +87,7 @@ class _Porter:
         except Exception as error:
             return Attempt((), tuple(fail_build(self._run, self._build, "port", error)))
 
-    def _first_changes(self) -> list[Change]:
+    def _first_changes(self) -> list[RecipeChange]:
         from builder.authoring.port.survey import first_changes, obstacle_in
 
         self._tell("no recipe, so it is ported")
@@ -148,8 +148,11 @@ class _Porter:
         return Attempt(last.changes, tuple(results))
 
     def _adopted(
-        self, lessons: Iterable[Iterable[Change]], changes: Sequence[Change], why: str = "starting with"
-    ) -> list[Change]:
+        self,
+        lessons: Iterable[Iterable[RecipeChange]],
+        changes: Sequence[RecipeChange],
+        why: str = "starting with",
+    ) -> list[RecipeChange]:
         """The first lesson that says something new. What was once taken back is not tried again."""
         recipe = applied(self._build.recipe, changes)
         for lesson in lessons:
@@ -159,11 +162,11 @@ class _Porter:
                 return new
         return []
 
-    def _attempt(self, changes: Sequence[Change]) -> Attempt:
+    def _attempt(self, changes: Sequence[RecipeChange]) -> Attempt:
         self.attempts += 1
         return self._build_with(changes, replace(self._run, shell_on_failure=None))
 
-    def _build_with(self, changes: Sequence[Change], run: Run) -> Attempt:
+    def _build_with(self, changes: Sequence[RecipeChange], run: Run) -> Attempt:
         build = self._build
         origin = "port" if changes and build.origin == "none" else build.origin
         self.held.clear()
@@ -184,7 +187,7 @@ class _Porter:
         version = package != tried and self._finder.debian.version_of(package)
         return f", which is {version} in Debian" if version else ""
 
-    def _remembered(self) -> tuple[Change, ...] | None:
+    def _remembered(self) -> tuple[RecipeChange, ...] | None:
         if not (self._run.options.force or self._run.options.no_cache):
             with suppress(FileNotFoundError, ValueError):
                 return _SAVED.validate_json(self._memory.read_bytes())
@@ -229,7 +232,7 @@ class _Porter:
         )
 
 
-def _listed(changes: Iterable[Change]) -> str:
+def _listed(changes: Iterable[RecipeChange]) -> str:
     fields: dict[str, list[str]] = {}
     for change in changes:
         fields.setdefault(".".join(change.location), []).append(" ".join(change.value.split()))

@@ -14,7 +14,7 @@ _SEPARATORS = {r"env\.\w*FLAGS": " ", r"env\.\w*PATH": ":", r"build\.before-(all
 
 
 @dataclass(frozen=True)
-class Change:
+class RecipeChange:
     location: tuple[str, ...]
     value: str
     reason: str
@@ -35,7 +35,7 @@ def value_at(recipe: PinnedRecipe, location: tuple[str, ...]) -> Any:
     return found
 
 
-def applied(recipe: PinnedRecipe, changes: Iterable[Change]) -> PinnedRecipe:
+def applied(recipe: PinnedRecipe, changes: Iterable[RecipeChange]) -> PinnedRecipe:
     data = recipe.model_dump(mode="json", exclude_unset=True)
     for change in changes:
         section, (*parents, name) = data, change.location
@@ -45,19 +45,19 @@ def applied(recipe: PinnedRecipe, changes: Iterable[Change]) -> PinnedRecipe:
     return PinnedRecipe.model_validate(data)
 
 
-def only_new(recipe: PinnedRecipe, wanted: Iterable[Change]) -> list[Change]:
+def only_new(recipe: PinnedRecipe, wanted: Iterable[RecipeChange]) -> list[RecipeChange]:
     """Those that the recipe lacks, each once. Flags, paths and scripts keep what they held."""
-    new: list[Change] = []
+    new: list[RecipeChange] = []
     for change in wanted:
         old = value_at(applied(recipe, new), change.location)
         if change.is_item:
             new += [change] if isinstance(old, list | None) and change.value not in (old or ()) else []
         elif (value := _joined(change, str(old or ""))) != str(old or ""):
-            new.append(Change(change.location, value, change.reason, False, change.doubted_by))
+            new.append(RecipeChange(change.location, value, change.reason, False, change.doubted_by))
     return new
 
 
-def _joined(change: Change, old: str) -> str:
+def _joined(change: RecipeChange, old: str) -> str:
     field = ".".join(change.location)
     separator = next((text for pattern, text in _SEPARATORS.items() if re.fullmatch(pattern, field)), None)
     if separator is None or not old:
@@ -71,16 +71,16 @@ def _joined(change: Change, old: str) -> str:
     return separator.join([old, *(part for part in more if part not in present)])
 
 
-def changes_in(lines: str, reason: str) -> list[Change]:
+def changes_in(lines: str, reason: str) -> list[RecipeChange]:
     """From the recipe lines of a signature's fix."""
 
-    def leaves(value: Any, location: tuple[str, ...]) -> Iterator[Change]:
+    def leaves(value: Any, location: tuple[str, ...]) -> Iterator[RecipeChange]:
         if isinstance(value, dict):
             for key, inner in value.items():
                 yield from leaves(inner, (*location, key))
         elif isinstance(value, list):
-            yield from (Change(location, item, reason, is_item=True) for item in value)
+            yield from (RecipeChange(location, item, reason, is_item=True) for item in value)
         else:
-            yield Change(location, value, reason)
+            yield RecipeChange(location, value, reason)
 
     return list(leaves(yaml.load(lines, yaml.BaseLoader) or {}, ()))

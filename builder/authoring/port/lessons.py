@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from builder.authoring.port.changes import Change, changes_in
+from builder.authoring.port.changes import RecipeChange, changes_in
 from builder.authoring.port.packages import PackageFinder
 from builder.authoring.port.survey import Survey, debians_libraries, library_changes
 from builder.authoring.port.tree import stem_of
@@ -17,7 +17,9 @@ _MAY_LACK_A_LIBRARY = (UNKNOWN, "needs-network", "pure-python-fallback", "extens
 _LOG_END = 1 << 13
 
 
-def lessons_of_failure(record: Record, survey: Survey, finder: PackageFinder) -> Iterator[Iterable[Change]]:
+def lessons_of_failure(
+    record: Record, survey: Survey, finder: PackageFinder
+) -> Iterator[Iterable[RecipeChange]]:
     """The likeliest cure first. The caller takes the first that the recipe does not have yet."""
     if not record.failure or not record.log:
         return
@@ -41,7 +43,7 @@ def lessons_of_failure(record: Record, survey: Survey, finder: PackageFinder) ->
 
 def lessons_of_differences(
     record: Record, survey: Survey, finder: PackageFinder
-) -> Iterator[Iterable[Change]]:
+) -> Iterator[Iterable[RecipeChange]]:
     """For a wheel that passed, and has less than upstream's."""
     lacking = {each.kind: each.names for each in record.differences}
     yield library_changes(list(lacking.get("library", ())), finder, None)
@@ -51,7 +53,7 @@ def lessons_of_differences(
         yield from _turned_on(survey)
 
 
-def _advised_by(finding: Finding) -> list[Change]:
+def _advised_by(finding: Finding) -> list[RecipeChange]:
     """A finding's flags, which change how the code is compiled or linked and nothing else."""
     advice = re.search(r"env: \{\w+FLAGS: .*?\}", finding.message)
     is_for_this = finding.rule != "privileged-counter" or "absl" in finding.message.partition("Fix")[0]
@@ -60,7 +62,7 @@ def _advised_by(finding: Finding) -> list[Change]:
 
 def _supplied(
     log: Path, missing: list[Missing], survey: Survey, finder: PackageFinder
-) -> Iterator[Iterable[Change]]:
+) -> Iterator[Iterable[RecipeChange]]:
     for wanted in ([each for each in missing if each.is_sure], missing):
         yield (change for each in wanted for change in _provider_of(each, finder))
         files = (each for each in wanted if each.kind in ("headers", "libraries"))
@@ -82,7 +84,7 @@ def _supplied(
     )
 
 
-def _provider_of(missing: Missing, finder: PackageFinder) -> Iterable[Change]:
+def _provider_of(missing: Missing, finder: PackageFinder) -> Iterable[RecipeChange]:
     if missing.kind == "headers" and missing.name.startswith(("numpy/", "pybind11/")):
         missing = Missing("python-modules", missing.name.partition("/")[0], True)
     if missing.kind != "python-modules":
@@ -92,16 +94,20 @@ def _provider_of(missing: Missing, finder: PackageFinder) -> Iterable[Change]:
     project = finder.debian.project_with(missing.name)
     if project in (None, finder.project):
         return ()
-    return [Change(("build", "requires"), project or "", f"the build imports {missing.name}", is_item=True)]
+    return [
+        RecipeChange(("build", "requires"), project or "", f"the build imports {missing.name}", is_item=True)
+    ]
 
 
-def _turned_on(survey: Survey) -> Iterator[Iterable[Change]]:
+def _turned_on(survey: Survey) -> Iterator[Iterable[RecipeChange]]:
     yield survey.settings.environment_changes()
     if survey.tree.cython:
-        yield [Change(("build", "requires"), "cython", "it compiles its .pyx files only with this", True)]
+        yield [
+            RecipeChange(("build", "requires"), "cython", "it compiles its .pyx files only with this", True)
+        ]
 
 
-def _generated_again(found: Explanation, survey: Survey) -> Iterator[Change]:
+def _generated_again(found: Explanation, survey: Survey) -> Iterator[RecipeChange]:
     generated = survey.tree.generated
     if found.cause.startswith("missing-") or not any(Path(name).name in found.line for name in generated):
         return
@@ -112,5 +118,5 @@ def _generated_again(found: Explanation, survey: Survey) -> Iterator[Change]:
         )
         for made, source in generated.items()
     )
-    yield Change(("build", "requires"), "cython", reason, is_item=True)
-    yield Change(("build", "before-each"), "\n".join(commands), reason)
+    yield RecipeChange(("build", "requires"), "cython", reason, is_item=True)
+    yield RecipeChange(("build", "before-each"), "\n".join(commands), reason)

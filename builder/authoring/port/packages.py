@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from builder.authoring.port.changes import Change
+from builder.authoring.port.changes import RecipeChange
 from builder.authoring.port.tree import stem_of
 from builder.containers.engine.client import Engine
 from builder.containers.engine.container import Container
@@ -74,20 +74,20 @@ class PackageFinder:
         library = re.sub(r"^lib|-devel$", "", dnf)
         return SystemPackage(listed or next(alike, None) or self._debian_owner("libraries", library)[0], dnf)
 
-    def changes_for(self, package: SystemPackage, reason: str) -> Iterator[Change]:
+    def changes_for(self, package: SystemPackage, reason: str) -> Iterator[RecipeChange]:
         """Nothing unless this image gains by it."""
         facts = self.image.facts
         here = package.dnf if facts.package_manager == "dnf" else package.apt
         if here and here not in facts.packages:
             for manager, name in (("apt", package.apt), ("dnf", package.dnf)):
                 if name:
-                    yield Change(("system-packages", manager), name, reason, is_item=True)
+                    yield RecipeChange(("system-packages", manager), name, reason, is_item=True)
 
-    def search_path_for(self, kind: str, name: str) -> Iterator[Change]:
+    def search_path_for(self, kind: str, name: str) -> Iterator[RecipeChange]:
         """For a file that is still missing once its package is there."""
         if self.image.facts.package_manager == "apt" and (folder := self.providing(kind, name).folder):
             for variable in _VARIABLES[kind]:
-                yield Change(("env", variable), f"${variable}:{folder}", f"Debian keeps {name} there")
+                yield RecipeChange(("env", variable), f"${variable}:{folder}", f"Debian keeps {name} there")
 
     def _dnf_name_of(self, apt: str) -> str | None:
         listed = (each["dnf"] for each in known_failures().packages if each.get("apt") == apt)

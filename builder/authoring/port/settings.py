@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.markers import Marker
 
-from builder.authoring.port.changes import Change
+from builder.authoring.port.changes import RecipeChange
 from builder.errors import FailedError
 from builder.pipeline.drivers.cibuildwheel.installs import Installs
 from builder.pipeline.drivers.cibuildwheel.settings import SettingsReader
@@ -33,19 +33,19 @@ class OwnSettings:
     config_settings: dict[str, list[str]] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
 
-    def config_changes(self) -> Iterator[Change]:
+    def config_changes(self) -> Iterator[RecipeChange]:
         for key, values in self.config_settings.items():
             for value in () if any(map(_NOT_PORTABLE.search, values)) else values:
                 location = ("build", "config-settings", key)
-                yield Change(location, value, _AS_UPSTREAM, len(values) > 1, doubted_by=("build",))
+                yield RecipeChange(location, value, _AS_UPSTREAM, len(values) > 1, doubted_by=("build",))
 
-    def environment_changes(self) -> Iterator[Change]:
+    def environment_changes(self) -> Iterator[RecipeChange]:
         """Many a project compiles its modules only when a variable says so, or when it finds Cython."""
         for name, value in self.variables.items():
             if not _NOT_PORTABLE.search(value):
-                yield Change(("env", name), value, _AS_UPSTREAM, doubted_by=("build",))
+                yield RecipeChange(("env", name), value, _AS_UPSTREAM, doubted_by=("build",))
         for text in self.requirements:
-            yield Change(("build", "requires"), text, _AS_UPSTREAM, True, doubted_by=("requirements",))
+            yield RecipeChange(("build", "requires"), text, _AS_UPSTREAM, True, doubted_by=("requirements",))
 
 
 def read_own_settings(root: Path, subdir: str, python: str) -> OwnSettings:

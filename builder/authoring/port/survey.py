@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from packaging.version import Version
 
-from builder.authoring.port.changes import Change
+from builder.authoring.port.changes import RecipeChange
 from builder.authoring.port.packages import PackageFinder
 from builder.authoring.port.settings import OwnSettings, read_own_settings
 from builder.authoring.port.tree import TreeFacts, read_tree, stem_of
@@ -65,11 +65,11 @@ def obstacle_in(survey: Survey) -> FailedError | None:
     return None
 
 
-def first_changes(survey: Survey, finder: PackageFinder, build: PlannedBuild) -> Iterator[Change]:
+def first_changes(survey: Survey, finder: PackageFinder, build: PlannedBuild) -> Iterator[RecipeChange]:
     upstream, settings = survey.upstream, survey.settings
     if upstream and upstream.kind != "per-python":
         reason = f"upstream's wheel is {upstream.name.python}-{upstream.name.abi}"
-        yield Change(("build", "kind"), upstream.kind, reason, doubted_by=("build", "audit", "test"))
+        yield RecipeChange(("build", "kind"), upstream.kind, reason, doubted_by=("build", "audit", "test"))
     if build.recipe.build.driver == "pep517":  # the others follow the project's settings themselves
         yield from settings.config_changes()
         for change in settings.environment_changes():
@@ -89,7 +89,9 @@ def first_changes(survey: Survey, finder: PackageFinder, build: PlannedBuild) ->
         yield from _included_libraries(survey, finder)
 
 
-def library_changes(names: list[str], finder: PackageFinder, tree: TreeFacts | None) -> Iterator[Change]:
+def library_changes(
+    names: list[str], finder: PackageFinder, tree: TreeFacts | None
+) -> Iterator[RecipeChange]:
     for name in names:
         if not (tree and tree.vendors(name)):
             # auditwheel keeps a version that stands before `.so`, as in libgit2-1.9.so.
@@ -106,7 +108,7 @@ def debians_libraries(survey: Survey, finder: PackageFinder) -> list[str]:
     ]
 
 
-def _included_libraries(survey: Survey, finder: PackageFinder) -> Iterator[Change]:
+def _included_libraries(survey: Survey, finder: PackageFinder) -> Iterator[RecipeChange]:
     """Those that Debian or the project installs, if the source includes a header of theirs and has none."""
     offered = [
         (finder.named(name), "Debian builds it with this") for name in debians_libraries(survey, finder)
@@ -132,8 +134,10 @@ def _is_the_systems(header: str, finder: PackageFinder) -> bool:
     return any(package in finder.image.facts.packages for _, package in owners)
 
 
-def _rust(tree: TreeFacts, finder: PackageFinder) -> Iterator[Change]:
+def _rust(tree: TreeFacts, finder: PackageFinder) -> Iterator[RecipeChange]:
     if wanted := tree.rust_version:
         offered = re.match(r"[\d.]+\d", finder.debian.version_of("rustc") or "")
         if offered and Version(offered[0]) < Version(wanted):
-            yield Change(("build", "rust"), wanted, f"its rust-version; the system's Rust is {offered[0]}")
+            yield RecipeChange(
+                ("build", "rust"), wanted, f"its rust-version; the system's Rust is {offered[0]}"
+            )

@@ -7,13 +7,13 @@ from typing import Any
 
 import yaml
 
-from builder.authoring.port.changes import Change, applied
+from builder.authoring.port.changes import RecipeChange, applied
 from builder.errors import InputError
 from builder.recipe.document import parse_document
 from builder.recipe.loading import recipe_from
 
 
-def with_changes(text: str, label: str, version: str, changes: Sequence[Change]) -> str:
+def with_changes(text: str, label: str, version: str, changes: Sequence[RecipeChange]) -> str:
     """A change goes where the file sets that field for this version: in its entry, or for all versions."""
     before = recipe_from(parse_document(text, label))
     changed = text.replace("\r\n", "\n").removesuffix("\n") + "\n"
@@ -28,7 +28,7 @@ def with_changes(text: str, label: str, version: str, changes: Sequence[Change])
     raise InputError(f"{label}: cannot be edited as it is laid out", f"add by hand:{edits}")
 
 
-def _inserted(text: str, location: tuple[str, ...], change: Change) -> str:
+def _inserted(text: str, location: tuple[str, ...], change: RecipeChange) -> str:
     node: Any = yaml.compose(text, yaml.BaseLoader)
     rest = location
     while rest and isinstance(node, yaml.MappingNode) and rest[0] in (inner := _children(node)):
@@ -69,13 +69,13 @@ def _scalar(value: str) -> str:
     return value if is_plain else yaml.safe_dump(value, default_style='"', width=1 << 20).strip()
 
 
-def _on_one_line(keys: tuple[str, ...], change: Change) -> str:
+def _on_one_line(keys: tuple[str, ...], change: RecipeChange) -> str:
     if keys:
         return f"{{{_scalar(keys[0])}: {_on_one_line(keys[1:], change)}}}"
     return f"[{_scalar(change.value)}]" if change.is_item else _scalar(change.value)
 
 
-def _as_block(keys: tuple[str, ...], change: Change) -> list[str]:
+def _as_block(keys: tuple[str, ...], change: RecipeChange) -> list[str]:
     comment = f"  # {_reason(change)}" if change.reason else ""
     if not keys:
         return [f"- {_scalar(change.value)}{comment}"]
@@ -87,13 +87,13 @@ def _as_block(keys: tuple[str, ...], change: Change) -> list[str]:
     return [f"{_scalar(keys[0])}: {_scalar(change.value)}{comment}"]
 
 
-def _commented(text: str, after: int, change: Change) -> str:
+def _commented(text: str, after: int, change: RecipeChange) -> str:
     end = text.index("\n", after)
     if _reason(change) in text[after:end]:
         return text
     return f"{text[:end]}{'; ' if ' #' in text[after:end] else '  # '}{_reason(change)}{text[end:]}"
 
 
-def _reason(change: Change) -> str:
+def _reason(change: RecipeChange) -> str:
     """It may quote a log."""
     return "".join(each for each in " ".join(change.reason.split()) if each.isprintable())

@@ -5,11 +5,15 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name, canonicalize_version
 from packaging.version import Version
 
 from builder.errors import InputError
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
 NAMES_SHOWN = 60
 
@@ -45,6 +49,25 @@ def parse_spec(text: str) -> Spec:
             f'"{text}" is not a SPEC', "write NAME or NAME==GLOB, such as numpy or 'numpy==2.3.*'"
         )
     return Spec(canonicalize_name(match[1]), match[2])
+
+
+def as_requirement(text: str) -> "Requirement | None":
+    """For what only `build` takes, such as `a>=1,<2` or `a[b]`. None for a plain SPEC."""
+    if not re.search(r"[<>~,;@]|===|!=|^[^=]*\[", text):
+        return None
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    try:
+        return Requirement(text)
+    except InvalidRequirement as error:
+        problem = str(error).partition("\n")[0]
+        raise InputError(f'"{text}" is not a requirement: {problem}') from error
+
+
+def needs_resolving(text: str) -> bool:
+    """Whether it says more than which release to build: an extra stands for other packages."""
+    wanted = as_requirement(text)
+    return bool(wanted and (wanted.extras or wanted.marker or wanted.url))
 
 
 def no_such_package(spec: Spec, known: Collection[str], kind: str) -> InputError:

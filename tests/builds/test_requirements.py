@@ -1,6 +1,6 @@
-from tests.support.projects import extension_project, record_of
-from tests.support.release_files import add_source, add_wheel
-from tests.support.upstream import FolderIndex
+from tests.support.projects import extension_project, log_of, record_of
+from tests.support.release_files import RISCV, add_source, add_wheel
+from tests.support.upstream import FolderIndex, write_files
 
 
 def test_requirements_without_a_wheel_are_built_first_from_a_recipe_or_an_sdist(yard):
@@ -58,3 +58,25 @@ def test_a_pin_that_excludes_a_tools_wheels_is_reported_at_once_and_can_be_overr
     yard.add(files, extra_indexes=[index.url], build={"overrides": ["rvwmake>=4.1"]})
     yard.build()
     assert record_of(yard.wheels[0])["requirements"][0]["version"] == "4.1"
+
+
+def test_a_requirements_file_gets_a_folder_that_pip_installs_from(yard):
+    index = FolderIndex(yard.root / "index")
+    add_wheel(index, "rvwweb", "2.0", "rvwcore; extra == 'db'")
+    add_wheel(index, "rvwweb", "0.1")
+    add_wheel(index, "rvwlate", "1.0", tag=RISCV)
+    # Without a PKG-INFO, only the build shows that it needs rvwlate.
+    pin = index.add_sdist("rvwcore", "1.0", extension_project("rvwcore", dependencies=["rvwlate"]))
+    lines = [f"--extra-index-url {index.url}", "rvwweb[db]", f"rvwcore==1.0 --hash=sha256:{pin}"]
+    write_files(yard.root, {"r.txt": "\n".join(lines)})
+    arguments = ["-r", "r.txt", "--image=debian", "--python=cp313", "--out=out"]
+
+    def sources(outcome):
+        return [f"{row['name']} {row['version']} {row['from']}" for row in outcome.json["requirements"]]
+
+    outcome = yard.build(*arguments)
+    assert sources(outcome) == ["rvwcore 1.0 build", "rvwlate 1.0 index", "rvwweb 2.0 pure"]
+    assert [(job["name"], job["status"]) for job in outcome.json["jobs"]] == [("rvwcore", "built")]
+    assert "Successfully installed rvwcore-1.0 rvwlate-1.0 rvwweb-2.0" in log_of(outcome.json["installs"][0])
+    assert len(list((yard.root / "out").glob("*.whl"))) == 3
+    assert sources(yard.build(*arguments, "--dry-run"))[0] == "rvwcore 1.0 wheelhouse"

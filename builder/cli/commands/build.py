@@ -1,6 +1,6 @@
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,6 +17,10 @@ from builder.cli.options import (
 )
 from builder.cli.terminal import JsonFlag, note, workspace_of
 
+if TYPE_CHECKING:
+    from builder.pipeline.plan import Options, PlannedBuild
+    from builder.workspace import Workspace
+
 
 class ExecutorChoice(StrEnum):
     local = "local"
@@ -26,7 +30,21 @@ class ExecutorChoice(StrEnum):
 
 def command(
     context: typer.Context,
-    specs: Annotated[list[str] | None, typer.Argument(metavar="SPEC", help="NAME, or NAME==GLOB.")] = None,
+    specs: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="SPEC", help="NAME, NAME==GLOB, a requirement, or a project's or sdist's PATH."
+        ),
+    ] = None,
+    requirements: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--requirement",
+            "-r",
+            metavar="FILE",
+            help="Gather or build all wheels for a requirements file or pylock.toml. Repeatable.",
+        ),
+    ] = None,
     everything: Annotated[
         bool, typer.Option("--all", help="What is unreleased, of all recipes but deprecated ones.")
     ] = False,
@@ -44,7 +62,10 @@ def command(
         typer.Option("--ref", metavar="REF", help="Try this branch, tag or commit of a git source."),
     ] = None,
     pr: Annotated[int | None, typer.Option(metavar="N", help="Try this upstream pull request.")] = None,
-    source: Annotated[Path | None, typer.Option(metavar="DIR", help="Try the code in this folder.")] = None,
+    source: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Try the code in this folder. Without a SPEC, the same as PATH."),
+    ] = None,
     build_tag: Annotated[str | None, typer.Option(metavar="N", help="To replace a published wheel.")] = None,
     no_build_deps: Annotated[
         bool, typer.Option("--no-build-deps", help="Refuse requirements that have no riscv64 wheel.")
@@ -73,16 +94,19 @@ def command(
     """Build, repair, audit and test wheels."""
     from dataclasses import replace
 
+    from builder.authoring.checkout.request import find_projects, is_path
     from builder.cli.options import failure_shell
     from builder.cli.progress import Progress
-    from builder.cli.results import close_run, exit_code_of, planned_rows, print_jobs
+    from builder.cli.projects import plan_projects
+    from builder.cli.results import close_run, exit_code_of, print_jobs
+    from builder.errors import InputError
     from builder.fleet.coordinator import is_for_another_machine, run_builds
     from builder.fleet.executor import choose_executor
     from builder.pipeline.build import run_build
-    from builder.pipeline.plan import Options, select_builds
+    from builder.pipeline.plan import Options
     from builder.pipeline.run import open_run
     from builder.sources.tree import Trial
-    from builder.spec import parse_spec
+    from builder.spec import needs_resolving
 
     workspace = workspace_of(context)
     options = Options(
@@ -99,29 +123,80 @@ def command(
         port=not no_port,
         test_machine=machine_of(test_machine),
     )
+    is_application = bool(requirements) or any(needs_resolving(t) for t in specs or () if not is_path(t))
+    projects = find_projects(workspace, specs or [], options, has_other_work=everything or is_application)
+    workspace, options = projects.workspace, projects.options
     choice = choose_executor(workspace.settings, executor, scheduler, refresh_image, yes, shell_on_failure)
-    wanted = [parse_spec(text) for text in specs or ()]
-    builds, deprecated = select_builds(workspace, wanted, options, everything=everything, released=released)
-    if deprecated:
-        note(f"left out as deprecated, unless a SPEC names them: {', '.join(deprecated)}")
-    if not builds:
-        note("everything is released already; NAME==VERSION builds a version again")
+    texts, builds, application = list(projects.specs), [], None
+    if is_application:
+        from builder.cli.deployment import DeploymentReport
+
+        if everything or options.trial or build_tag:
+            raise InputError("-r and extras do not go with --all, --ref, --pr, --source or --build-tag")
+        application = DeploymentReport.begin(workspace, options, requirements or [], texts, as_json)
+    elif texts or not projects.paths:
+        builds = _select(workspace, options, texts, everything, released)
+    builds += plan_projects(projects, yes=yes, dry_run=dry_run, verbose=verbose)
     if dry_run:
-        print_jobs([row for build in builds for row in planned_rows(build)], as_json)
-        return
+        if application:
+            return application.dry_run()
+        return print_jobs(_forecast(workspace, options, builds, asks_index=not everything), as_json)
     if logs_to := logs_to or workspace.settings.logs_to:
         from builder.fleet.failed_logs import open_location
 
         open_location(logs_to)
     progress, interrupted = Progress(not shell_on_failure, verbose, workspace), True
     try:
-        with progress, open_run(workspace, options, progress, run_build, consent(yes)) as run:
-            run_builds(
-                replace(run, shell_on_failure=failure_shell if shell_on_failure else None), builds, choice
-            )
+        with progress, open_run(workspace, options, progress, run_build, consent(yes)) as opened:
+            run = replace(opened, shell_on_failure=failure_shell if shell_on_failure else None)
+            if application:
+                application.run(run, progress.results, lambda lacking: run_builds(run, lacking, choice))
+            else:
+                run_builds(run, builds, choice)
         interrupted = False
     finally:
-        if progress.results or not builds:
-            close_run(workspace, progress.results, logs_to, interrupted, as_json)
+        if progress.results or not interrupted:
+            beside = application.document() if application else {}
+            close_run(workspace, progress.results, logs_to, interrupted, as_json, beside)
+    unmet = application.finish() if application else 0
     counted = [each for each in progress.results if not (everything and is_for_another_machine(each))]
-    raise typer.Exit(exit_code_of(counted))
+    raise typer.Exit(exit_code_of(counted) or unmet)
+
+
+def _select(
+    workspace: "Workspace", options: "Options", texts: list[str], everything: bool, released: bool
+) -> "list[PlannedBuild]":
+    from builder.pipeline.plan import select_builds
+    from builder.spec import as_requirement, parse_spec
+
+    wanted = []
+    for text in texts:
+        if ranged := as_requirement(text):
+            from builder.pipeline.environment.supply import newest_within
+
+            wanted.append(newest_within(workspace, ranged))
+        else:
+            wanted.append(parse_spec(text))
+    builds, deprecated = select_builds(workspace, wanted, options, everything=everything, released=released)
+    if deprecated:
+        note(f"left out as deprecated, unless a SPEC names them: {', '.join(deprecated)}")
+    if not builds:
+        note("everything is released already; NAME==VERSION builds a version again")
+    return builds
+
+
+def _forecast(
+    workspace: "Workspace", options: "Options", builds: "list[PlannedBuild]", asks_index: bool
+) -> list[dict[str, Any]]:
+    from builder.cli.results import planned_rows
+    from builder.pipeline.forecast import shipped_already, why_needless
+
+    rows = []
+    for build in builds:
+        reason = why_needless(workspace, build, options) if asks_index else None
+        rows += [
+            row | ({"status": "skipped", "reason": reason} if reason else {}) for row in planned_rows(build)
+        ]
+        for line in shipped_already(workspace, build, options) if asks_index else ():
+            note(line)
+    return rows

@@ -17,7 +17,7 @@ from builder.recipe.model import PinnedRecipe
 from builder.record import record_path
 from builder.sources.index.candidates import Candidate, CandidateFinder
 from builder.sources.index.lock_file import LockFile
-from builder.sources.index.requirements_file import RequirementsFiles, Wanted
+from builder.sources.index.requirements_file import Demand, RequirementsFiles
 from builder.sources.index.resolve import Choice, ConflictError, NoWheelError, choose
 from builder.sources.index.settings import configured_indexes
 from builder.sources.index.target import TargetPython, usual_target
@@ -37,7 +37,7 @@ class Resolution:
     """The packages for one Python."""
 
     python: str
-    wanted: Wanted
+    wanted: Demand
     choices: Sequence[Choice]
     finder: CandidateFinder
     problems: Sequence[RvwheelsError] = ()
@@ -124,7 +124,7 @@ class Deployment:
         return replace(build, needed_by=(_ASKER,))
 
 
-def _resolve(wanted: Wanted, target: TargetPython, finder: CandidateFinder) -> Resolution:
+def _resolve(wanted: Demand, target: TargetPython, finder: CandidateFinder) -> Resolution:
     """Goes on without a package that cannot be had, so that one run names them all."""
     problems: dict[str, RvwheelsError] = {}
     while True:

@@ -95,6 +95,7 @@ def command(
     from dataclasses import replace
 
     from builder.authoring.checkout.request import find_projects, is_path
+    from builder.authoring.port import build_or_port
     from builder.cli.options import failure_shell
     from builder.cli.progress import Progress
     from builder.cli.projects import plan_projects
@@ -102,7 +103,7 @@ def command(
     from builder.errors import InputError
     from builder.fleet.coordinator import is_for_another_machine, run_builds
     from builder.fleet.executor import choose_executor
-    from builder.pipeline.build import run_build
+    from builder.pipeline.forecast import shipped_already
     from builder.pipeline.plan import Options
     from builder.pipeline.run import open_run
     from builder.sources.tree import Trial
@@ -137,6 +138,8 @@ def command(
     elif texts or not projects.paths:
         builds = _select(workspace, options, texts, everything, released)
     builds += plan_projects(projects, yes=yes, dry_run=dry_run, verbose=verbose)
+    for line in () if everything else shipped_already(workspace, builds, options):
+        note(line)
     if dry_run:
         if application:
             return application.dry_run()
@@ -147,7 +150,7 @@ def command(
         open_location(logs_to)
     progress, interrupted = Progress(not shell_on_failure, verbose, workspace), True
     try:
-        with progress, open_run(workspace, options, progress, run_build, consent(yes)) as opened:
+        with progress, open_run(workspace, options, progress, build_or_port, consent(yes)) as opened:
             run = replace(opened, shell_on_failure=failure_shell if shell_on_failure else None)
             if application:
                 application.run(run, progress.results, lambda lacking: run_builds(run, lacking, choice))
@@ -189,7 +192,7 @@ def _forecast(
     workspace: "Workspace", options: "Options", builds: "list[PlannedBuild]", asks_index: bool
 ) -> list[dict[str, Any]]:
     from builder.cli.results import planned_rows
-    from builder.pipeline.forecast import shipped_already, why_needless
+    from builder.pipeline.forecast import why_needless
 
     rows = []
     for build in builds:
@@ -197,6 +200,4 @@ def _forecast(
         rows += [
             row | ({"status": "skipped", "reason": reason} if reason else {}) for row in planned_rows(build)
         ]
-        for line in shipped_already(workspace, build, options) if asks_index else ():
-            note(line)
     return rows

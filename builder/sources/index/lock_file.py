@@ -21,7 +21,7 @@ from packaging.utils import parse_wheel_filename
 from builder.errors import InputError
 from builder.sources.index.candidates import Restrictions
 from builder.sources.index.listing import IndexFile, file_at
-from builder.sources.index.requirements_file import NOT_A_RELEASE, Wanted
+from builder.sources.index.requirements_file import NOT_A_RELEASE, Demand
 from builder.sources.index.target import TargetPython
 from builder.sources.installers import InstallerSettings
 
@@ -41,7 +41,7 @@ class LockFile:
         except (ValueError, PylockValidationError) as error:
             raise InputError(f"{path}: not a pylock.toml: {error}") from error
 
-    def wanted_for(self, target: TargetPython) -> Wanted:
+    def wanted_for(self, target: TargetPython) -> Demand:
         requirements, notes = [], []
         fixed: dict[str, list[IndexFile]] = {}
         hashes: dict[str, set[str]] = {}
@@ -59,7 +59,7 @@ class LockFile:
                     f"{self.path} has no sdist or riscv64 wheel of {package.name}, so version "
                     f"{files[0].version} comes from the index, with no hash to check"
                 )
-        return Wanted(requirements, Restrictions(fixed=fixed, hashes=hashes, no_dependencies=True), notes)
+        return Demand(requirements, Restrictions(fixed=fixed, hashes=hashes, no_dependencies=True), notes)
 
     def _selected(self, target: TargetPython) -> list[Package]:
         # With the lock's own tags, or a package that was locked for one other platform would be an error.

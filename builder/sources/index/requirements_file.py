@@ -27,7 +27,7 @@ _HASHES = ("sha256", "sha384", "sha512")
 
 
 @dataclass(frozen=True)
-class Wanted:
+class Demand:
     """What to resolve for one interpreter. Each requirement comes with the place that asks for it."""
 
     requirements: Sequence[tuple[Requirement, str]]
@@ -36,7 +36,7 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class _Line:
+class _RequirementLine:
     requirement: Requirement
     where: str
     is_constraint: bool = False
@@ -51,9 +51,9 @@ class RequirementsFiles:
     cache: Path
     settings: InstallerSettings = field(default_factory=InstallerSettings)
     _rules: Restrictions = field(default_factory=Restrictions)
-    _lines: list[_Line] = field(default_factory=list)
+    _lines: list[_RequirementLine] = field(default_factory=list)
 
-    def wanted_for(self, target: TargetPython) -> Wanted:
+    def wanted_for(self, target: TargetPython) -> Demand:
         lines = [line for line in self._lines if _applies(line, target)]
         hashes: dict[str, frozenset[str]] = {}
         fixed: dict[str, list[IndexFile]] = {}
@@ -66,11 +66,11 @@ class RequirementsFiles:
             hashes |= {name: common} if line.hashes else {}
         constraints = [line.requirement for line in lines if line.is_constraint]
         rules = replace(self._rules, constraints=constraints, hashes=hashes, fixed=fixed)
-        return Wanted([(line.requirement, line.where) for line in lines if not line.is_constraint], rules)
+        return Demand([(line.requirement, line.where) for line in lines if not line.is_constraint], rules)
 
     def add(self, text: str) -> None:
         try:
-            self._lines.append(_Line(Requirement(text), "the command line"))
+            self._lines.append(_RequirementLine(Requirement(text), "the command line"))
         except InvalidRequirement as error:
             raise InputError(f'"{without_secrets(text)}" is not a requirement: {_gist(error)}') from error
 
@@ -135,7 +135,7 @@ def _parsed(text: str) -> Iterator[Any]:
         yield from pip_parser.RequirementsFile.parse(file.name)
 
 
-def _line_of(item: Any, where: str) -> _Line:
+def _line_of(item: Any, where: str) -> _RequirementLine:
     url = item.link.url if item.link else item.req and item.req.url
     file, requirement = None, item.req
     if url or item.is_editable:
@@ -155,10 +155,12 @@ def _line_of(item: Any, where: str) -> _Line:
             raise InputError(
                 f'{where}: "{text}" is not a hash', f"write {', '.join(_HASHES)}, a colon and the digest"
             )
-    return _Line(requirement, where, hashes=frozenset(map(str.lower, item.hash_options)), file=file)
+    return _RequirementLine(
+        requirement, where, hashes=frozenset(map(str.lower, item.hash_options)), file=file
+    )
 
 
-def _applies(line: _Line, target: TargetPython) -> bool:
+def _applies(line: _RequirementLine, target: TargetPython) -> bool:
     try:
         return target.needs(line.requirement)
     except FailedError as error:

@@ -18,6 +18,10 @@ int main_part(void) { return bare() + api() + INLINE + FETCHED; }
 CODE = {
     "src/python/m.c": MAIN,
     "src/vendor/bare/bare.c": "int bare(void) { return 1; }",
+    "src/vendor/named/named.c": "int named(void) { return 1; }",
+    "src/vendor/named/private.h": "",
+    "src/CMakeLists.txt": "add_subdirectory(vendor/named)",
+    "src/vendor/unused/CMakeLists.txt": "add_library(unused unused.c)",
     "src/vendor/api/api.h": "int api(void);",
     "src/vendor/api/api.c": '#include "deps/deep é/deep.h"\nint api(void) { return DEEP; }',
     "src/vendor/api/deps/deep é/deep.h": "#define DEEP 1",
@@ -34,6 +38,7 @@ COMPILED = {
     "vendor/api/NOTICE",
     "vendor/api/deps/deep é/MIT-LICENSE",
     "vendor/bare/COPYING",
+    "vendor/named/LICENSE",
     "vendor/inline/Copyright.txt",
 }
 OTHERS = {
@@ -49,11 +54,13 @@ def collected(folder, *flags, shipped=None):
     texts = {name if name.startswith("resources/") else f"src/{name}": name for name in COMPILED | OTHERS}
     write_files(folder, CODE | texts)
     (folder / "src/vendor/bare/LICENSE.link").symlink_to(folder / "src/LICENSE")
-    sources = [folder / "src" / name for name in ("python/m.c", "vendor/bare/bare.c", "vendor/api/api.c")]
+    sources = [folder / f"src/vendor/{name}/{name}.c" for name in ("bare", "api", "named")]
     search = [
         f"-I{folder}/{name}" for name in ("src/vendor/api", "src/vendor/inline/include", "resources/fetched")
     ]
-    tool("gcc", "-shared", "-fPIC", "-o", folder / "m.so", *sources, *search, *flags)
+    tool(
+        "gcc", "-shared", "-fPIC", "-o", folder / "m.so", folder / "src/python/m.c", *sources, *search, *flags
+    )
     wheel = packed(folder, {MODULE: folder / "m.so"} | (shipped or {}))
     tree = read_code_tree(folder / "src", "python", folder / "resources")
     return with_vendored(CollectedLicenses(), tree, wheel)

@@ -21,6 +21,9 @@ from builder.wheel.reader import open_wheel
 
 _SOURCE = re.compile(r"(?i)\.(c|cc|cpp|cxx|c\+\+|s|asm|f|f77|f90|f95|f03|pyx)$")
 _HEADER = re.compile(r"(?i)\.(h|hh|hpp|hxx|h\+\+|inc|inl|ipp|tcc|pxd|pxi)$")
+_BUILD_SCRIPT = re.compile(
+    r"setup\w*\.py|build\.(py|rs)|meson\.build|CMakeLists\.txt|.*\.cmake|Makefile.*|BUILD.*"
+)
 _LICENSE = re.compile(r"(?i)([\w.]+[-_.])?((un)?licen[cs]es?|copying\d?|copyright|notice)([-_.].*)?")
 _NOT_TEXT = re.compile(r"(?i)\.(py[ci]?|sh|pl|js|json|ya?ml|toml|cmake|in|am|m4|bzl|go|rs|rb|png|pdf|[ao])$")
 _NOT_SHIPPED = re.compile(r"(?i)(^|/)(tests?|testing|bench\w*|examples?|samples?|docs?|fuzz\w*)/")
@@ -35,6 +38,7 @@ class CodeTree:
     """Regular files only, by their path in the tree. A resource's path begins with `resources/`."""
 
     code: Mapping[str, Path]
+    scripts: Mapping[str, Path]
     licenses: Mapping[str, Mapping[str, Path]]
     """By vendored folder."""
 
@@ -44,11 +48,13 @@ class CodeTree:
 
 
 def read_code_tree(source: Path, subdir: str, resources: Path) -> CodeTree:
-    code, licenses = {}, defaultdict[str, dict[str, Path]](dict)
+    code, scripts, licenses = {}, {}, defaultdict[str, dict[str, Path]](dict)
     for name, path in (*_files(source, ""), *_files(resources, "resources/")):
         folder, base = posixpath.split(name)
         if _SOURCE.search(base) or _HEADER.search(base):
             code[name] = path
+        elif _BUILD_SCRIPT.fullmatch(base):
+            scripts[name] = path
         elif _NOT_TEXT.search(base):
             continue
         elif posixpath.basename(folder).lower() in ("licenses", "licences"):
@@ -56,7 +62,7 @@ def read_code_tree(source: Path, subdir: str, resources: Path) -> CodeTree:
         elif _LICENSE.fullmatch(base):
             licenses[folder][name] = path
     own = {"", "resources", *map(str, (PurePosixPath(subdir), *PurePosixPath(subdir).parents))}
-    return CodeTree(code, {folder: files for folder, files in licenses.items() if folder not in own})
+    return CodeTree(code, scripts, {folder: files for folder, files in licenses.items() if folder not in own})
 
 
 def _files(root: Path, prefix: str) -> Iterator[tuple[str, Path]]:
@@ -106,21 +112,20 @@ def _shipped(wheel: Path, sizes: set[int]) -> set[bytes]:
 
 
 def _compiled(tree: CodeTree, wheel: Path) -> set[str]:
-    by_base = defaultdict(list)
+    by_base, sources = defaultdict(list), defaultdict(list)
     for name in tree.code:
         by_base[posixpath.basename(name)].append(name)
-    units, is_complete = _units(wheel)
-    sources = defaultdict(list)
     for name in _preferring_shipped(tree.code):
         if _SOURCE.search(name):
-            sources[next(iter(tree.owners(name)), None)].append(name)
+            sources[next(iter(tree.owners(name)), "")].append(name)
+    units, is_complete = _units(wheel)
+    units |= {f"{unit.partition('.')[0]}.pyx" for unit in units}
 
-    # All of the project's own sources, since those that Cython or a script generates are not in the tree.
-    pending = [*sources[None], *(name for name in tree.code if _is_own_cython(tree, name))]
+    # All of the project's own sources, since those that a script generates are not in the tree.
+    pending = [*sources.pop("", ()), *(name for name in tree.code if _is_own_cython(tree, name))]
     pending += [name for unit in units for name in _preferring_shipped(by_base[unit])]
     if not is_complete:
-        has_headers = {folder for name in tree.code if _HEADER.search(name) for folder in tree.owners(name)}
-        pending += [name for folder in sources.keys() - has_headers for name in sources[folder]]
+        pending += [name for folder in _likely_built(tree, sources) for name in sources[folder]]
     reached: set[str] = set()
     while pending:
         if (name := pending.pop()) in reached:
@@ -132,6 +137,18 @@ def _compiled(tree: CodeTree, wheel: Path) -> set[str]:
         if not is_complete:
             pending += [other for folder in tree.owners(name)[:1] for other in sources.pop(folder, ())]
     return reached
+
+
+def _likely_built(tree: CodeTree, folders: Iterable[str]) -> list[str]:
+    """For want of symbols: those that a build script outside them names, or that have no header."""
+    has_headers = {folder for name in tree.code if _HEADER.search(name) for folder in tree.owners(name)}
+    scripts = {name: tree.scripts[name].read_bytes() for name in _preferring_shipped(tree.scripts)}
+
+    def is_named(folder: str) -> bool:
+        word = os.fsencode(posixpath.basename(folder))
+        return any(word in text for name, text in scripts.items() if not name.startswith(f"{folder}/"))
+
+    return [folder for folder in folders if folder not in has_headers or is_named(folder)]
 
 
 def _is_own_cython(tree: CodeTree, name: str) -> bool:

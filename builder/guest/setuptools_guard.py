@@ -88,20 +88,37 @@ def with_default_flags(key: str, command: Any) -> Any:
 
 
 def note_failures(command_class: Any, failures: str) -> None:
-    """A project's own command catches the error outside this method, as setuptools' does."""
-    build_extension = command_class.build_extension
+    """Projects catch an error at any level, and may replace the method that builds one extension."""
 
-    def watched(self: Any, extension: Any, *rest: Any, **options: Any) -> Any:
+    def note(command: Any, extensions: Any, error: Exception) -> None:
+        # One that the project does not list is a probe for a feature.
+        lists = (command.distribution.ext_modules, command.extensions)
+        listed = {each.name for given in lists for each in given or ()}
+        reason = " ".join(str(error).split())[-300:]
+        with open(failures, "a", encoding="utf-8", errors="replace") as file:  # noqa: PTH123
+            for name in (each.name for each in extensions if each.name in listed):
+                module = getattr(command, "get_ext_fullname", str)(name)
+                file.write(f"{command.distribution.get_name()}\t{module}\t{reason}\n")
+
+    def watched(build_one: Any) -> Any:
+        def build_extension(self: Any, extension: Any, *rest: Any, **options: Any) -> Any:
+            try:
+                return build_one(self, extension, *rest, **options)
+            except Exception as error:
+                note(self, [extension], error)
+                raise
+
+        return build_extension
+
+    def build_extensions(self: Any) -> Any:
+        type(self).build_extension = watched(type(self).build_extension)
         try:
-            return build_extension(self, extension, *rest, **options)
+            return build_all(self)
         except Exception as error:
-            # One that the project does not list is a probe for a feature.
-            listed = [*(self.distribution.ext_modules or ()), *(self.extensions or ())]
-            if any(extension is each for each in listed):
-                name = getattr(self, "get_ext_fullname", str)(extension.name)
-                reason = " ".join(str(error).split())[-300:]
-                with open(failures, "a", encoding="utf-8", errors="replace") as file:  # noqa: PTH123
-                    file.write(f"{self.distribution.get_name()}\t{name}\t{reason}\n")
+            note(self, self.extensions, error)  # those after the one that failed were never tried
             raise
 
-    command_class.build_extension = watched
+    command_class.build_extension = watched(command_class.build_extension)
+    if hasattr(command_class, "build_extensions"):
+        build_all = command_class.build_extensions
+        command_class.build_extensions = build_extensions

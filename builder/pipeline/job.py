@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
-from builder.containers.engine.container import CancelledError
+from builder.containers.engine.container import CancelledError, TimeLimitError
 from builder.errors import FailedError
 from builder.pipeline.drivers import TestPlan
 from builder.pipeline.environment import BuildEnvironment
@@ -137,7 +137,7 @@ def _judge(run: Run, build: PreparedBuild, recorder: Recorder, wheels: Sequence[
                 wheel: [_test(run, build, wheels, wheel, python, log) for python in pythons]
                 for wheel in wheels[1:]
             }
-    except FailedError:
+    except (FailedError, TimeLimitError):
         for wheel in wheels:
             log.tell(f"not delivered, and kept as {set_aside(run, wheel.path)}")
         raise

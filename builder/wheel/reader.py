@@ -19,7 +19,6 @@ from builder.wheel.metadata import Headers, dist_infos, is_dist_info_of
 _CHUNK = 1 << 20
 _LARGEST_METADATA = 64 << 20
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError, OSError)
-_MODULE = re.compile(r"(?:[^/]+\.data/(?:plat|pure)lib/)?((?:[^\W\d]\w*/)*)([^\W\d]\w*)(\.[\w-]+)?\.(so|py)")
 
 
 @dataclass(frozen=True)
@@ -147,43 +146,6 @@ def elf_files(wheel: Path) -> list[str]:
 
     with _opened(wheel) as archive:
         return sorted(entry.filename for entry in archive.infolist() if is_elf(entry))
-
-
-def extension_modules(wheel: Path) -> list[str]:
-    """Without an ABI tag in its name, a shared object counts only if it has a module's entry point."""
-    modules = set()
-    with _opened(wheel) as archive:
-        for name in archive.namelist():
-            match = _MODULE.fullmatch(name)
-            if match is None or match[4] != "so":
-                continue
-            module = (match[1].replace("/", ".") + match[2]).removesuffix(".__init__")
-            last = module.rpartition(".")[2].encode()
-            is_tagged = (match[3] or "").startswith((".cpython-", ".abi3"))
-            if (is_tagged or not match[3]) and _holds(
-                archive, name, (b"PyInit_" + last, b"PyModExport_" + last, b"PyInitU_")
-            ):
-                modules.add(module)
-    return sorted(modules)
-
-
-def _holds(archive: zipfile.ZipFile, name: str, symbols: tuple[bytes, ...]) -> bool:
-    with archive.open(name) as file:
-        window = b""
-        while block := file.read(1 << 18):
-            window = window[-512:] + block
-            if any(symbol in window for symbol in symbols):
-                return True
-    return False
-
-
-def top_level_modules(wheel: Path) -> list[str]:
-    with _opened(wheel) as archive:
-        matches = [
-            match for match in map(_MODULE.fullmatch, archive.namelist()) if match and match[4] == "py"
-        ]
-    packages = {match[1][:-1] for match in matches if match[1].count("/") == 1 and match[2] == "__init__"}
-    return sorted(packages | {match[2] for match in matches if not match[1] and not match[3]})
 
 
 def has_purelib(wheel: Path) -> bool:

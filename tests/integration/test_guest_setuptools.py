@@ -178,6 +178,35 @@ def test_flags_follow_the_interpreters_own_and_a_caught_failure_is_noted(release
     ], done.stdout
 
 
+RUNS_ITS_OWN_TOOL = """
+from distutils.errors import CompileError
+from setuptools.command.build_ext import build_ext
+
+class Build(build_ext):
+    def run(self):
+        try:
+            super().run()
+        except CompileError:
+            pass
+
+    def build_extension(self, extension):
+        raise CompileError("cmake failed")
+
+modules = [Extension("optional", [], optional=True), Extension("fatal", []), Extension("untried", [])]
+options = {"cmdclass": {"build_ext": Build}}
+"""
+
+
+def test_a_failure_of_the_projects_own_method_is_noted_with_all_that_it_kept_from_being_tried(
+    release, tmp_path
+):
+    write_files(tmp_path, {"setup.py": SETUP.format(RUNS_ITS_OWN_TOOL)})
+    done = run_python("-c", GUARDED.format(str(GUEST)), cwd=tmp_path, PYTHONPATH=release(NEWEST))
+    assert done.returncode == 0, done.stdout
+    noted = [line.split("\t")[1] for line in (tmp_path / "failures").read_text().splitlines()]
+    assert noted[:2] == ["optional", "fatal"] and "untried" in noted
+
+
 def test_an_old_setuptools_compiles_in_parallel_and_is_asked_for_its_requirements(release, tmp_path):
     done = build(tmp_path, release(OLD), MEET=2)
     assert notices(done) == [f"running setup.py only once is off: it was not tested with setuptools {OLD}"]

@@ -1,5 +1,6 @@
 """The host's side of guest/setuptools_guard.py: installing it, and judging the failures that it noted."""
 
+import re
 import shutil
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -11,7 +12,7 @@ from builder.containers.job_folder import JOB
 from builder.errors import FailedError
 from builder.pipeline.environment import BuildEnvironment
 from builder.wheel.install import site_packages
-from builder.wheel.reader import extension_modules
+from builder.wheel.reader import elf_files
 
 _FAILURES = "failed-extensions"
 
@@ -31,13 +32,15 @@ def require_all_extensions(environment: BuildEnvironment, wheel: Path) -> None:
     folder, allowed = environment.folder, environment.recipe.build.may_fail
     if _FAILURES not in folder.names("."):
         return
-    distribution, shipped = canonicalize_name(wheel.name.partition("-")[0]), extension_modules(wheel)
-    missing = {}
+    distribution = canonicalize_name(wheel.name.partition("-")[0])
+    paths = (re.sub(r"^[^/]+\.data/\w+/", "", path) for path in elf_files(wheel))
+    shipped = {path.partition(".")[0].replace("/", ".") for path in paths}
+    missing: dict[str, str] = {}
     for line in folder.read(_FAILURES).decode(errors="replace").splitlines():
         owner, name, error, *_ = *line.split("\t"), "", ""
-        module = name.replace("/", ".").removesuffix(".__init__")
+        module = name.replace("/", ".")
         if canonicalize_name(owner) == distribution and module not in shipped:
-            missing[module] = error
+            missing.setdefault(module, error)
     refused = []
     for module, error in sorted(missing.items()):
         if reason := next((why for glob, why in allowed.items() if fnmatchcase(module, glob)), None):

@@ -19,6 +19,7 @@ from builder.pipeline.run import Run
 from builder.pipeline.steps import PreparedBuild
 from builder.pipeline.steps.audit import audit, require_passed_audit
 from builder.pipeline.steps.build import built_wheels
+from builder.pipeline.steps.compare import compare_with_upstream
 from builder.pipeline.steps.deliver import deliver_result, gather_copyleft_sources, output_of
 from builder.pipeline.steps.repair import collect_licenses, finish, repair, repair_tools
 from builder.pipeline.steps.requirements import install_requirements
@@ -130,6 +131,7 @@ def _judge(run: Run, build: PreparedBuild, recorder: Recorder, wheels: Sequence[
                 findings = audit(wheel, build.recipe, is_trial=bool(run.options.trial))
                 recorder.add(*findings)
                 require_passed_audit(wheel.path, findings, log)
+            recorder.add(*compare_with_upstream(run, build.recipe, recorder.job.python, wheels[0].path, log))
         with recorder.step("test"):
             for python in pythons:
                 recorder.add(_test(run, build, wheels, wheels[0], python, log))

@@ -41,7 +41,7 @@ def test_copies_under_one_soname_are_found_and_namesake_plugins_are_not(tmp_path
 
 
 def test_a_large_file_of_mostly_debug_sections_is_found_until_it_is_stripped(tmp_path):
-    members = "".join(f"int a_member_with_a_long_name_{number};" for number in range(15000))
+    members = "".join(f"int a_member_with_a_long_name_{number};" for number in range(25000))
     module = compiled(tmp_path / "m.so", f"struct big {{ {members} }} *big; {FUNCTION}", "-g")
     assert (
         "repair: {strip: true}" in only_finding(packed(tmp_path, {MODULE: module}), "debug-sections").message

@@ -28,6 +28,6 @@ def test_published_wheel_has_no_error(tmp_path, name, version):
     )
     findings = audit_wheel(download(tmp_path, file.url, file.sha256), name=name, version=version)
     # CMake links OpenSSL, whose hand-encoded vector and crypto code is chosen at run time.
-    # Two projects ship their extension as -g left it.
-    warnings = {"cmake": {"isa-baseline"}, "kiwisolver": {"debug-sections"}, "msgpack": {"debug-sections"}}
+    # kiwisolver ships its extension as -g left it.
+    warnings = {"cmake": {"isa-baseline"}, "kiwisolver": {"debug-sections"}}
     assert {finding.rule for finding in findings} == warnings.get(name, set())

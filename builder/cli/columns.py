@@ -48,8 +48,11 @@ def table_lines(cells: Sequence[Sequence[str]], width: int | None) -> Iterator[s
         if width is None:
             yield line
             continue
-        yield from _broken(line, width)
-        below = [(title, cell) for title, cell in zip(headings, row, strict=True)][beside:] if number else []
+        if line:
+            yield from _broken(line, width)
+        below = list(zip(headings, row, strict=True))[beside:] if number else []
         for title, cell in below:
-            if cell:
-                yield from _broken(_GAP + (cell if len(below) == 1 else f"{title}: {cell}"), width, "")
+            if cell and len(below) == 1:
+                yield from _broken(_GAP + cell, width, hanging="")
+            elif cell:
+                yield from _broken(f"{_GAP}{title}: {cell}", width)

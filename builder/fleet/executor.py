@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from builder.authoring.port import build_or_port
 from builder.cache import key_of, lock_for
 from builder.errors import InputError, RvwheelsError
 from builder.fleet.order import QueuedBuild
-from builder.pipeline.build import run_build
+from builder.pipeline.build import fail_build
 from builder.pipeline.events import JobResult
 from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.recorder import Recorder, as_expected
@@ -53,10 +54,6 @@ def choose_executor(
     return ExecutorOptions(executor, scheduler or settings.scheduler, refresh_image, yes)
 
 
-def fail_build(run: Run, build: PlannedBuild, step: str, error: RvwheelsError) -> list[JobResult]:
-    return [Recorder(run, build, job).fail(error, step) for job in build.jobs]
-
-
 def skip_jobs(
     run: Run, build: PlannedBuild, jobs: Iterable[Job], reason: str, exit_code: int
 ) -> list[JobResult]:
@@ -87,7 +84,7 @@ class LocalExecutor:
             self._refreshed[build.reference] = _refresh(self._run, build)
         if problem := self._refreshed.get(build.reference):
             return fail_build(self._run, build, "image", problem)
-        return run_build(self._run, build)
+        return build_or_port(self._run, build)
 
 
 def _refresh(run: Run, build: PlannedBuild) -> RvwheelsError | None:

@@ -15,12 +15,12 @@ from packaging.requirements import Requirement
 from builder.disk import sha256_of
 from builder.errors import FailedError, NotReadyError
 from builder.fleet.coordinator import coordinate, queue_builds, run_builds
-from builder.fleet.executor import ExecutorOptions, LocalExecutor, fail_build, skip_jobs
+from builder.fleet.executor import ExecutorOptions, LocalExecutor, skip_jobs
 from builder.fleet.order import QueuedBuild, order_builds
 from builder.fleet.remote.reply import SentFile, collect, receive
 from builder.fleet.remote.request import RequestPacker
 from builder.fleet.remote.slurm import job_parameters
-from builder.pipeline.build import run_build
+from builder.pipeline.build import fail_build, run_build
 from builder.pipeline.events import JobResult
 from builder.pipeline.plan import Options, PlannedBuild, select_builds
 from builder.pipeline.recorder import Recorder
@@ -209,7 +209,7 @@ def test_a_machine_refreshes_an_image_once_for_a_run_however_many_workers_it_has
         "builder.containers.images.prepare.prepare_image", lambda *_, refresh: refreshed.append(refresh)
     )
     monkeypatch.setattr(
-        "builder.fleet.executor.run_build", lambda run, build: skip_jobs(run, build, build.jobs, "", 0)
+        "builder.fleet.executor.build_or_port", lambda run, build: skip_jobs(run, build, build.jobs, "", 0)
     )
     for each in (run, run, replace(run, id=f"{run.id}-next")):
         LocalExecutor(each, refresh_image=True).build(build_of("lib"))

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from builder.errors import NotReadyError, RvwheelsError
-from builder.fleet.executor import ExecutorOptions, Finished, fail_build, skip_jobs
+from builder.fleet.executor import ExecutorOptions, Finished, skip_jobs
 from builder.fleet.order import QueuedBuild
 from builder.fleet.remote.reply import BuildReply, finished_jobs, receive
 from builder.fleet.remote.request import BuildRequest, RequestPacker
+from builder.pipeline.build import fail_build
 from builder.pipeline.events import JobResult, LogOutput, Message, StepEnded, StepStarted
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.recorder import Recorder

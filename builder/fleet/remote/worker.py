@@ -17,12 +17,13 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from builder.authoring.port import build_or_port
 from builder.cache import rvwheels_key
 from builder.errors import InputError, NotReadyError, RvwheelsError
-from builder.fleet.executor import LocalExecutor, fail_build
+from builder.fleet.executor import LocalExecutor
 from builder.fleet.remote.reply import BuildReply, collect, ticket_of
 from builder.fleet.remote.request import OUT, ROOT, TRIAL, BuildRequest
-from builder.pipeline.build import run_build
+from builder.pipeline.build import fail_build
 from builder.pipeline.events import Event, JobResult, Message
 from builder.pipeline.run import open_run
 from builder.sources.folder import read_folder
@@ -79,7 +80,7 @@ def build_in(folder: Path, request: BuildRequest) -> BuildReply:
         if isinstance(event, JobResult | Message):
             events.append(event)
 
-    with open_run(workspace, options, keep, run_build, lambda _: request.choice.yes) as run:
+    with open_run(workspace, options, keep, build_or_port, lambda _: request.choice.yes) as run:
         run = replace(run, id=request.run, executor=request.choice.executor, queued_at=request.queued_at)
         try:
             _unpack(folder, request)

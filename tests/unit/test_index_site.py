@@ -226,3 +226,11 @@ def test_a_broken_ledger_or_a_missing_folder_leaves_the_site_as_it_was(shop):
     with pytest.raises(InputError, match="every package would be taken off"):
         render(shop)
     assert {path: path.is_file() and path.read_bytes() for path in site.rglob("*")} == before
+
+
+def test_a_broken_recipe_is_named_and_holds_up_no_yank(shop):
+    release(shop, wheel(yank_reason="crashes"))
+    shop.recipe(more="nots: A slip.")
+    (line,) = write_site(shop.workspace, shop.root / "site", "Wheels", None)
+    assert line.problem.startswith('recipes/demo.yaml:3: unknown field "nots"')
+    assert reasons(shop.root / "site") == ["crashes"]

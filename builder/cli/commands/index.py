@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli.terminal import JsonFlag, print_json, say, workspace_of
+from builder.cli.terminal import JsonFlag, note, print_json, say, workspace_of
 
 
 def command(
@@ -22,6 +22,9 @@ def command(
 
     address = web_address(base_url, "--base-url") if base_url else None
     packages = write_site(workspace_of(context), out, title, address)
+    for package in packages:
+        if package.problem:
+            note(f"warning: the page of {package.name} is made without its recipe: {package.problem}")
     files = sum(package.wheels for package in packages)
     say(f"{out / 'index.html'}  packages: {len(packages)}, wheels: {files}", as_json)
     if as_json:

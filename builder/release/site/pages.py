@@ -30,6 +30,8 @@ class PackageLine:
     license: str | None
     is_deprecated: bool
     wheels: int
+    problem: str | None
+    """What is wrong with its recipe, which its page then does without."""
 
 
 def write_site(workspace: Workspace, out: Path, title: str, base_url: str | None) -> list[PackageLine]:
@@ -64,9 +66,13 @@ def _recipe_at(path: Path) -> Recipe:
 
 
 def _stage_package(
-    workspace: Workspace, staging: Staging, shared: dict[str, Any], name: str, recipe: Path | None
+    workspace: Workspace, staging: Staging, shared: dict[str, Any], name: str, file: Path | None
 ) -> tuple[PackageLine, list[Staged]]:
-    package = view_of(workspace, name, read_ledger(workspace, name), _recipe_at(recipe) if recipe else None)
+    try:
+        recipe, problem = _recipe_at(file) if file else None, None
+    except InputError as error:  # a yank, of this package or another, must not wait for a recipe's repair
+        recipe, problem = None, error.message
+    package = view_of(workspace, name, read_ledger(workspace, name), recipe)
     links, latest = package.links, package.latest
     pages = {
         f"packages/{name}/index.html": render_page("package.html", package=package, root=TO_ROOT, **shared)
@@ -75,6 +81,11 @@ def _stage_package(
     if links:
         pages[f"simple/{name}/index.html"] = project_page(name, links)
     listed = PackageLine(
-        name, latest.version if latest else None, package.license, bool(package.deprecated), len(links)
+        name,
+        latest.version if latest else None,
+        package.license,
+        bool(package.deprecated),
+        len(links),
+        problem,
     )
     return listed, staging.add(package.copies) + staging.add(pages)

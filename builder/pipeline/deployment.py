@@ -67,7 +67,7 @@ class Deployment:
     def read(
         cls, workspace: Workspace, options: Options, files: Sequence[str], more: Sequence[str]
     ) -> "Deployment":
-        if locks := [file for file in files if file.endswith(".toml")]:
+        if locks := [file for file in files if file.lower().endswith(".toml")]:
             if len(files) + len(more) > 1:
                 raise InputError(f"{locks[0]}: a lock file cannot be combined with other requirements")
             return cls(workspace, options, LockFile.read(Path(locks[0])))

@@ -43,7 +43,7 @@ class InstallerSettings:
             tuple(dict.fromkeys(self.extra_indexes + other.extra_indexes)),
             tuple(dict.fromkeys(self.find_links + other.find_links)),
             self.no_index or other.no_index,
-            self.trusted_hosts + other.trusted_hosts,
+            tuple(dict.fromkeys(self.trusted_hosts + other.trusted_hosts)),
             self.cert or other.cert,
             self.client_cert or other.client_cert,
         )
@@ -62,17 +62,17 @@ def using_settings(settings: InstallerSettings) -> Iterator[None]:
         _from_files.pop()
 
 
-def installer_settings() -> InstallerSettings:
+def installer_settings(*, with_project: bool = True) -> InstallerSettings:
     """Both tools' together. Where they disagree, variables beat pip's files, which beat uv's."""
     uv_variables = _uv_variables()
-    found = _pip_settings().over(uv_variables).over(_uv_files())
+    found = _pip_settings().over(uv_variables).over(_uv_files(with_project))
     if not os.environ.get("PIP_INDEX_URL"):
         found = replace(found, index_url=uv_variables.index_url or found.index_url)
     if only := os.environ.get("RVWHEELS_INDEX_URL", "").split():
         found = replace(
             found, index_url=only[0], extra_indexes=tuple(only[1:]), find_links=(), no_index=False
         )
-    for settings in _from_files:
+    for settings in _from_files if with_project else ():
         # In a requirements file, --index-url replaces the extra indexes too.
         found = settings.over(replace(found, extra_indexes=()) if settings.index_url else found)
     return found
@@ -146,9 +146,10 @@ def _with_login(url: str, index_name: str) -> str:
     return re.sub(r"^(https?://)([^/]*@)?", rf"\g<1>{':'.join(login)}@", url) if any(login) else url
 
 
-def _uv_files() -> InstallerSettings:
+def _uv_files(with_project: bool) -> InstallerSettings:
     """The nearest project's settings, over the user's, over the system's."""
     system, user = _config_folders()
+    found = InstallerSettings()
     if chosen := os.environ.get("UV_CONFIG_FILE"):
         groups = [[Path(chosen)]]
     elif _is_on(os.environ.get("UV_NO_CONFIG")):
@@ -156,11 +157,16 @@ def _uv_files() -> InstallerSettings:
     else:
         folders = [Path.cwd(), *Path.cwd().parents]
         project = [folder / name for folder in folders for name in ("uv.toml", "pyproject.toml")]
-        groups = [project, [user / "uv/uv.toml"], [folder / "uv/uv.toml" for folder in (*system, _ETC)]]
-    found = InstallerSettings()
+        # A project that someone else wrote must not turn off the checking of certificates.
+        found = replace(_first_uv_file(project if with_project else []), trusted_hosts=())
+        groups = [[user / "uv/uv.toml"], [folder / "uv/uv.toml" for folder in (*system, _ETC)]]
     for files in groups:
-        found = found.over(next(filter(None, map(_uv_file, files)), InstallerSettings()))
+        found = found.over(_first_uv_file(files))
     return found
+
+
+def _first_uv_file(files: list[Path]) -> InstallerSettings:
+    return next(filter(None, map(_uv_file, files)), InstallerSettings())
 
 
 def _uv_file(file: Path) -> InstallerSettings | None:

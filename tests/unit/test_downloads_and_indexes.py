@@ -224,6 +224,16 @@ def test_uvs_no_index_asks_no_index(config, tmp_path, monkeypatch, name, head):
     assert len(configured_indexes().urls) == 1
 
 
+def test_a_project_chooses_neither_the_images_tools_nor_insecure_hosts(config):
+    config({"uv.toml": 'index-url = "https://project"\nallow-insecure-host = ["project"]'})
+    config({"uv/uv.toml": 'index-url = "https://user"\nallow-insecure-host = ["user"]'})
+    assert configured_indexes().urls == ("https://project",)
+    assert installers.installer_settings().trusted_hosts == ("user",)
+    with installers.using_settings(installers.InstallerSettings(no_index=True)):
+        assert configured_indexes().urls == ()
+        assert configured_indexes(with_project=False).urls == ("https://user",)
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [

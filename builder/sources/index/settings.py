@@ -4,9 +4,13 @@ from builder.sources.index.listing import Indexes
 from builder.sources.installers import installer_settings
 
 
-def configured_indexes(extra: tuple[str, ...] = ()) -> Indexes:
-    """`extra` first, then the user's own."""
-    settings = installer_settings()
+def configured_indexes(extra: tuple[str, ...] = (), *, with_project: bool = True) -> Indexes:
+    """`extra` first, then the user's own.
+
+    What all builds share, such as an image's tools, is fetched without `with_project`: the settings of the
+    project in the current folder and the options of a requirements file then do not count.
+    """
+    settings = installer_settings(with_project=with_project)
     own = () if settings.no_index else (settings.index_url or _default_index(), *settings.extra_indexes)
     return Indexes(tuple(dict.fromkeys((*extra, *own))), settings.find_links)
 

@@ -125,6 +125,8 @@ def test_a_search_leads_to_a_package_whose_page_says_how_to_install_it_and_how_i
     for installer, start in (("pip", "pip install py-demo --"), ("uv", "uv pip install py-demo --")):
         command = find(browser, f"[data-installer={installer}]").text
         assert command.startswith(start) and command.endswith(f" --extra-index-url {address}/simple/")
+        box = find(browser, f"pre:has([data-installer={installer}])")
+        assert browser.execute_script("return arguments[0].scrollWidth <= arguments[0].clientWidth", box)
         button = find(browser, f"button[aria-label$=' {installer}']")
         button.click()
         WebDriverWait(browser, 30, 0.05).until(lambda _, button=button: button.text == "Copied")

@@ -95,7 +95,8 @@ def _statements(build: BuildFacts) -> Iterator[tuple[str, Statement]]:
     for test in build.tested:
         places[_test_machine(test)].append(test.python)
     for place, pythons in places.items():
-        what = "imports and a test script" if build.test_script else "imports only"
+        # Not "imports only": the record does not tell whether cibuildwheel ran a project's own test command.
+        what = "imports and a test script" if build.test_script else "imports"
         # A wheel for one Python says so itself.
         detail = f"with {', '.join(pythons)}" if len(build.tested) > 1 else ""
         yield "Tested", Statement(f"{what}, {place}", detail)

@@ -61,4 +61,4 @@ def test_download_is_left_to_a_person(yard, index):
     (package,) = yard.run("port", "rvwstuck", *TARGET, expect=1).json["packages"]
     assert (package["status"], package["attempts"], package["recipe"]) == ("stuck", 1, None)
     assert "[needs-network]" in package["reason"]
-    assert "needs a person" in package["reason"]
+    assert "a person must decide" in package["reason"]

@@ -134,13 +134,17 @@ class _Porter:
         return best
 
     def _stuck(self, last: Attempt) -> Attempt:
+        from builder.authoring.port.lessons import unprovided
+
         if self._run.shell_on_failure:
             last = self._build_with(last.changes, self._run)
-        tried = [
-            f"porting tried, in {self.attempts} attempts:" if self._tried else "porting found nothing to try"
-        ]
-        tried += [f"  {text}{self._debians_version(text)}" for text in self._tried]
-        tried += ["what is left needs a person: a patch, a pinned resource, the network or a feature less"]
+        tried = [f"porting tried {text}{self._debians_version(text)}" for text in self._tried]
+        if (failed := last.failed) and failed.record.log:
+            tried += [
+                f"porting found no package that has {name}"
+                for name in unprovided(Path(failed.record.log), self._finder)
+            ]
+        tried += ["a person must decide the rest: a patch, a pinned resource, the network or a feature less"]
         results = (
             replace(each, explanation=(*each.explanation, *tried)) if each.exit_code else each
             for each in last.results

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from builder.authoring.port.changes import RecipeChange, changes_in
-from builder.authoring.port.packages import PackageFinder
+from builder.authoring.port.packages import PackageFinder, SystemPackage
 from builder.authoring.port.survey import Survey, debians_libraries, library_changes
 from builder.authoring.port.tree import stem_of
 from builder.diagnosis.explain import UNKNOWN, Explanation, Missing, explain_log, missing_in
@@ -51,6 +51,12 @@ def lessons_of_differences(
         log = Path(record.log)
         yield from _supplied(log, missing_in(log), survey, finder)
         yield from _turned_on(survey)
+
+
+def unprovided(log: Path, finder: PackageFinder) -> list[str]:
+    """What the build surely lacks, and no system package has."""
+    lacking = (each for each in missing_in(log) if each.is_sure)
+    return [each.name for each in lacking if finder.providing(each.kind, each.name) == SystemPackage()]
 
 
 def _advised_by(finding: Finding) -> list[RecipeChange]:

@@ -13,9 +13,10 @@ from builder.cache import code_key, folder_once, key_of
 from builder.containers import DATA, REPOSITORY
 from builder.containers.engine.client import Engine
 from builder.containers.engine.container import GUEST, Mount, Sink
+from builder.containers.engine.emulation import is_native
 from builder.containers.facts import Image
 from builder.containers.images.prepare import image_once, probe
-from builder.containers.twin.host_tools import SUITE
+from builder.containers.twin.host_tools import SUITE, HostToolsPlan, get_host_tools
 from builder.containers.twin.toolchain import get_toolchain
 from builder.errors import FailedError, NotReadyError
 from builder.pythons import is_free_threaded, minor_of, oldest_first, prefix_of
@@ -24,6 +25,14 @@ from builder.sources.debian import DebianArchive, stage_debs
 from builder.sources.download import download
 
 LAYERS = f"{REPOSITORY}/layer"
+_HELPERS = ("dpkg-deb", "dpkg-split", "rm", "tar")
+# dpkg starts these several times for each package, and none of them cares which architecture it is for.
+_DPKG_HELPERS = HostToolsPlan(
+    "dpkg",
+    programs=tuple(f"usr/bin/{name}" for name in _HELPERS),
+    packages=("coreutils", "dpkg"),
+    links=tuple((f"helpers/{name}", f"usr/bin/{name}") for name in _HELPERS),
+)
 _SOURCES = DATA / "cpython.toml"
 
 
@@ -49,13 +58,20 @@ def with_packages(engine: Engine, image: Image, packages: SystemPackages, sink: 
         engine.say(f"installing {', '.join(wanted)} as a cached layer")
         with engine.folder() as stage:
             from_host = image.name == "debian"
-            with engine.container(image.id, [Mount(stage, "/stage")], network=not from_host) as container:
+            helpers = (
+                get_host_tools(_DPKG_HELPERS, engine.cache, engine.say)
+                if from_host and not is_native()
+                else None
+            )
+            mounts = [Mount(stage, "/stage"), *([helpers.mount] if helpers else [])]
+            with engine.container(image.id, mounts, network=not from_host) as container:
                 if from_host:
                     container.copy_out("/var/lib/dpkg/status", stage / "status")
                     archive = DebianArchive(engine.cache, SUITE, "riscv64")
                     debs = archive.with_dependencies(wanted, (stage / "status").read_text())
                     stage_debs(debs, stage)
                     command = ["bash", f"{GUEST.target}/install-debs.sh"] if debs else ["true"]
+                    command += [f"{helpers.home}/helpers"] if helpers else []
                 else:
                     command = install_command(manager, wanted, packages.disable_repos)
                 if code := container.run(command, sink):

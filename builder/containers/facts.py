@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from builder.sources.index.resolve import TargetPython
+from builder.sources.index.target import TargetPython
 
 if TYPE_CHECKING:
     pass

@@ -1,13 +1,14 @@
 """One build: the steps that its jobs share. Finished results answer it where they can."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 
 from builder.containers.engine.emulation import is_native
 from builder.errors import NotReadyError, RvwheelsError
 from builder.pipeline import results
 from builder.pipeline.events import Event, JobResult, Message
+from builder.pipeline.forecast import why_needless
 from builder.pipeline.plan import PlannedBuild, divide
 from builder.pipeline.recorder import Recorder, add_to_all, as_expected, shared_step, still_open
 from builder.pipeline.run import Run
@@ -61,10 +62,8 @@ def _answer(run: Run, build: PlannedBuild, recorders: Sequence[Recorder]) -> Non
         results.reuse_results(run, build, recorders, inputs, platform)
     if not (recorders := still_open(recorders)):
         return None
-    if is_pure(run, build, sources):
-        return _skip(
-            recorders, "no build is needed: upstream publishes only none-any wheels, which run on riscv64"
-        )
+    if reason := why_needless(run.workspace, build, run.options):
+        return _skip(recorders, reason)
     for recorder in recorders:
         recorder.save()
     return _build(run, build, sources, inputs, recorders)
@@ -113,18 +112,3 @@ def _build(
 def _skip(recorders: Sequence[Recorder], reason: str, exit_code: int = 0) -> None:
     for recorder in recorders:
         recorder.skip(reason, exit_code)
-
-
-def is_pure(run: Run, build: PlannedBuild, sources: Sources) -> bool:
-    """Whether upstream's own wheel already runs on riscv64."""
-    from builder.sources.index.sdist import needs_no_build
-    from builder.sources.index.settings import configured_indexes
-
-    recipe = build.recipe
-    is_plain = recipe.build.kind == "per-python" and not sources.patches and not build.needed_by
-    with suppress(NotReadyError):
-        if is_plain and sources.origin.kind == "sdist":
-            return needs_no_build(
-                recipe.name, recipe.version, configured_indexes(run.workspace.settings.extra_indexes)
-            )
-    return False

@@ -12,8 +12,9 @@ from pydantic import TypeAdapter
 from builder.authoring.port.changes import RecipeChange, applied, only_new
 from builder.cache import key_of, rvwheels_key
 from builder.disk import write_atomically
-from builder.pipeline.build import fail_build, is_pure, run_build
+from builder.pipeline.build import fail_build, run_build
 from builder.pipeline.events import Event, JobResult, Message
+from builder.pipeline.forecast import why_needless
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.run import Run
 from builder.sources.tree import Sources, fetch_sources
@@ -81,7 +82,7 @@ class _Porter:
                 if not (last := self._attempt(known)).failed:
                     return last
                 return self._finished(self._cured(last))
-            if is_pure(self._run, self._build, self._sources):
+            if why_needless(self._run.workspace, self._build, self._run.options):
                 return self._attempt(())
             return self._finished(self._cured(self._attempt(self._first_changes())))
         except Exception as error:

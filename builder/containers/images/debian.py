@@ -21,8 +21,9 @@ from builder.errors import NotReadyError
 from builder.pythons import PLATFORM, default_pythons, is_free_threaded, minor_of, prefix_of
 from builder.sources.debian import DebianArchive, find_mirror, stage_debs, unpack
 from builder.sources.http import redacted
-from builder.sources.index.resolve import TargetPython, resolve
+from builder.sources.index.resolve import resolve
 from builder.sources.index.settings import configured_indexes
+from builder.sources.index.target import TargetPython
 from builder.wheel.install import install_wheel, make_environment
 
 CONTENTS = tomllib.loads((DATA / "debian.toml").read_text())
@@ -163,7 +164,7 @@ def stage_tools(
     if is_packaged(python):
         make_environment(folder, python, f"/usr/bin/python3.{minor_of(python)}")
     target = TargetPython(python, f"3.{minor_of(python)}.0", GLIBC_MINOR)
-    for wheel in resolve(requirements, target, configured_indexes(), engine.cache):
+    for wheel in resolve(requirements, target, configured_indexes(with_project=False), engine.cache):
         install_wheel(wheel.path, folder, python, prefix)
 
 

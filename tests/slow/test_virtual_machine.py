@@ -67,8 +67,8 @@ def test_the_guest_has_the_limits_and_the_network_that_the_recipe_asks_for(yard,
     with served_folder(yard.root) as url:
         # To the guest, the host's loopback is 10.0.2.2.
         fetch = f"curl --noproxy '*' -sSf {url.replace('127.0.0.1', '10.0.2.2')} >/dev/null"
-        run = f"[[ $(nproc) == 1 ]]\n{fetch}\necho fetched\npython -c 'b\"x\" * (900 << 20)'"
-        yard.add(name="demo", test={"run": run, "network": True}, limits={"memory": "1G", "jobs": 1})
+        run = f"[[ $(nproc) == 2 ]]\n{fetch}\necho fetched\npython -c 'b\"x\" * (900 << 20)'"
+        yard.add(name="demo", test={"run": run, "network": True}, limits={"memory": "1G", "jobs": 2})
         outcome = yard.run("test", wheel, "--test-machine=vm", "--json", expect=1)
     assert "fetched" in log_of(outcome.json["tests"][0])
     assert "MemoryError" in outcome.err or "out of memory" in outcome.err

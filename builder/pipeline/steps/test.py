@@ -56,6 +56,8 @@ def run_tests(
     )
     in_vm = run.workspace.test_machine_for(recipe, run.options.test_machine) == "vm"
     has_script = bool(plan.script.strip())
+    if in_vm and not recipe.limits.jobs:
+        spec = replace(spec, cores=1)  # emulated cores spin while they wait for each other
     cpu = None if is_native() and not in_vm else BASELINE_CPU
     env = script_variables(spec.facts.env, VENV, recipe.version, tree.commit or "", spec.cores)
     env |= {"HOME": USER_HOME} if in_vm else {"QEMU_CPU": cpu} if cpu else {}
@@ -67,9 +69,8 @@ def run_tests(
         machine: Container | VirtualMachine
         kernel: str | None
         if in_vm:
-            # Imports have no use for a second core, and emulated cores wait much for each other.
-            sized, pool = spec if has_script else replace(spec, cores=1), spec.engine.kept(MachinePool)
-            machine = running.enter_context(pool.borrowed(sized, build.label, network=plan.network))
+            pool = spec.engine.kept(MachinePool)
+            machine = running.enter_context(pool.borrowed(spec, build.label, network=plan.network))
             folder, kernel = running.enter_context(machine.entered(folder)), machine.kernel
             log.line(f"in a virtual machine with Linux {kernel} on a {cpu} CPU")
         else:

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from builder.authoring.checkout.request import ProjectRequest
+from builder.authoring.port import build_or_port
 from builder.cli.options import consent
 from builder.cli.progress import Progress
-from builder.pipeline.build import run_build
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.run import open_run
 
@@ -20,7 +20,7 @@ def plan_projects(
 
     with (
         Progress(verbose=verbose) as progress,
-        open_run(request.workspace, request.options, progress, run_build, consent(yes)) as run,
+        open_run(request.workspace, request.options, progress, build_or_port, consent(yes)) as run,
     ):
         check = replace(run, is_check=True)
         planned = [plan_project(check, path, request.name, dry_run=dry_run) for path in request.paths]

@@ -11,8 +11,10 @@ import pytest
 from builder.cache import folder_once
 from builder.containers import REPOSITORY
 from builder.containers.engine.client import connect
+from builder.containers.facts import Image, ImageFacts
+from builder.containers.images import prepare
 from builder.containers.images.inventory import layers_on
-from builder.containers.images.saved import SavedImage, load_image, read_saved, write_saved
+from builder.containers.images.saved import SavedImage, load_image, read_saved, save_image, write_saved
 from builder.errors import InputError
 from builder.workspace import cache_folder
 from tests.integration.test_image_prune import api, make  # noqa: F401
@@ -69,3 +71,15 @@ def test_an_image_returns_whole_from_its_file_and_a_damaged_file_leaves_no_twin(
         ):
             load_image(engine, read_saved(file), file)
         assert not list((tmp_path / "second/twins").glob("[!.]*"))
+
+
+def test_a_pulled_image_keeps_its_digest_and_is_not_pulled_again(api, tmp_path, monkeypatch):  # noqa: F811
+    digest, facts = f"sha256:{'a' * 64}", ImageFacts.model_construct(pythons={})
+    image = Image("manylinux", f"127.0.0.1:9/manylinux@{digest}", make(api, "localhost/a:1"), digest, facts)
+    monkeypatch.setattr(prepare, "probe", lambda *_: facts)  # it holds no Python to ask
+    with connect(tmp_path, "test", print) as engine:
+        saved = save_image(engine, image, "off", tmp_path / "file", with_vm=False)
+        assert [each["RepoTags"] for each in api.images()] == [["localhost/a:1"]]
+        api.remove_image("localhost/a:1")
+        load_image(engine, saved, tmp_path / "file")
+        assert prepare.prepare_image(engine, image.name, image.reference) == image

@@ -21,7 +21,11 @@ from tests.support.upstream import Repository, run_git
 
 REPOSITORY = Path(__file__).parents[2]
 LRU_DICT = ("lru-dict", "1.4.1", "cc518ff2d38cc7a8ab56f9a6ae557f91e2e1524b57ed8e598e97f45a2bd708fc")
-PYBASE64 = ("pybase64", "1.5.4", "b22859ca3348b4df69b06b0bd058e344a26bc48c105d354b9381e8820ffa6af0")
+ARGON2 = (
+    "argon2-cffi-bindings",
+    "26.2.0",
+    "f21ab89bb9850f32b9ca038d9961424bb0d3669d579cbbbfed068cffa6fc0643",
+)
 FLAGS = ("--image=debian", "--python=cp313", "--json")
 
 
@@ -34,22 +38,24 @@ def test_lru_dict_from_its_sdist(tmp_path):
     (job,) = rvwheels("build", sdist, *FLAGS, cwd=tmp_path).json["jobs"]
     assert (job["name"], job["version"]) == LRU_DICT[:2]
     assert passed_in(job) > 20
-    (retested,) = rvwheels("test", *job["wheels"], "--json", cwd=tmp_path).json["jobs"]
+    (retested,) = rvwheels("test", *job["wheels"], "--json", cwd=tmp_path).json["tests"]
     assert passed_in(retested) == passed_in(job)
     assert rvwheels("verify", "lru-dict", "--json", cwd=tmp_path).json["wheels"][0]["status"] == "identical"
 
 
-def test_pybase64_from_a_checkout_with_its_dynamic_version(tmp_path):
-    sdist = fetch_sdist(cache_folder(), *PYBASE64, configured_indexes())
+def test_argon2_cffi_bindings_from_a_checkout_whose_tag_is_its_version(tmp_path):
+    sdist = fetch_sdist(cache_folder(), *ARGON2, configured_indexes())
     Archive(sdist, sdist.name).unpack(tmp_path / "checkout")
     (tmp_path / "checkout/PKG-INFO").unlink()
     checkout = Repository(tmp_path / "checkout")
-    checkout.commit()
+    checkout.commit(tag=ARGON2[1])
     outcome = rvwheels("build", ".", *FLAGS, cwd=checkout.path)
-    (job,) = outcome.json["jobs"]
-    assert (job["name"], job["version"]) == PYBASE64[:2]
-    assert passed_in(job) > 100
-    assert "embed_sbom.py" in outcome.err
+    (job,) = [job for job in outcome.json["jobs"] if job["name"] == ARGON2[0]]
+    assert job["version"] == ARGON2[1]
+    before, _, tests = log_of(job).partition("==> test")
+    # Its before-all is `uname -a`, and its test prints the version of the algorithm.
+    assert "riscv64 GNU/Linux" in before and "19" in tests.splitlines()
+    assert "left out build-frontend" in outcome.err
     assert checkout.git("status", "--porcelain") == ""
 
 

@@ -182,6 +182,9 @@ def test_a_package_of_a_larger_repository_gets_all_of_it(plan, tmp_path):
     Repository(tmp_path).commit({"python/pyproject.toml": PROJECT})
     source = plan(path="python")[0].recipe.source
     assert (source.path, source.subdir) == (".", "python")
+    Repository(tmp_path / "other").commit({"python/pyproject.toml": PROJECT})
+    source = plan(path="other/python")[0].recipe.source
+    assert (source.path, source.subdir) == ("./other", "python")
     source = plan(files={"untracked/pyproject.toml": PROJECT}, path="untracked")[0].recipe.source
     assert (source.path, source.subdir) == ("./untracked", None)
 

@@ -89,7 +89,10 @@ def _pythons(selector: BuildSelector, build: PlannedBuild) -> Iterator[LeftOut]:
     for python in (python for python in CPYTHONS if python in named_pythons(selector)):
         if python not in build.pythons and selector(identifier_of(python)):
             lacking = python_problem(build.image, python)
-            yield python, f"the {build.image} image cannot have it" if lacking else "--python asks for it"
+            yield (
+                python,
+                f"the {build.image} image has no such Python" if lacking else "name it with --python",
+            )
     if any(selector(f"{python}-musllinux_riscv64") for python in build.pythons):
         yield "musllinux", "rvwheels builds only manylinux wheels"
 

@@ -111,12 +111,11 @@ def _opened(run: Run, path: Path) -> Iterator[tuple[Project, dict[str, Any]]]:
 
 
 def _top_of(folder: Path, current: Path) -> Path:
-    """As with cibuildwheel, a package below the current folder sees all of it: if one repository has both."""
-    below = [up for up in (folder, *folder.parents) if up.is_relative_to(current) and up != current]
+    """A package in a repository sees all of that. As with cibuildwheel, it ends at the current folder."""
+    top = next((up for up in (folder, *folder.parents) if up == current or (up / ".git").exists()), folder)
     with suppress(GitError):
-        is_own = any((up / ".git").exists() for up in below)
-        if below and not is_own and git(current, "ls-files", "--", f":(literal){folder}", user_settings=True):
-            return current
+        if top != folder and git(top, "ls-files", "--", f":(literal){folder}", user_settings=True):
+            return top
     return folder
 
 

@@ -88,7 +88,7 @@ class PendingLedger:
 
     def refresh(self) -> None:
         """Keep the pull request fit to be merged, and close it if nothing is left in it."""
-        self._push({}, {})
+        self._push({}, {}, may_close=True)
 
     @contextmanager
     def proposing(self) -> Iterator[None]:
@@ -107,19 +107,21 @@ class PendingLedger:
             if default_branch:
                 self._open_pull_request(default_branch)
 
-    def _push(self, before: Files, after: Files) -> str | None:
-        """Returns the default branch, if something now waits to be merged into it."""
+    def _push(self, before: Files, after: Files, may_close: bool = False) -> str | None:
+        """Returns the default branch, if something now waits to be merged into it.
+
+        A change that is taken back leaves an empty commit, since the site is deployed only for a new one.
+        """
         remote = self._fetch()
         for attempt in range(ATTEMPTS):
             wanted = self._merged(before, remote.current, after)
-            is_empty = wanted == remote.recorded
-            if (
-                (not remote.pending_commit)
-                if is_empty
-                else (wanted == remote.current and not remote.overlaps)
-            ):
-                return None if is_empty else remote.default_branch
-            commit = "" if is_empty else self._commit(remote, wanted)
+            base = None if wanted == remote.recorded else remote.default_branch
+            if may_close and remote.pending_commit and not base:
+                commit = ""
+            elif wanted != remote.current or remote.overlaps:
+                commit = self._commit(remote, wanted)
+            else:
+                return base
             try:
                 lease = f"--force-with-lease={_REF}:{remote.pending_commit or ''}"
                 self._git("push", "--quiet", lease, "origin", f"{commit}:{_REF}")
@@ -130,7 +132,7 @@ class PendingLedger:
                     error.hint = f"the token must be allowed to write to the branch {BRANCH}"
                     raise
             else:
-                return None if is_empty else remote.default_branch
+                return base
         raise NotReadyError(f"other runs kept pushing to {BRANCH}", "run the command again")
 
     def _fetch(self) -> RemoteLedger:

@@ -75,12 +75,15 @@ def test_yanks_beside_and_inside_the_pull_request_all_count(hosted, checkout):
     hosted.merge_ledger()
     assert recorded(hosted) == {"1": "by hand", "2": "pending"}
 
-    # Taking back the only change leaves nothing to merge.
-    for reason, waiting in ((None, 1), ("pending", 0)):
+    # Taking back the only change gives the site a new commit, and the next push closes the pull request.
+    commits = {hosted.tip()}
+    for reason in (None, "pending"):
         shop = checkout(f"to-{reason}")
-        with PendingLedger(shop.workspace, print).proposing():
+        with (ledger := PendingLedger(shop.workspace, print)).proposing():
             yank(shop, "2", reason)
-        assert len(hosted.pulls) == bool(hosted.tip(LEDGER_BRANCH)) == waiting
+        commits.add(ledger.pull().commit)
+    ledger.refresh()
+    assert (len(commits), hosted.pulls, hosted.tip(LEDGER_BRANCH)) == (3, [], "")
 
 
 def test_a_refused_version_is_named_and_noted_while_the_others_are_proposed(hosted, checkout):

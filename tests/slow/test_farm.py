@@ -17,7 +17,7 @@ from builder.release.ledger import read_ledger
 from builder.workspace import open_workspace
 from tests.support.action_runner import ROOT, USES, ActionRunner, load
 from tests.support.cli import rvwheels
-from tests.support.hosted_repository import LEDGER_BRANCH, HostedRepository
+from tests.support.hosted_repository import LEDGER_BRANCH, HostedRepository, git
 from tests.support.projects import Yard, extension_project
 from tests.support.upstream import write_files
 
@@ -148,6 +148,21 @@ def test_a_farms_month(farm):
     hosted.merge_ledger()
     assert farm.push().built == []
 
+    # A pull request builds what it changes, and can write nothing.
+    farm.add("base", versions=("1.0", "2.0"))
+    git(hosted.desk, "commit", "--all", "--message=Update")
+    git(hosted.desk, "push", "origin", "HEAD:refs/heads/update")
+    assert runner.trigger("build.yml", "push", branch="update").results == {}
+    before = len(hosted.releases), hosted.tip(LEDGER_BRANCH), len(hosted.deployed)
+    run = runner.trigger("build.yml", "pull_request", branch="update")
+    assert (run.built, run.failed) == (["base 2.0"], [])
+    assert "planned    base-2.0-" in run.log("Publish (dry run)")
+    assert (len(hosted.releases), hosted.tip(LEDGER_BRANCH), len(hosted.deployed)) == before
+
+    # From here on, releases have a token of their own, and attestations.
+    runner.secrets["PUBLISH_TOKEN"] = hosted.token_for({"contents": "write"})
+    runner.variables["ATTEST"] = "true"
+
     # A new package needs a published one. While it builds, a version that is still pending is yanked.
     def yank_meanwhile(_process, _job):
         assert farm.live("base") == {"1.0": False, "2.0": False}
@@ -156,7 +171,6 @@ def test_a_farms_month(farm):
         ).failed
         assert farm.live("base") == {"1.0": False, "2.0": True}
 
-    farm.add("base", versions=("1.0", "2.0"))
     farm.add(
         "user",
         files=project("user", requires=["base<2"], dependencies=["base"]),
@@ -165,6 +179,7 @@ def test_a_farms_month(farm):
     runner.during["build / user 1.0 / Build cp313", BUILD_STEP] = yank_meanwhile
     run = farm.push()
     assert (run.built, run.failed) == (["base 2.0", "user 1.0"], [])
+    assert [name[:8] for name in runner.attested] == ["base-2.0", "user-1.0"]
     assert {path.name[:4] for path in run.artifacts["logs-user-1.0-cp313-1"].glob("*/*")} == {"user"}
 
     # A yank by hand, of a file that the open pull request changes too, and a broken recipe beside two fixes.
@@ -176,9 +191,6 @@ def test_a_farms_month(farm):
     withheld = recipe.replace("licenses:\n", "licenses:\n  withheld-sources: {libowed: offered in writing}\n")
     # The pull request is merged just as the first of them is being uploaded.
     hosted.meanwhile("POST", "/assets$", lambda: hosted.merge_ledger(squash=True))
-    runner.during["build / broken 1.0 / Build cp313", BUILD_STEP] = lambda *_: farm.runner.trigger(
-        "yank.yml", "workflow_dispatch", {"spec": "base==2.0", "reason": "$(bad)"}
-    )
     files = {
         "recipes/gpl.yaml": withheld,
         "patches/broken/1.0/0001-port.patch": FIX,

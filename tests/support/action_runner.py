@@ -57,6 +57,7 @@ class RunningJob:
     workspace: Path
     temp: Path
     env: dict
+    permissions: dict
 
 
 class ActionRunner:
@@ -64,12 +65,12 @@ class ActionRunner:
         self.hosted, self.folder = hosted, folder
         self.variables, self.secrets = variables or {}, secrets or {}
         self.skipped_steps, self.skipped_jobs = {"Install rvwheels"}, set()
-        self.during = {}
-        """By a job's name and a step's: called once, with the step's process and the job, as it starts."""
+        self.attested, self.during = [], {}
+        """`during` is by a job's name and a step's: called once, with the step's process and the job."""
         self.caches, self._held, self._numbers = {}, set(), itertools.count(1)
 
-    def trigger(self, workflow, event, inputs=None):
-        """Run one of the repository's own workflows, for the tip of its default branch."""
+    def trigger(self, workflow, event, inputs=None, branch=None):
+        """Run one of the repository's own workflows, for the tip of a branch: the default one, if None."""
         hosted, run = self.hosted, WorkflowRun()
         document = load(hosted.desk / ".github/workflows" / workflow)
         declared = (document["on"][event] or {}).get("inputs", {}) if event == "workflow_dispatch" else {}
@@ -77,13 +78,15 @@ class ActionRunner:
         github = {
             "event_name": event,
             "event": {"repository": {"default_branch": hosted.default_branch, "name": "wheels"}},
-            "ref": f"refs/heads/{hosted.default_branch}",
-            "sha": hosted.tip(),
+            "ref": f"refs/heads/{branch or hosted.default_branch}",
+            "sha": hosted.tip(branch),
             "repository": REPOSITORY,
             "repository_owner": "example",
             "run_id": str(next(self._numbers)),
             "run_attempt": "1",
         }
+        if event == "pull_request":
+            github |= {"ref": "refs/pull/1/merge", "base_ref": hosted.default_branch}
         context = {"github": github, "vars": self.variables, "secrets": self.secrets}
         self._workflow(document, context | {"inputs": _inputs(declared, inputs or {})}, run, "", None)
         return run
@@ -161,7 +164,7 @@ class ActionRunner:
             "env": env | expand(job.get("env", {}), context),
             "hashFiles": lambda pattern: "hash" if any(running.workspace.glob(pattern)) else "",
         }
-        running = RunningJob(name, run, machine / "workspace", temp, variables)
+        running = RunningJob(name, run, machine / "workspace", temp, variables, job["permissions"])
         run.logs[name] = ""
         passed, steps = self._steps(job["steps"], context, running)
         run.results[name] = "success" if passed else "failure"
@@ -230,6 +233,10 @@ class ActionRunner:
 
     def _checkout(self, given, job, context):
         self.hosted.clone(job.workspace, given.get("ref") or context["github"]["sha"])
+
+    def _attest(self, given, job, context):
+        assert job.permissions["id-token"] == job.permissions["attestations"] == "write"
+        self.attested += [path.name for path in job.workspace.glob(given["subject-path"])]
 
     def _keep(self, path):
         kept = self.folder / f"kept-{next(self._numbers)}"

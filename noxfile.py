@@ -100,6 +100,38 @@ def checkouts(session: nox.Session) -> None:
 
 
 @nox.session
+def application(session: nox.Session) -> None:
+    """`build -r` on flask, psycopg2 and a Rust-backed package."""
+    install(session, "test")
+    set_up_machine(session)
+    session.run("pytest", "-q", "tests/slow/test_application.py", *session.posargs)
+
+
+@nox.session
+def browser(session: nox.Session) -> None:
+    """The site and the report in Chromium."""
+    install(session, "test", "browser")
+    session.run("sh", "scripts/apt-install.sh", "chromium", "chromium-driver", external=True)
+    session.run("pytest", "-q", "tests/slow/test_browser.py", *session.posargs)
+
+
+@nox.session
+def vm(session: nox.Session) -> None:
+    """Real builds that are tested in the virtual machine."""
+    install(session, "test")
+    set_up_machine(session)
+    session.run("pytest", "-q", "tests/slow/test_virtual_machine.py", *session.posargs)
+
+
+@nox.session
+def native(session: nox.Session) -> None:
+    """Install rvwheels in a riscv64 virtual machine, and build a wheel there."""
+    install(session, "test")
+    set_up_machine(session)
+    session.run("pytest", "-q", "tests/slow/test_native.py", *session.posargs)
+
+
+@nox.session
 def bench(session: nox.Session) -> None:
     """Time builds against cibuildwheel, or run another of benchmarks/: `nox -s bench -- audit`."""
     install(session, "test")

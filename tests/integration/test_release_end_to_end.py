@@ -133,7 +133,7 @@ def test_the_matrix_reaches_github_output_within_the_job_limit(tmp_path):
         done = rvwheels("matrix", *arguments, cwd=tmp_path, env={"GITHUB_OUTPUT": file})
         return done, dict(line.split("=", 1) for line in file.read_text().splitlines())
 
-    assert outputs()[1] == {"matrix": '{"include": []}', "empty": "true", "deferred": "0"}
+    assert outputs()[1] == {"matrix": '{"include": []}', "versions": "[]", "empty": "true", "deferred": "0"}
     Shop(tmp_path).recipe(versions=[f"1.{minor}" for minor in range(260)])
     done, written = outputs()
     assert (len(done.json["include"]), written["empty"], written["deferred"]) == (256, "false", "4")

@@ -264,7 +264,7 @@ def _corrections(known: FileT, file: FileT) -> dict[str, object]:
     """What follows from the bytes. uv refuses a download that is not of the size which the index gave."""
     if isinstance(file, SourceFile):
         return {"size": file.size}
-    return {"size": file.size, "requires_python": file.requires_python, "build": known.build or file.build}
+    return {"size": file.size, "requires_python": file.requires_python}
 
 
 def _is_better(new: Path | None, old: Path | None) -> bool:

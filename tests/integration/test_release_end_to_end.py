@@ -144,7 +144,10 @@ def test_the_matrix_reaches_github_output_within_the_job_limit(tmp_path):
             "version": "1.259",
             "pythons": ["cp313"],
             "runner": "ubuntu-24.04",
-            "timeout_minutes": 360,
+            "timeout_minutes": 405,
+            "image": "manylinux",
+            "image_key": done.json["include"][0]["image_key"],
+            "test_machine": None,
         }
     ]
     assert "there are: demo" in rvwheels("matrix", "nothing", cwd=tmp_path, expect=2).err

@@ -41,7 +41,9 @@ def survey_of(workspace: Workspace, build: PlannedBuild, sources: Sources) -> Su
         root = Path(scratch, "src")
         unpack_sources(sources, root, Path(scratch, "resources"))
         apply_patches(sources, root, lambda _: None)
-        settings = read_own_settings(root, sources.subdir, build.pythons[0])
+        # The settings that make an abi3 wheel are often in an override for the one Python that builds it.
+        python = upstream.name.python if upstream and upstream.kind == "abi3" else build.pythons[0]
+        settings = read_own_settings(root, sources.subdir, python)
         return Survey(upstream, read_tree(root / sources.subdir), settings)
 
 

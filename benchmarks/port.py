@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 # Chosen before any was tried. Once a miss has been fixed, only other names measure a first try.
 WITH_SYSTEM_LIBRARIES = """
-    mysqlclient pycurl python-ldap pycairo fastecdsa systemd-python plyvel pyaudio python-prctl
+    mysqlclient pycurl python-ldap pycairo pylibacl systemd-python plyvel pyaudio python-prctl
 """.split()  # noqa: SIM905
 SELF_CONTAINED = """
     mmh3 ciso8601 crcmod hiredis pyahocorasick python-rapidjson murmurhash lru-dict netifaces immutables

@@ -1,9 +1,10 @@
 """Run auditwheel's repair and note which file each bundled library came from.
 
-`repair.py TOOLS_DIR BUNDLED.json ARGUMENTS…`, where the arguments are auditwheel's.
+`repair.py TOOLS_DIR BUNDLED.json ARGUMENTS…`, where the arguments are auditwheel's. The sonames in
+$BUNDLE_ANYWAY are bundled although the policy allows them.
 
-auditwheel has no Python interface, and its command can do none of the three things below, so three of its
-functions are replaced. pyproject.toml bounds it to the releases that this was tested with. A library that
+auditwheel has no Python interface, and its command can do none of the things below, so some of its
+names are replaced. pyproject.toml bounds it to the releases that this was tested with. A library that
 went unnoted would ship without its licence, so a replacement that does not take fails the repair.
 """
 
@@ -11,6 +12,7 @@ from __future__ import annotations
 
 import importlib
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any, NoReturn
@@ -32,6 +34,18 @@ def replace(module: str, name: str, replacement: object) -> Any:
         refuse(f"has no {module}.{name} ({error})")
     setattr(holder, name, replacement)
     return original
+
+
+def disallow(sonames: list[str], narrowed: Path) -> None:
+    """It has `--exclude`, and nothing for the opposite."""
+    files: dict[Any, Path] = {}
+    files.update(replace("policy", "_POLICY_JSON_MAP", files))
+    glibc = importlib.import_module("auditwheel.libc").Libc.GLIBC
+    policies = json.loads(files[glibc].read_text())
+    for policy in policies:
+        policy["lib_whitelist"] = [name for name in policy["lib_whitelist"] if name not in sonames]
+    narrowed.write_text(json.dumps(policies))
+    files[glibc] = narrowed
 
 
 def main(tools: str, report: str, *arguments: str) -> int:
@@ -66,6 +80,7 @@ def main(tools: str, report: str, *arguments: str) -> int:
     copy_library = replace("repair", "copylib", copylib)
     replace("repair", "create_sbom_for_wheel", create_sbom_for_wheel)
     replace("main_repair", "get_wheel_libc", get_wheel_libc)
+    disallow(os.environ.get("BUNDLE_ANYWAY", "").split(), Path(report).absolute().with_name("policy.json"))
     sys.argv = ["auditwheel", *arguments]
     code = importlib.import_module("auditwheel.main").main()
     if not code and not_called:

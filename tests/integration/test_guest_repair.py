@@ -6,6 +6,7 @@ import platform
 import subprocess
 import sys
 import sysconfig
+from functools import partial
 from pathlib import Path
 
 import auditwheel
@@ -38,7 +39,7 @@ def wheel(tmp_path_factory):
     return folder / f"tiny-1.0-{tag}.whl"
 
 
-def repair(wheel, folder, *arguments):
+def repair(wheel, folder, *arguments, **env):
     """With the auditwheel in `folder`, or else the installed one."""
     return run_python(
         *(GUEST / "repair.py", folder, "bundled.json", "repair", "--wheel-dir=out", *arguments, wheel),
@@ -46,6 +47,7 @@ def repair(wheel, folder, *arguments):
         python=[sys.executable],
         PATH=f"{sysconfig.get_path('scripts')}:{os.environ['PATH']}",
         AUDITWHEEL_LD_LIBRARY_PATH=wheel.parent,
+        **env,
     )
 
 
@@ -56,6 +58,20 @@ def test_each_bundled_library_is_listed_with_its_source(wheel, tmp_path):
     (repaired,) = (tmp_path / "out").iterdir()
     assert f"tiny.libs/{name}" in members(repaired)
     assert source == str(wheel.with_name("libanswer.so"))
+
+
+def test_library_that_the_policy_allows_can_be_bundled_anyway(wheel, tmp_path):
+    module = tmp_path / "tiny-1.0/tiny.abi3.so"
+    run = partial(subprocess.run, cwd=tmp_path, check=True)
+    run([sys.executable, "-m", "wheel", "unpack", wheel])
+    gcc = ["gcc", "-shared", "-fPIC", "-nostdlib"]
+    run([*gcc, wheel.with_name("answer.c"), "-o", "libICE.so.6", "-Wl,-soname,libICE.so.6"])
+    run([*gcc, wheel.with_name("tiny.c"), "-o", module, "libICE.so.6"])
+    run([sys.executable, "-m", "wheel", "pack", module.parent])
+    for sonames, expected in (("", []), ("libICE.so.6", [str(tmp_path / "libICE.so.6")])):
+        done = repair(tmp_path / wheel.name, tmp_path, BUNDLE_ANYWAY=sonames)
+        assert done.returncode == 0, done.stdout
+        assert list(json.loads((tmp_path / "bundled.json").read_text()).values()) == expected
 
 
 def test_bundling_nothing_is_no_error(wheel, tmp_path):

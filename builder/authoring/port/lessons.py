@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from builder.authoring.port.changes import RecipeChange, changes_in
@@ -11,6 +12,8 @@ from builder.authoring.port.survey import Survey, debians_libraries, library_cha
 from builder.authoring.port.tree import stem_of
 from builder.diagnosis.explain import UNKNOWN, Explanation, Missing, explain_log, missing_in
 from builder.record import Finding, Record
+from builder.wheel.audit import allowed_libraries
+from builder.wheel.comparison import library_name
 
 _COMPILING = ("before-all", "build")
 _MAY_LACK_A_LIBRARY = (UNKNOWN, "needs-network", "pure-python-fallback", "extension-left-out")
@@ -29,6 +32,8 @@ def lessons_of_failure(
         yield (change for each in record.findings if each.is_fatal for change in _advised_by(each))
     if found.is_safe:
         yield changes_in(found.fix.partition("\n")[2], found.summary.rpartition(": ")[2])
+    if step == "test":
+        yield _for_the_tests(log, finder)
     if step not in _COMPILING:
         return
     yield _generated_again(found, survey)
@@ -59,6 +64,21 @@ def unprovided(log: Path, finder: PackageFinder) -> list[str]:
     return [each.name for each in lacking if finder.providing(each.kind, each.name) == SystemPackage()]
 
 
+def _for_the_tests(log: Path, finder: PackageFinder) -> Iterator[RecipeChange]:
+    """The libraries that manylinux leaves to the system, and that the image lacks."""
+    lacking = set(re.findall(r"\blib[\w.+-]+(?=: cannot open shared|, which is not there)", _end_of(log)))
+    for soname in sorted(lacking & allowed_libraries()):
+        reason = f"manylinux leaves {soname} to the system"
+        for change in finder.changes_for(finder.providing("libraries", library_name(soname)), reason):
+            yield replace(change, location=("test", *change.location))
+
+
+def _end_of(log: Path) -> str:
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - _LOG_END))
+        return file.read().decode(errors="replace")
+
+
 def _advised_by(finding: Finding) -> list[RecipeChange]:
     """A finding's flags, which change how the code is compiled or linked and nothing else."""
     advice = re.search(r"env: \{\w+FLAGS: .*?\}", finding.message)
@@ -74,9 +94,7 @@ def _supplied(
         files = (each for each in wanted if each.kind in ("headers", "libraries"))
         yield (change for each in files for change in finder.search_path_for(each.kind, each.name))
     # A project's own words for what it lacks fit no signature, but they name it.
-    with log.open("rb") as file:
-        file.seek(max(0, log.stat().st_size - _LOG_END))
-        said = {stem_of(word) for word in re.findall(r"[\w+-]+", file.read().decode(errors="replace"))}
+    said = set(map(stem_of, re.findall(r"[\w+-]+", _end_of(log))))
     libraries = debians_libraries(survey, finder)
     for names in ([name for name in libraries if stem_of(name) in said], libraries):
         reason = "Debian builds it with this"

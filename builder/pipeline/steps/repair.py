@@ -21,12 +21,18 @@ from builder.pipeline.steps.build import BuiltWheels
 from builder.pythons import oldest_first
 from builder.record import Inputs
 from builder.rust.licenses import with_crates
+from builder.wheel.comparison import library_name, outline_of
 from builder.wheel.finish import finish_wheel
 from builder.wheel.further import FinishedWheel
 from builder.wheel.licenses.collected import CollectedLicenses, read_collected
 from builder.wheel.licenses.vendored import read_code_tree, with_vendored
 from builder.wheel.reader import elf_files
 
+# manylinux lets a wheel take these from the system, but a board without a desktop has none of them.
+_OF_A_DESKTOP = (
+    ("libglib-2.0.so.0", "libgobject-2.0.so.0", "libgthread-2.0.so.0"),
+    ("libX11.so.6", "libXext.so.6", "libXrender.so.1", "libICE.so.6", "libSM.so.6", "libGL.so.1"),
+)
 _TOOLS = f"{HOME}/repair"
 _DISTRIBUTIONS = ("auditwheel", "packaging", "pyelftools")
 
@@ -88,6 +94,7 @@ def repair(built: BuiltWheels, tools: RepairTools, wheel: Path) -> RepairedWheel
     env |= {
         "PATH": f"{_TOOLS}/bin:{path}" if tools.host_patchelf else path,
         "AUDITWHEEL_PLAT": "auto",
+        "BUNDLE_ANYWAY": " ".join(_only_needed_in_turn(wheel)),
         "AUDITWHEEL_LD_LIBRARY_PATH": env["LD_LIBRARY_PATH"],
     }
     script = [tools.python, "-IS", f"{GUEST.target}/repair.py", _TOOLS, f"{JOB}/bundled.json"]
@@ -103,6 +110,13 @@ def repair(built: BuiltWheels, tools: RepairTools, wheel: Path) -> RepairedWheel
     repaired = environment.folder.copy_out(f"{out}/{name}", environment.folder.private / "repaired" / name)
     require_all_listed(wheel, repaired, bundled)
     return RepairedWheel(wheel, repaired, bundled)
+
+
+def _only_needed_in_turn(wheel: Path) -> list[str]:
+    """A project that links one of a family itself means the system's: two GLibs in a process do not mix."""
+    linked = outline_of(wheel).linked
+    families = (each for each in _OF_A_DESKTOP if not linked & set(map(library_name, each)))
+    return [soname for family in families for soname in family if soname != "libGL.so.1"]  # the driver's
 
 
 def require_all_listed(raw: Path, repaired: Path, bundled: Collection[str]) -> None:

@@ -24,6 +24,12 @@ def set_up_machine(session: nox.Session, *more_packages: str) -> None:
     session.run("rvwheels", "doctor", "--yes")
 
 
+def run_slow(session: nox.Session, file: str, *more_packages: str) -> None:
+    install(session, "test")
+    set_up_machine(session, *more_packages)
+    session.run("pytest", "-q", f"tests/slow/{file}", *session.posargs)
+
+
 def check_code(session: nox.Session) -> None:
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
@@ -70,41 +76,43 @@ def test(session: nox.Session) -> None:
 @nox.session(name="source-python")
 def source_python(session: nox.Session) -> None:
     """Compile cp313t for the built-in image, and build wheels with it."""
-    install(session, "test")
-    set_up_machine(session)
-    session.run("pytest", "-q", "tests/slow/test_source_python.py", *session.posargs)
+    run_slow(session, "test_source_python.py")
+
+
+@nox.session
+def vm(session: nox.Session) -> None:
+    """Test faulty and real packages on a riscv64 kernel."""
+    run_slow(session, "test_virtual_machine.py")
+
+
+@nox.session
+def native(session: nox.Session) -> None:
+    """Install rvwheels on an emulated riscv64 machine, and build there."""
+    run_slow(session, "test_native.py", "e2fsprogs")
 
 
 @nox.session
 def slurm(session: nox.Session) -> None:
     """Build through a real one-node Slurm. Needs root."""
-    install(session, "test")
-    set_up_machine(session, "munge", "slurm-wlm")
-    session.run("pytest", "-q", "tests/slow/test_slurm.py", *session.posargs)
+    run_slow(session, "test_slurm.py", "munge", "slurm-wlm")
 
 
 @nox.session
 def farm(session: nox.Session) -> None:
     """Run the GitHub workflows through a farm's month, against a stand-in and with real builds."""
-    install(session, "test")
-    set_up_machine(session)
-    session.run("pytest", "-q", "tests/slow/test_farm.py", *session.posargs)
+    run_slow(session, "test_farm.py")
 
 
 @nox.session
 def checkouts(session: nox.Session) -> None:
     """Build two upstream projects by their own settings for cibuildwheel, and run action.yml's steps."""
-    install(session, "test")
-    set_up_machine(session)
-    session.run("pytest", "-q", "tests/slow/test_checkouts.py", *session.posargs)
+    run_slow(session, "test_checkouts.py")
 
 
 @nox.session
 def application(session: nox.Session) -> None:
     """`build -r` on flask, psycopg2 and a Rust-backed package."""
-    install(session, "test")
-    set_up_machine(session)
-    session.run("pytest", "-q", "tests/slow/test_application.py", *session.posargs)
+    run_slow(session, "test_application.py")
 
 
 @nox.session
@@ -113,22 +121,6 @@ def browser(session: nox.Session) -> None:
     install(session, "test", "browser")
     session.run("sh", "scripts/apt-install.sh", "chromium", "chromium-driver", external=True)
     session.run("pytest", "-q", "tests/slow/test_browser.py", *session.posargs)
-
-
-@nox.session
-def vm(session: nox.Session) -> None:
-    """Real builds that are tested in the virtual machine."""
-    install(session, "test")
-    set_up_machine(session)
-    session.run("pytest", "-q", "tests/slow/test_virtual_machine.py", *session.posargs)
-
-
-@nox.session
-def native(session: nox.Session) -> None:
-    """Install rvwheels in a riscv64 virtual machine, and build a wheel there."""
-    install(session, "test")
-    set_up_machine(session)
-    session.run("pytest", "-q", "tests/slow/test_native.py", *session.posargs)
 
 
 @nox.session

@@ -37,6 +37,11 @@ EXAMPLES = [
         "extension-left-out",
         f"{OWN}an extension failed to compile, and the build went on without it: demo._x; cure the error",
     ),
+    ("test", "unloadable-library", f"{OWN}demo/plugin.so has an undefined symbol: nowhere"),
+    ("test", "missing-libatomic", f"{OWN}demo/plugin.so has an undefined symbol: __atomic_load_16"),
+    ("test", "crashes-at-start", f"{OWN}bin/tool crashes at start: Segmentation fault"),
+    ("test", "illegal-instruction", f"{OWN}bin/tool crashes at start: Illegal instruction"),
+    ("test", "source-tree-imported", f"{OWN}the tests imported a from a.py, not from the installed wheel"),
     ("test", "image-only-library", f"{OWN}demo._x loads libssl.so.3, which only the image provides"),
     ("audit", "audit", f"{OWN}the audit found errors"),
     (

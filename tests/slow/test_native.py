@@ -11,9 +11,11 @@ from pathlib import Path
 
 import pytest
 
+from builder.containers.twin.host_tools import HostToolsPlan, get_host_tools
 from tests.support.cli import rvwheels
+from tests.support.engines import own_engine
 from tests.support.projects import Yard, record_of
-from tests.support.riscv64_host import Riscv64Host
+from tests.support.riscv64_host import CACHE, Riscv64Host
 
 pytestmark = pytest.mark.timeout(6 * 3600)
 
@@ -27,9 +29,14 @@ pip install --no-compile "${again[@]}" /share/dist/*.whl
 
 
 @pytest.fixture(scope="module")
-def board(request):
+def image():
+    return rvwheels("image", "prepare", "debian", "--json").json["reference"]
+
+
+@pytest.fixture(scope="module")
+def board(request, image):
     host = Riscv64Host(request.config.cache.mkdir("riscv64-host"))
-    host.prepare(rvwheels("image", "prepare", "debian", "--json").json["reference"])
+    host.prepare(image)
     shutil.rmtree(host.share / "dist", ignore_errors=True)
     build = [sys.executable, "-m", "build", "--wheel", "--outdir", host.share / "dist"]
     subprocess.run([*build, Path(__file__).parents[2]], check=True, capture_output=True)
@@ -37,15 +44,24 @@ def board(request):
     return host
 
 
-def test_a_wheel_is_built_and_tested_with_the_machines_own_podman_and_ccache(board):
-    if not (board.share / "image").exists():
-        rvwheels("image", "save", "debian", board.share / "image")
+def test_ccache_is_set_up_for_a_riscv64_host(image):
+    """Needs no machine: a container runs these tools as that host would."""
+    plan = HostToolsPlan("ccache", ("usr/bin/ccache",), ("ccache",))
+    tools = get_host_tools(plan, CACHE, print, "riscv64")
+    with own_engine() as engine, engine.container(image, [tools.mount]) as container:
+        assert "ccache version" in container.output([f"{tools.home}/usr/bin/ccache", "--version"], "run it")
+
+
+def test_a_wheel_is_built_and_tested_with_the_machines_own_podman_and_ccache(board, image):
+    with own_engine() as engine, (board.share / "image.tar").open("wb") as archive:
+        archive.writelines(engine.api.get_image(image))
     shutil.rmtree(board.share / "workspace", ignore_errors=True)
     yard = Yard(board.share / "workspace")
     yard.add(test={"run": "python -c 'import tiny; assert tiny.answer() == 42'"})
-    board.run("""
+    board.run(f"""
         rvwheels doctor --json >/share/doctor.json
-        rvwheels image load /share/image
+        podman="podman --cgroup-manager cgroupfs --events-backend file"
+        $podman image exists {image} || $podman load --input /share/image.tar
         cd /share/workspace
         rvwheels build tiny --force
     """)

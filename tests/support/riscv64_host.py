@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import platformdirs
+
 from builder.cache import folder_once
 from builder.containers.engine.container import network_settings
 from builder.containers.images.layers import with_packages
@@ -18,9 +20,9 @@ from builder.containers.vm.boot import FIRMWARE, QEMU, get_qemu, initramfs, unpa
 from builder.recipe.model import SystemPackages
 from builder.sources.debian import DebianArchive, find_mirror
 from builder.sources.index.settings import configured_indexes
-from builder.workspace import cache_folder
 from tests.support.engines import own_engine
 
+CACHE = platformdirs.user_cache_path("rvwheels")
 INIT = Path(__file__).parents[1] / "slow/native/init.sh"
 MODULES = ("virtio_blk", "crc32c_generic", "ext4", "overlay", "9pnet_virtio", "9p", "virtio_net")
 PACKAGES = SystemPackages(apt=("podman", "crun", "debian-archive-keyring"))
@@ -68,7 +70,7 @@ class Riscv64Host:
         return output
 
     def _boot(self):
-        qemu = get_qemu(cache_folder(), print)
+        qemu = get_qemu(CACHE, print)
         options = {
             "-machine": "virt",
             "-cpu": "sifive-u54",
@@ -92,7 +94,7 @@ class Riscv64Host:
 
 def _fill_boot(folder):
     with TemporaryDirectory(dir=folder) as root:
-        unpack_kernel(DebianArchive(cache_folder(), SUITE, "riscv64"), Path(root)).rename(folder / "vmlinux")
+        unpack_kernel(DebianArchive(CACHE, SUITE, "riscv64"), Path(root)).rename(folder / "vmlinux")
         (folder / "initramfs").write_bytes(initramfs(Path(root), INIT, MODULES))
 
 

@@ -13,7 +13,8 @@ from tempfile import TemporaryDirectory
 
 from builder.errors import NotReadyError
 
-START_TIMEOUT = 60
+START_TIMEOUT = 600
+"""On a slow riscv64 machine, the first start takes more than a minute."""
 
 # The service ends when our end of the pipe closes, so it cannot outlive even a `kill -9`.
 _UNTIL_STDIN_CLOSES = (
@@ -82,9 +83,8 @@ def private_podman() -> Iterator[str]:
             while not _answers(path):
                 if service.poll() is not None or time.monotonic() > deadline:
                     log.seek(0)
-                    raise NotReadyError(
-                        f"Podman did not start: {log.read().strip()}", "run `rvwheels doctor`"
-                    )
+                    said = log.read().strip() or f"no answer within {START_TIMEOUT} s"
+                    raise NotReadyError(f"Podman did not start: {said}", "run `rvwheels doctor`")
                 time.sleep(0.01)
             yield f"unix://{path}"
 

@@ -74,11 +74,23 @@ def is_allowed(path: str, allowed: list[str]) -> bool:
     return any(fnmatchcase(name, pattern) or fnmatchcase(name, pattern + ".*") for pattern in allowed)
 
 
+def is_plugin(path: str) -> bool:
+    """A bundled library such as Cyrus SASL loads whatever lies in its own folder, and does without it."""
+    folder = path.rpartition("/")[0]
+    if folder.rpartition("/")[2].startswith("lib") or folder.endswith("-linux-gnu"):
+        return False
+    for bundled in (each for each in mapped() if is_ours(each) and ".libs/" in each):
+        with open(bundled, "rb") as file:  # noqa: PTH123
+            if os.fsencode(folder) in file.read():
+                return True
+    return False
+
+
 def image_only_libraries(excused: set[str], allowed: list[str]) -> list[str]:
     """Those loaded since the last call."""
     outside = sorted(path for path in mapped() - excused if not is_ours(path))
     excused.update(outside)
-    foreign = [path for path in outside if not is_allowed(path, allowed)]
+    foreign = [path for path in outside if not is_allowed(path, allowed) and not is_plugin(path)]
     if foreign and len(foreign) < len(outside):
         foreign = sorted(set(foreign) - needed_by([path for path in outside if path not in foreign]))
     return [file_name(path) for path in foreign]

@@ -83,6 +83,17 @@ def test_libraries_and_programs_that_no_import_reaches_must_work_unless_excused(
     assert "demo/crasher: excused" in log_of(result)
 
 
+def test_a_library_of_the_image_is_a_fault_unless_it_is_a_bundled_librarys_plugin(yard, wheel):
+    opens = 'void *dlopen(const char *, int); if (!dlopen("{}", 2)) __builtin_trap();'
+    plugin = opens.format("/usr/lib/riscv64-linux-gnu/engines-3/afalg.so")
+    wheel.binary("demo.libs/libhost.so", f"__attribute__((constructor)) void scan(void) {{ {plugin} }}")
+    wheel.module("demo.a_scans", opens.format("$ORIGIN/../demo.libs/libhost.so"))
+    wheel.module("demo.b_needs", opens.format("libsqlite3.so.0"))
+    (result,) = yard.run("test", wheel.write(), *ONE_PYTHON, "--json", expect=1).json["tests"]
+    assert "import demo.a_scans: ok" in log_of(result)
+    assert "import demo.b_needs: failed (it loads libsqlite3" in log_of(result)
+
+
 def test_a_wheel_whose_native_code_never_ran_says_so(yard, wheel):
     wheel.binary("demo/libcore.so", "int answer(void) { return 42; }")
     outcome = yard.run("test", wheel.write(), *ONE_PYTHON)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from configparser import ConfigParser
 from configparser import Error as ConfigError
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
 from typing import Literal
@@ -57,6 +57,15 @@ class Outline:
         if self.name.abi == "none" and self.name.python.startswith("py"):
             return "py3-none"
         return "abi3" if "abi3" in self.name.abi.split(".") else "per-python"
+
+    def shared_with(self, other: "Outline") -> "Outline":
+        return replace(
+            self,
+            modules=self.modules & other.modules,
+            programs=self.programs & other.programs,
+            data=self.data & other.data,
+            linked=self.linked & other.linked,
+        )
 
 
 def library_name(filename: str) -> str:

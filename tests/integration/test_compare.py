@@ -83,6 +83,9 @@ def test_command_finds_upstreams_wheel_and_exits_as_audit_does(tmp_path, code):
     index.add("demo", theirs.name, theirs.read_bytes())
     (finding,) = rvwheels("compare", ours, "--json", env=env, expect=1).json["findings"]
     assert (finding["rule"], finding["severity"], finding["wheel"]) == ("upstream-module", "error", ours.name)
+    arm = packed(tmp_path, files, tag=X86.replace("x86_64", "aarch64"))
+    index.add("demo", arm.name, arm.read_bytes())
+    assert rvwheels("compare", ours, "--json", env=env).json["findings"] == []
     (tmp_path / "cut.whl").write_bytes(ours.read_bytes()[:99])
     outcome = rvwheels("compare", tmp_path / "cut.whl", theirs, "--to", ours, expect=2)
     assert "cut.whl" in outcome.err

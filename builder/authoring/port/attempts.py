@@ -91,6 +91,8 @@ class _Porter:
     def _first_changes(self) -> list[RecipeChange]:
         from builder.authoring.port.survey import first_changes, obstacle_in
 
+        if self._build.recipe.build.driver != "pep517":
+            return []  # a checkout, whose own settings say how it is built
         self._tell("no recipe, so it is ported")
         if obstacle := obstacle_in(self._survey):
             raise obstacle

@@ -16,7 +16,8 @@ from builder.authoring.port.tree import TreeFacts, read_tree, stem_of
 from builder.diagnosis.signatures import known_failures
 from builder.errors import FailedError, RvwheelsError
 from builder.pipeline.plan import PlannedBuild
-from builder.pipeline.steps.compare import upstream_outline
+from builder.pipeline.steps.compare import upstream_indexes
+from builder.sources.index.upstream_wheel import upstream_outline
 from builder.sources.tree import Sources, apply_patches, unpack_sources
 from builder.wheel.comparison import Outline
 from builder.workspace import Workspace
@@ -36,7 +37,8 @@ class Survey:
 def survey_of(workspace: Workspace, build: PlannedBuild, sources: Sources) -> Survey:
     upstream = None
     with suppress(RvwheelsError):  # the build's own comparison says why
-        upstream = upstream_outline(workspace, build.recipe, build.pythons[0])
+        recipe, indexes = build.recipe, upstream_indexes(workspace, build.recipe)
+        upstream = upstream_outline(workspace.cache, indexes, recipe.name, recipe.version, build.pythons[0])
     with TemporaryDirectory() as scratch:
         root = Path(scratch, "src")
         unpack_sources(sources, root, Path(scratch, "resources"))
@@ -72,13 +74,12 @@ def first_changes(survey: Survey, finder: PackageFinder, build: PlannedBuild) ->
     if upstream and upstream.kind != "per-python":
         reason = f"upstream's wheel is {upstream.name.python}-{upstream.name.abi}"
         yield RecipeChange(("build", "kind"), upstream.kind, reason, doubted_by=("build", "audit", "test"))
-    if build.recipe.build.driver == "pep517":  # the others follow the project's settings themselves
-        yield from settings.config_changes()
-        for change in settings.environment_changes():
-            # Such as DEMO_EMBED_ZLIB=1: upstream compiles its own copy, and so should we.
-            words = set(map(stem_of, change.location[-1].split("_"))) - {stem_of(build.recipe.name)}
-            if change.location[0] == "env" and words & survey.tree.vendored - _ANY_FOLDER:
-                yield change
+    yield from settings.config_changes()
+    for change in settings.environment_changes():
+        # Such as DEMO_EMBED_ZLIB=1: upstream compiles its own copy, and so should we.
+        words = set(map(stem_of, change.location[-1].split("_"))) - {stem_of(build.recipe.name)}
+        if change.location[0] == "env" and words & survey.tree.vendored - _ANY_FOLDER:
+            yield change
     yield from _rust(survey.tree, finder)
     for kind, name in settings.external:
         if not survey.tree.vendors(name):

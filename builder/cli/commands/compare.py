@@ -7,7 +7,7 @@ from builder.cli.terminal import JsonFlag, workspace_of
 from builder.errors import FailedError, InputError
 
 if TYPE_CHECKING:
-    from builder.record import Finding
+    from builder.record import Finding, WheelDifference
     from builder.wheel.comparison import Outline
 
 _LOSES_A_FEATURE = ("module", "program", "data", "library")
@@ -25,24 +25,25 @@ def command(
     from builder.cli.findings import report_findings
     from builder.record import Finding
     from builder.sources.index.settings import configured_indexes
-    from builder.sources.index.upstream_wheel import fetch_upstream_wheel
+    from builder.sources.index.upstream_wheel import differences_from_upstream
     from builder.wheel.comparison import compare
 
     workspace = workspace_of(context)
     given = _outline(to) if to else None
 
-    def upstream(ours: "Outline") -> "Outline":
+    def differences(ours: "Outline") -> "tuple[WheelDifference, ...]":
+        if given:
+            return compare(ours, given)
         name, indexes = ours.name, configured_indexes(workspace.settings.extra_indexes)
         python = name.abi if name.abi.startswith("cp") else name.python
-        if found := fetch_upstream_wheel(workspace.cache, indexes, name.distribution, name.version, python):
-            return _outline(found)
-        raise InputError(
-            f"{name.filename}: upstream has no manylinux wheel of {name.distribution} {name.version}",
-            "name a wheel with --to",
-        )
+        if (found := differences_from_upstream(workspace.cache, indexes, ours, python)) is None:
+            raise InputError(
+                f"{name.filename}: upstream has no manylinux wheel of {name.distribution} {name.version}",
+                "name a wheel with --to",
+            )
+        return found
 
     def examine(wheel: Path) -> "tuple[Finding, ...]":
-        ours = _outline(wheel)
         return tuple(
             Finding(
                 rule=f"upstream-{each.kind}",
@@ -51,7 +52,7 @@ def command(
                 file=None,
                 message=each.message,
             )
-            for each in compare(ours, given or upstream(ours))
+            for each in differences(_outline(wheel))
         )
 
     report_findings(wheels, examine, as_json)

@@ -6,13 +6,17 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
+from builder.record import WheelDifference
 from builder.sources.download import download
 from builder.sources.index.listing import Indexes, IndexFile
+from builder.wheel.comparison import Outline, compare, outline_of
 
 _ARCHITECTURES = ("x86_64", "aarch64")
 
 
-def upstream_wheel(indexes: Indexes, name: str, version: str, python: str) -> IndexFile | None:
+def upstream_wheel(
+    indexes: Indexes, name: str, version: str, python: str, architecture: str = ""
+) -> IndexFile | None:
     """The manylinux wheel that this Python would install, else that of the nearest CPython."""
     release = Version(version)
     ranked = [
@@ -20,14 +24,30 @@ def upstream_wheel(indexes: Indexes, name: str, version: str, python: str) -> In
         for file in indexes.files(name)
         if file.is_wheel and file.version == release
         for tag in parse_wheel_filename(file.filename)[3]
-        if (rank := _rank(tag.interpreter, tag.abi, tag.platform, python))
+        if tag.platform.endswith(architecture)
+        and (rank := _rank(tag.interpreter, tag.abi, tag.platform, python))
     ]
     return min(ranked, key=lambda pair: (pair[1].yanked, pair[0], pair[1].filename))[1] if ranked else None
 
 
-def fetch_upstream_wheel(cache: Path, indexes: Indexes, name: str, version: str, python: str) -> Path | None:
-    file = upstream_wheel(indexes, name, version, python)
-    return download(cache, file.url, file.sha256) if file else None
+def upstream_outline(
+    cache: Path, indexes: Indexes, name: str, version: str, python: str, architecture: str = ""
+) -> Outline | None:
+    file = upstream_wheel(indexes, name, version, python, architecture)
+    return outline_of(download(cache, file.url, file.sha256)) if file else None
+
+
+def differences_from_upstream(
+    cache: Path, indexes: Indexes, ours: Outline, python: str
+) -> tuple[WheelDifference, ...] | None:
+    """None if upstream has no such wheel. What its aarch64 wheel lacks too is for x86 alone."""
+    release = (cache, indexes, ours.name.distribution, ours.name.version, python)
+    if (theirs := upstream_outline(*release)) is None:
+        return None
+    found = compare(ours, theirs)
+    if any(each.names for each in found) and (other := upstream_outline(*release, "aarch64")):
+        return compare(ours, theirs.shared_with(other))
+    return found
 
 
 def _rank(interpreter: str, abi: str, platform: str, python: str) -> tuple[int, ...] | None:

@@ -67,10 +67,11 @@ def test(session: nox.Session) -> None:
     if session.posargs:
         session.run("pytest", "-q", *session.posargs)
         return
-    # Preparing the image keeps only one core busy.
+    on_both_cores = ("pytest", "-q", "--durations=10", "--numprocesses=2", "--dist=worksteal")
+    # These need no image, and preparing it often waits for the network or the disk.
     with subprocess.Popen([Path(session.bin, "rvwheels"), "image", "prepare", "debian"]):
-        session.run("pytest", "-q", "--durations=5", "tests/unit", "tests/integration")
-    session.run("pytest", "-q", "--durations=10", "--numprocesses=2", "--dist=worksteal", "tests/builds")
+        session.run(*on_both_cores, "tests/unit", "tests/integration")
+    session.run(*on_both_cores, "tests/builds")
 
 
 @nox.session(name="source-python")

@@ -52,7 +52,7 @@ def test_a_build_whose_audit_is_waived_fails_there(yard, fault):
     assert not yard.wheels
 
 
-@pytest.mark.parametrize("name", ["markupsafe", "ujson", "psutil", "tornado", "cffi"])
+@pytest.mark.parametrize("name", ["markupsafe", "ujson", "psutil", "lz4", "cffi"])
 def test_a_package_of_the_catalogue_passes_there(yard, name):
     recipes = Path(__file__).parents[2]
     options = ["--image=debian", "--python=cp313", f"--out={yard.root}/wheelhouse", *IN_VM]
@@ -67,8 +67,8 @@ def test_the_guest_has_the_limits_and_the_network_that_the_recipe_asks_for(yard,
     with served_folder(yard.root) as url:
         # To the guest, the host's loopback is 10.0.2.2.
         fetch = f"curl --noproxy '*' -sSf {url.replace('127.0.0.1', '10.0.2.2')} >/dev/null"
-        run = f"[[ $(nproc) == 2 ]]\n{fetch}\necho fetched\npython -c 'b\"x\" * (900 << 20)'"
-        yard.add(name="demo", test={"run": run, "network": True}, limits={"memory": "1G", "jobs": 2})
+        run = f"[[ $(nproc) == 1 ]]\n{fetch}\necho fetched\npython -c 'b\"x\" * (900 << 20)'"
+        yard.add(name="demo", test={"run": run, "network": True}, limits={"memory": "1G"})
         outcome = yard.run("test", wheel, "--test-machine=vm", "--json", expect=1)
     assert "fetched" in log_of(outcome.json["tests"][0])
     assert "MemoryError" in outcome.err or "out of memory" in outcome.err

@@ -16,6 +16,7 @@ from builder.containers.images.names import reference_of
 from builder.errors import NotReadyError
 from builder.pipeline.build import run_build
 from builder.pipeline.events import Event, JobResult
+from builder.pipeline.kept import rejected_folder
 from builder.pipeline.plan import plan_build
 from builder.pipeline.run import Run
 from builder.recipe.model import PinnedRecipe
@@ -83,7 +84,7 @@ class TrialBuilds:
 
         run = replace(self.run, workspace=_Aside(**vars(self.run.workspace)), options=options, report=report)
         (result,) = run_build(run, plan_build(run.workspace, self._recipe(point.commits), options))
-        for wheel in result.wheels:
+        for wheel in (*result.wheels, *rejected_folder(run).glob("*.whl")):
             wheel.unlink()
         for job in ended:
             raise_for_infrastructure(job, has_memory_limit=self.case.recipe.limits.memory is not None)

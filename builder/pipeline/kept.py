@@ -78,7 +78,7 @@ def rejected_folder(run: Run) -> Path:
     """A worker's workspace is gone when its build ends, and its cache is not."""
     if run.executor != "local":
         return run.workspace.cache / "results" / "rejected"
-    return run.workspace.state / "rejected"
+    return run.workspace.runs.with_name("rejected")  # a bisection's builds have their own `runs`
 
 
 def set_aside(run: Run, wheel: Path) -> Path:

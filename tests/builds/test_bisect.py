@@ -26,6 +26,7 @@ def test_a_source_commit_among_64_is_found_from_the_records_in_nine_builds_despi
 
     def release_files():
         folders = (yard.root / "wheelhouse", yard.root / ".rvwheels/runs", private_cache / "ccache/tiny")
+        folders += (yard.root / ".rvwheels/rejected",)
         return {path: path.stat().st_mtime_ns for folder in folders for path in folder.rglob("*")}
 
     before = release_files()
@@ -44,9 +45,11 @@ def test_a_source_commit_among_64_is_found_from_the_records_in_nine_builds_despi
     )
     assert answer["builds"] <= 9
     assert outcome.err.count("(as noted)") == 2
-    assert outcome.err.count(": test ") - outcome.err.count("step test: ") == answer["builds"] - 2
+    assert (
+        len(list(max((yard.root / ".rvwheels/bisect/runs").iterdir()).glob("*.log"))) == answer["builds"] - 2
+    )
     assert release_files() == before
-    assert not list((yard.root / ".rvwheels").rglob("*.whl"))
+    assert not list((yard.root / ".rvwheels/bisect").rglob("*.whl"))
     assert (private_cache / "ccache/tiny@trial").is_dir()
 
 

@@ -1,8 +1,8 @@
 """Load the libraries and start the programs that no import reached: `binaries.py PLAN`.
 
-PLAN is a JSON file with `allowed`, as for imports.py; `folders`, all that hold a library of the wheel; and
-`files`. Each has its `path`, its `name` for messages, `is_program`, the symbols `lent` to it by other files
-of the wheel, and an `excuse` if the recipe lets it fail.
+PLAN is a JSON file with `allowed`, as for imports.py; `folders`, all that hold a library of the wheel; the
+audit's rules that are `waived`; and `files`. Each has its `path`, its `name` for messages, `is_program`, the
+symbols `lent` to it by other files of the wheel, and an `excuse` if the recipe lets it fail.
 """
 
 from __future__ import annotations
@@ -26,6 +26,8 @@ PATIENCE = 10
 ARGUMENTS = (("--version",), ("--help",), ())
 REFUSED = 3
 _LOADER_ERROR = re.compile(r"error while loading shared libraries: .*|symbol lookup error: .*|version `.*")
+_AUDITED = {"executable-stack": "cannot enable executable stack", "unresolved-library": "which is not there"}
+"""A recipe that waives one of these rules has already given its reason for the same fault."""
 
 
 class BrokenFileError(Exception):
@@ -125,8 +127,9 @@ def main(plan: dict[str, Any]) -> int:
         try:
             outcome = (start if file["is_program"] else load)(file, plan)
         except BrokenFileError as fault:
-            if file["excuse"]:
-                outcome = f"excused, though it {fault}: {file['excuse']}"
+            waived = (rule for rule in plan["waived"] if rule in _AUDITED and _AUDITED[rule] in str(fault))
+            if excuse := file["excuse"] or next((f"audit.allow waives {rule}" for rule in waived), None):
+                outcome = f"excused, though it {fault}: {excuse}"
             else:
                 print(f"rvwheels: error: {file['name']} {fault}")
                 outcome, status = "failed", 1

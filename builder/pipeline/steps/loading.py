@@ -61,7 +61,7 @@ class LoadingTests:
             for file in files
         ]
         folders = sorted({f"{VENV}/{file.path.parent}" for file in self.wheel.linked if not file.is_program})
-        plan = {"files": described, "folders": folders}
+        plan = {"files": described, "folders": folders, "waived": list(self.recipe.audit.allow)}
         output = self._script("binaries", "the test of libraries and programs", plan) if files else ""
         return dict(re.findall(r"check (.+?): (.+)$", output, re.MULTILINE))
 

@@ -15,6 +15,8 @@ EXTRAS = ",".join(PROJECT["project"]["optional-dependencies"])
 def install(session: nox.Session, *groups: str) -> None:
     wanted = nox.project.dependency_groups(PROJECT, *groups)
     session.install("--editable", f".[{EXTRAS}]" if groups else ".", *wanted)
+    # As pip would on installing. With PYTHONDONTWRITEBYTECODE, every command would compile it again.
+    session.run("python", "-m", "compileall", "-q", "builder")
 
 
 def set_up_machine(session: nox.Session, *more_packages: str) -> None:
@@ -129,7 +131,5 @@ def bench(session: nox.Session) -> None:
     """Time builds against cibuildwheel, or run another of benchmarks/: `nox -s bench -- audit`."""
     install(session, "test")
     set_up_machine(session)
-    # As pip would on installing. With PYTHONDONTWRITEBYTECODE, every timed run would compile it again.
-    session.run("python", "-m", "compileall", "-q", "builder")
     name, *arguments = session.posargs or ["builds"]
     session.run("python", f"benchmarks/{name}.py", *arguments)

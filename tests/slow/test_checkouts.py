@@ -139,8 +139,7 @@ def test_a_second_runner_gets_the_image_and_the_objects_from_the_cache(tmp_path)
         assert second.run(checkout.path, **inputs) == [wheel]
     finally:
         if (second.root / "graph").exists():
-            place = [f"--root={second.root}/graph", f"--runroot={second.root}/run"]
-            subprocess.run(["podman", *place, "rmi", "--all", "--force"], check=True)
+            subprocess.run(["podman", "rmi", "--all", "--force"], env=second.env, check=True)
         shutil.rmtree(store)
     again = record_of(wheel)
     assert (again["status"], again["acceleration"]["used"]) == ("built", "exact")

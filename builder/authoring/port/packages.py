@@ -48,7 +48,7 @@ class PackageFinder:
         return self.debian.build_depends(self.project)
 
     def providing(self, kind: str, name: str) -> SystemPackage:
-        """The table only settles what the indexes leave open: a choice of flavours, or the other name."""
+        """The table's entry stands, since it chooses among flavours. The indexes answer for the rest."""
         listed = known_failures().package_with(kind, name)
         if listed and "apt" not in listed:
             return SystemPackage()  # a Python package has it
@@ -119,7 +119,7 @@ class PackageFinder:
     def _dnf_owner(self, kind: str, name: str) -> str | None:
         for capability in _capabilities(kind, name):
             chunks: list[bytes] = []
-            self._container.run(dnf_query(capability), chunks.append)
+            self._container.run(_dnf_query(capability), chunks.append)
             if names := re.findall(
                 r"^package=(\w[\w.+-]*)$", b"".join(chunks).decode(errors="replace"), re.M
             ):
@@ -152,7 +152,7 @@ def _capabilities(kind: str, name: str) -> list[str]:
     }[kind]
 
 
-def dnf_query(capability: str) -> list[str]:
+def _dnf_query(capability: str) -> list[str]:
     """`dnf provides`, in the form whose output is made for programs."""
     options = ["--setopt=*.skip_if_unavailable=1", "--queryformat", "package=%{name}\n"]
     return ["dnf", "--quiet", "repoquery", *options, "--whatprovides", capability]

@@ -23,7 +23,7 @@ def upstream_indexes(workspace: Workspace, recipe: PinnedRecipe) -> Indexes:
 def compare_with_upstream(
     run: Run, recipe: PinnedRecipe, python: str, wheel: Path, log: Log
 ) -> tuple[WheelDifference, ...]:
-    if run.options.trial:
+    if run.options.trial or recipe.source.path:  # nothing to compare with, so the wheel is not read
         return ()
     try:
         indexes = upstream_indexes(run.workspace, recipe)

@@ -67,6 +67,14 @@ class Acceleration(Fact):
     note: str | None = None
 
 
+class RustUsed(Fact):
+    toolchain: str
+    """`system`, or the name of a rustup toolchain."""
+    release: str | None = None
+    locks: dict[str, str] = {}
+    """The lock files that the source lacked and cargo resolved, by their path in it."""
+
+
 class Host(Fact):
     architecture: str
     model: str = ""
@@ -83,7 +91,7 @@ class Requirement(Fact):
 
 class StepTime(Fact):
     name: str
-    """fetch, patch, image, before-all, requirements, build, repair, licenses, audit, test or deliver."""
+    """fetch, image, patch, rust, before-all, requirements, build, repair, licenses, audit, test, deliver."""
     seconds: float
     ok: bool = True
 
@@ -199,6 +207,7 @@ class Record(Fact):
     recipe_origin: RecipeOrigin | None = None
     image: ImageUsed | None = None
     acceleration: Acceleration | None = None
+    rust: RustUsed | None = None
     host: Host | None = None
     executor: str = "local"
     context: Context = Context()

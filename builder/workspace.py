@@ -17,7 +17,7 @@ from builder.recipe.loading import recipe_files
 from builder.recipe.model import Fields, PinnedRecipe
 from builder.recipe.values import Duration, Size
 
-Accel = Literal["auto", "compatible", "off"]
+Accel = Literal["auto", "exact", "compatible", "off"]
 TestMachine = Literal["container", "vm"]
 
 

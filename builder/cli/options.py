@@ -25,6 +25,7 @@ ImportOption = Annotated[
 
 class AccelChoice(StrEnum):
     auto = "auto"
+    exact = "exact"
     compatible = "compatible"
     off = "off"
 

@@ -74,7 +74,7 @@ def _build(
 ) -> None:
     # Imported late: a run that is answered from the cache has no use for the engine's SDK.
     from builder.pipeline.job import judge_kept_wheels, run_jobs
-    from builder.pipeline.steps import prepare
+    from builder.pipeline.steps import prepare, rust
 
     with shared_step(recorders, build.label, "image") as log:
         images = prepare.get_images(run, build, log)
@@ -96,10 +96,10 @@ def _build(
         judge_kept_wheels(run, prepared, recorders, budget.side_by_side)
         if not (recorders := still_open(recorders)):
             return
-        if rust := prepare.wanted_rust(prepared):
+        if rust.is_wanted(prepared):
             with shared_step(recorders, build.label, "rust") as log:
-                prepared, acceleration = prepare.with_rust(prepared, rust, run.options, log)
-            add_to_all(recorders, acceleration)
+                prepared, used, acceleration = rust.with_rust(run, prepared, log)
+            add_to_all(recorders, used, acceleration)
         if prepared.driver.has_before_all(pythons[0]):
             with shared_step(recorders, build.label, "before-all") as log:
                 prepared, hits = kept.enter_context(

@@ -13,7 +13,7 @@ from builder.recipe.document import read_document
 from builder.recipe.loading import find_recipe, label_of, load_recipe, recipe_files
 from builder.recipe.model import Limits, PinnedRecipe, Recipe
 from builder.recipe.values import bytes_of
-from builder.record import RecipeOrigin, Requirement
+from builder.record import RecipeOrigin, Requirement, RustUsed
 from builder.sources.catalogue import carried_over, shipped_recipe, takes_sdists
 from builder.sources.tree import Trial
 from builder.spec import Spec
@@ -72,6 +72,8 @@ class PlannedBuild:
     needed_by: tuple[str, ...] = ()
     """For the build of a requirement: the packages that led to it, outermost first."""
     origin: RecipeOrigin = "workspace"
+    rust: RustUsed | None = None
+    """The compiler and crates to use in place of a new choice, for `verify`."""
 
     @property
     def label(self) -> str:

@@ -24,6 +24,7 @@ from builder.record import (
     ImageUsed,
     Inputs,
     Record,
+    RustUsed,
     Status,
     StepTime,
     Tested,
@@ -40,6 +41,7 @@ Recordable = (
     Inputs
     | ImageUsed
     | Acceleration
+    | RustUsed
     | BuildRequirements
     | CacheUse
     | StepTime
@@ -62,6 +64,8 @@ def with_fact(record: Record, fact: Recordable) -> Record:
             change = {"image": fact}
         case Acceleration():
             change = {"acceleration": fact}
+        case RustUsed():
+            change = {"rust": fact}
         case BuildRequirements():
             change = {"requirements": fact.pins}
         case CacheUse():
@@ -130,7 +134,7 @@ class Recorder:
 
     def take_build_from(self, earlier: Record) -> None:
         """The wheel is that job's, and so is all that is known of how it was compiled."""
-        self.add(*filter(None, [earlier.image, earlier.acceleration]), *earlier.bundled)
+        self.add(*filter(None, [earlier.image, earlier.acceleration, earlier.rust]), *earlier.bundled)
         self.add(BuildRequirements(earlier.requirements))
         self._record = self._record.model_copy(update={"compiled_in": earlier.compiled_in or earlier.run})
 

@@ -14,8 +14,9 @@ from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.run import Run
 from builder.pythons import serves
 from builder.recipe.model import PinnedRecipe
-from builder.record import Record
+from builder.record import Record, RustUsed
 from builder.release.wheelhouse import Wheelhouse, passed_record
+from builder.rust.choice import SYSTEM
 from builder.sources.tree import fetch_sources
 from builder.spec import Spec
 from builder.wheel.difference import Difference, differences
@@ -54,10 +55,13 @@ def verify(run: Run, wheel: Path, record: Record) -> Verdict:
     image = run.options.image or record.image.name
     is_recorded = run.options.image is None and image != "debian"
     reference = record.image.reference if is_recorded else reference_of(image, run.workspace.settings)
+    # A record that does not say is from a release that knew only the system's oldest.
+    rust = record.rust or RustUsed(toolchain=recipe.build.rust or SYSTEM)
     with TemporaryDirectory() as out:
         options = replace(
             run.options,
-            accel=run.options.accel or ("compatible" if record.acceleration.used == "compatible" else None),
+            accel=run.options.accel
+            or ("compatible" if record.acceleration.used == "compatible" else "exact"),
             out=Path(out),
             no_cache=True,
             build_tag=record.inputs.build_tag,
@@ -66,7 +70,7 @@ def verify(run: Run, wheel: Path, record: Record) -> Verdict:
         )
         (result,) = run_build(
             replace(run, options=options, is_check=True),
-            PlannedBuild(recipe, image, reference, (record.python,)),
+            PlannedBuild(recipe, image, reference, (record.python,), rust=rust),
         )
         original = record.outputs[0].sha256
         if not result.wheels:
@@ -104,6 +108,8 @@ def _other_conditions(then: Record, now: Record, found: tuple[Difference, ...]) 
         notes.append(f"the image was {then.image.digest}, and is now {now.image.digest}")
     if then.inputs.rvwheels != now.inputs.rvwheels:
         notes.append(f"rvwheels was {then.inputs.rvwheels}, and is now {now.inputs.rvwheels}")
+    if then.rust and now.rust and then.rust.release != now.rust.release:
+        notes.append(f"Rust was {then.rust.release}, and is now {now.rust.release}")
     if then.acceleration and now.acceleration and then.acceleration.used != now.acceleration.used:
         notes.append(f"the compiler was {then.acceleration.used}, and is now {now.acceleration.used}")
     return tuple(notes)

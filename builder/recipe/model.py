@@ -65,7 +65,9 @@ class Build(Section):
     )
     network: bool = Field(False, description="Give the build the host's network.")
     emulate_python: bool = Field(False, description="Do not run the backend on the interpreter's twin.")
-    rust: v.Key | None = Field(None, description="`system`, or the name of a rustup toolchain.")
+    rust: v.Key | None = Field(
+        None, description="`system`, or a rustup toolchain. Default: what the project asks for."
+    )
     requires: tuple[v.RequirementText, ...] = Field(
         (), description="Requirements beyond the project's own; `{version}` is filled in."
     )

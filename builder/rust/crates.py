@@ -1,28 +1,28 @@
 """The crates that a project's Cargo.lock pins: read as data, fetched without cargo, and mounted offline."""
 
 import json
-import os
 import re
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from builder.cache import folder_once, key_of
 from builder.containers.engine.container import HOME, Mount
-from builder.containers.job_folder import JOB, JobFolder
-from builder.errors import FailedError, NotReadyError
-from builder.rust.cargo_settings import CONFIG_NAMES, DEFAULT_ID, DEFAULT_NAME, CrateSource, user_settings
+from builder.containers.job_folder import JobFolder
+from builder.errors import FailedError, NotReadyError, RvwheelsError
+from builder.rust.cargo_settings import DEFAULT_ID, DEFAULT_NAME, CrateSource, user_settings
+from builder.rust.git_crates import git_crates
+from builder.rust.project import MANIFEST, CargoProject, CrateManifest, manifests_in, read_manifest
+from builder.rust.toolchains import CARGO_HOME
 from builder.sources.archive import Archive
 from builder.sources.download import HashMismatchError, cached_download, download, downloaded_bytes
-from builder.sources.http import without_secrets
+from builder.sources.http import TIMEOUT, cause_of, session, without_secrets
 
 _NAME = re.compile(r"\w[\w-]*")
 _VERSION = re.compile(r"\d[\w.+-]*")
 _MARKER = re.compile(r"\{(crate|version|prefix|lowerprefix|sha256-checksum)\}")
-_TOP = PurePosixPath("src")
 
 
 @dataclass(frozen=True, order=True)
@@ -38,18 +38,17 @@ class Crate:
 
 
 def read_lock(content: bytes, filename: str) -> list[Crate]:
-    """The crates that come from outside the project."""
+    """The project's own crates have no source."""
     try:
-        lock = tomllib.loads(content.decode())
+        lock = tomllib.loads(content.decode("utf-8-sig"))
         crates = []
         for package in lock.get("package", []):
-            if source := package.get("source"):
-                name, version = package["name"], package["version"]
-                if not (_NAME.fullmatch(name) and _VERSION.fullmatch(version)):
-                    raise ValueError(f"{name!r} {version!r} is not the name and version of a crate")
-                # The first format kept checksums in a table of their own.
-                old = lock.get("metadata", {}).get(f"checksum {name} {version} ({source})", "")
-                crates.append(Crate(name, version, str(source), str(package.get("checksum", old))))
+            name, version, source = package["name"], package["version"], package.get("source", "")
+            if not (_NAME.fullmatch(name) and _VERSION.fullmatch(version)):
+                raise ValueError(f"{name!r} {version!r} is not the name and version of a crate")
+            # The first format kept checksums in a table of their own.
+            old = lock.get("metadata", {}).get(f"checksum {name} {version} ({source})", "")
+            crates.append(Crate(name, version, str(source), str(package.get("checksum", old))))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise FailedError(f"{filename} cannot be read: {error}", "correct it with a patch") from error
     return crates
@@ -98,9 +97,12 @@ def _address_template(cache: Path, source: CrateSource) -> str:
     return str(template if _MARKER.search(template) else template.rstrip("/") + "/{crate}/{version}/download")
 
 
+def _prefix(name: str) -> str:
+    return {1: "1", 2: "2", 3: f"3/{name[0]}"}.get(len(name), f"{name[:2]}/{name[2:4]}")
+
+
 def _fetch(cache: Path, template: str, crate: Crate) -> Path:
-    name = crate.name
-    prefix = {1: "1", 2: "2", 3: f"3/{name[0]}"}.get(len(name), f"{name[:2]}/{name[2:4]}")
+    name, prefix = crate.name, _prefix(crate.name)
     values = {
         "crate": name,
         "version": crate.version,
@@ -116,72 +118,90 @@ def _fetch(cache: Path, template: str, crate: Crate) -> Path:
         ) from error
 
 
-def supply_crates(
-    cache: Path,
-    folder: JobFolder,
-    project: str,
-    pyproject: bytes,
-    *,
-    network: bool,
-    tell: Callable[[str], None],
-) -> tuple[list[Mount], str]:
-    """The directory sources to mount, and the text of the container's cargo configuration.
+def index_entry(source: CrateSource, name: str) -> bytes:
+    """A crate's lines in the index. Empty if it has none."""
+    path = f"{_prefix(name)}/{name}".lower()
+    if source.kind == "local-registry":
+        file = Path(source.place, "index", path)
+        return file.read_bytes() if file.is_file() else b""
+    import requests
 
-    `project` is the project's folder in the container.
-    """
+    try:
+        response = session().get(f"{source.place}/{path}", timeout=TIMEOUT)
+        if response.status_code in (404, 410, 451):  # what cargo takes for "no such crate"
+            return b""
+        response.raise_for_status()
+    except requests.RequestException as error:
+        raise NotReadyError(
+            f"cannot ask {without_secrets(source.place)} about the crate {name}: {cause_of(error)}",
+            "check the network, and cargo's settings",
+        ) from error
+    return response.content
+
+
+@dataclass(frozen=True)
+class CrateSupply:
+    mounts: tuple[Mount, ...] = ()
+    config: str = ""
+    """cargo's settings in the container."""
+    manifests: tuple[CrateManifest, ...] = ()
+    """Of the locked crates and the project's own."""
+
+    def configure(self, folder: JobFolder) -> None:
+        (folder.shared / CARGO_HOME).mkdir(parents=True)
+        (folder.shared / CARGO_HOME / "config.toml").write_text(self.config)
+
+
+def supply_crates(
+    cache: Path, project: CargoProject, *, network: bool, tell: Callable[[str], None]
+) -> CrateSupply:
+    locks = {
+        lock: read_lock(lock.read_bytes(), str(lock.relative_to(project.root))) for lock in project.locks
+    }
+    locked = [crate for crates in locks.values() for crate in crates]
+    names = {(crate.name, crate.version) for crate in locked}
+    manifests = [
+        each
+        for each in manifests_in(project.root)
+        if (each.name, each.version) in names or each.file in project.manifests
+    ]
     config = "" if network else "net.offline = true\n"
-    start = PurePosixPath(project).relative_to(JOB)
-    if _vendors_its_crates(folder, start):
-        return [], config
-    locks, settings = _lock_files(folder, pyproject, start), user_settings()
+    if project.vendors_its_crates:
+        return CrateSupply((), config, tuple(manifests))
+    settings, mounts = user_settings(), list[Mount]()
     by_source: dict[str, list[Crate]] = {}
-    for lock in locks:
-        for crate in read_lock(folder.read(str(lock)), str(lock.relative_to(_TOP))):
-            by_source.setdefault(crate.source, []).append(crate)
+    for crate in (each for each in locked if each.source):
+        by_source.setdefault(crate.source, []).append(crate)
     if not locks and settings.source_for(DEFAULT_ID).kind == "directory":
         by_source[DEFAULT_ID] = []
-    elif not locks and not network:
-        tell("warning: no Cargo.lock, so no crates are fetched; add one in a patch, or set build.network")
-    mounts: list[Mount] = []
     for source_id, crates in sorted(by_source.items()):
-        if source_id.startswith("git+"):
-            if not network:
-                tell(f"warning: {crates[0].name} needs build.network, for {without_secrets(source_id)}")
-            continue
         own = "crates" if source_id == DEFAULT_ID else f"crates-{len(mounts)}"
-        mounts.append(Mount(crates_folder(cache, settings.source_for(source_id), crates), f"{HOME}/{own}"))
-        replaced = DEFAULT_NAME if source_id == DEFAULT_ID else f"rvwheels-{own}-origin"
-        if source_id != DEFAULT_ID:
-            config += f"source.{replaced}.registry = {json.dumps(source_id.removeprefix('registry+'))}\n"
-        config += f'source.{replaced}.replace-with = "rvwheels-{own}"\n'
-        config += f'source.rvwheels-{own}.directory = "{HOME}/{own}"\n'
-    return mounts, config
+        if source_id.startswith("git+"):
+            try:
+                found = git_crates(cache, source_id, {crate.name for crate in crates})
+            except RvwheelsError as error:
+                if not network:
+                    raise
+                tell(f"warning: {crates[0].name} is left for cargo to fetch: {error.message}")
+                continue
+            folder, directory, origin = found.tree, found.directory, found.origin
+            manifests += found.manifests
+        else:
+            folder = directory = crates_folder(cache, settings.source_for(source_id), crates)
+            origin = {} if source_id == DEFAULT_ID else {"registry": source_id.removeprefix("registry+")}
+            files = (folder / name / MANIFEST for crate in crates for name in (crate.label, crate.name))
+            read = (read_manifest(file, folder) for file in files if file.is_file())
+            manifests += [each for each in read if each and (each.name, each.version) in names]
+        mounts.append(Mount(folder, f"{HOME}/{own}"))
+        config += _replacement(own, origin, PurePosixPath(HOME, own, directory.relative_to(folder)))
+    return CrateSupply(tuple(mounts), config, tuple(manifests))
 
 
-def _upwards(start: PurePosixPath) -> list[PurePosixPath]:
-    return [place for place in (start, *start.parents) if place.is_relative_to(_TOP)]
-
-
-def _vendors_its_crates(folder: JobFolder, start: PurePosixPath) -> bool:
-    for place in _upwards(start):
-        for name in set(CONFIG_NAMES) & set(folder.names(f"{place}/.cargo")):
-            with suppress(FailedError, ValueError, KeyError, TypeError):
-                sources = tomllib.loads(folder.read(f"{place}/.cargo/{name}").decode())["source"]
-                return "directory" in sources[sources[DEFAULT_NAME]["replace-with"]]
-    return False
-
-
-def _lock_files(folder: JobFolder, pyproject: bytes, start: PurePosixPath) -> list[PurePosixPath]:
-    """The one that belongs to the project's manifest. Where that is not known, all in the tree."""
-    manifest = start / "Cargo.toml"
-    with suppress(KeyError, TypeError):
-        named = tomllib.loads(pyproject.decode("utf-8-sig"))["tool"]["maturin"]["manifest-path"]
-        manifest = PurePosixPath(os.path.normpath(start / named))
-    for place in _upwards(manifest.parent):
-        if "Cargo.lock" in folder.names(str(place)):
-            return [place / "Cargo.lock"]
-    return sorted(
-        PurePosixPath(Path(place, "Cargo.lock").relative_to(folder.shared))
-        for place, _, names in os.walk(folder.shared / _TOP)
-        if "Cargo.lock" in names and not Path(place, "Cargo.lock").is_symlink()
+def _replacement(name: str, origin: Mapping[str, str], directory: PurePosixPath) -> str:
+    """With no `origin` it replaces the default registry."""
+    replaced = f"rvwheels-{name}-origin" if origin else DEFAULT_NAME
+    settings = {f"{replaced}.{key}": value for key, value in origin.items()}
+    settings |= {f"{replaced}.replace-with": f"rvwheels-{name}", f"rvwheels-{name}.directory": str(directory)}
+    return "".join(
+        f"source.{key} = {json.dumps(text, ensure_ascii=False)}\n" for key, text in settings.items()
     )

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tomllib
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,34 +31,46 @@ class Component:
 
 @dataclass(frozen=True)
 class RustRelease:
+    name: str
+    """One that will always stand for this release, where the manifest tells of one."""
     version: str
     parts: tuple[Component, ...]
 
 
-def find_release(cache: Path, name: str, host: str, target: str, *, refresh: bool = False) -> RustRelease:
+def find_release(
+    cache: Path, name: str, host: str, target: str, components: Sequence[str] = (), *, refresh: bool = False
+) -> RustRelease:
     """What a channel such as `stable` stood for last time holds until `refresh`."""
     if not (match := _NAME.fullmatch(name)):
         raise InputError(
-            f'build.rust: "{name}" is neither "system" nor the name of a rustup toolchain',
-            "examples: 1.85.0, stable, nightly-2025-06-01",
+            f'Rust "{name}" is neither "system" nor the name of a rustup toolchain',
+            "examples for build.rust: 1.85.0, stable, nightly-2025-06-01",
         )
     server = (os.environ.get("RUSTUP_DIST_SERVER") or DEFAULT_SERVER).rstrip("/")
     url = "/".join(filter(None, [server, "dist", match[2], f"channel-rust-{match[1]}.toml"]))
     manifest = _manifest(cache, url, refresh)
     parts = []
     try:
-        packages = tomllib.loads(manifest.read_text())["pkg"]
-        for package, triple in dict.fromkeys(
-            [("rustc", host), ("cargo", host), ("rust-std", host), ("rust-std", target)]
-        ):
-            entry = packages[package]["target"].get(triple, {})
+        document = tomllib.loads(manifest.read_text())
+        packages, renames = document["pkg"], document.get("renames", {})
+        names = (
+            renames.get(each, {}).get("to", each) for each in (*components, "rustc", "cargo", "rust-std")
+        )
+        for package, triple in dict.fromkeys([*((each, host) for each in names), ("rust-std", target)]):
+            builds = packages.get(package, {}).get("target", {})
+            entry = builds.get(triple) or builds.get("*", {})
             if not entry.get("available"):
                 raise InputError(f"Rust {name} has no {package} for {triple}", "name another in build.rust")
             prefix = "xz_" if "xz_url" in entry else ""
             # A mirror serves the manifest unchanged, with the default server's addresses in it.
             address = entry[f"{prefix}url"].replace(DEFAULT_SERVER, server, 1)
             parts.append(Component(address, _checked(entry[f"{prefix}hash"])))
-        return RustRelease(packages["rustc"]["version"], tuple(parts))
+        version, date = packages["rustc"]["version"], match[2] or document.get("date")
+        if re.fullmatch(r"\d+\.\d+", name):
+            name = version.split()[0]
+        elif match[1].isalpha() and date:
+            name = f"{match[1]}-{date}"
+        return RustRelease(name, version, tuple(parts))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise NotReadyError(f"{without_secrets(url)} is not a rustup manifest: {error!r}") from error
 

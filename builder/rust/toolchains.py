@@ -1,31 +1,42 @@
-"""Rust for a build container: on the host's CPU where the image has a twin, and otherwise riscv64's own."""
+"""Rust for a build container: for the host's CPU where that can be had, and otherwise riscv64's own."""
 
+import json
 import platform
+import re
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import unquote
 
+from packaging.version import Version
+
 from builder.cache import code_key, folder_once, key_of
-from builder.containers.engine.client import Engine
-from builder.containers.engine.container import HOME, Mount, Sink
+from builder.containers.engine.container import GUEST, HOME, Mount, Sink
 from builder.containers.facts import Image
 from builder.containers.images.layers import with_packages
 from builder.containers.job_folder import JOB
+from builder.containers.spec import ContainerSpec
 from builder.containers.twin.compiler import same_release
 from builder.containers.twin.host_tools import SUITE, HostTools, HostToolsPlan, get_host_tools, patchelf
+from builder.containers.twin.python import TOOL_MINOR
+from builder.disk import write_atomically
 from builder.errors import NotReadyError
+from builder.pythons import oldest_first
 from builder.recipe.model import SystemPackages
 from builder.rust import rustup
+from builder.rust.choice import SYSTEM
 from builder.sources.debian import DebianArchive, unpack
 
-SYSTEM = "system"
 TRIPLE = "riscv64gc-unknown-linux-gnu"
 BIN = f"{HOME}/rust-bin"
 """`cargo` and `rustc`, at one path whatever the acceleration."""
+COMPONENTS = f"{HOME}/rust/bin"
+"""The further programs of a rustup toolchain."""
 CARGO_HOME = "rust/cargo"
 """In the job folder."""
 CARGO_VARIABLES = {
@@ -38,9 +49,9 @@ LINKED = f"{JOB}/rust/linked"
 
 _SYSROOT = f"{HOME}/rust"
 _HEADERS = f"{HOME}/rust-host-headers"
-_PACKAGES = SystemPackages(apt=("cargo", "rustc"), dnf=("cargo", "rust"))
-_STD_LICENSES = {"apt": "/usr/share/doc/libstd-rust-dev", "dnf": "/usr/share/licenses/rust"}
-_STD = "libstd-rust-dev"
+_SUFFIXES = ("", "-web")
+"""Beside its first Rust, a Debian release keeps a current one for its web browsers."""
+_STD_LICENSES = {"apt": "/usr/share/doc/libstd-rust{}-dev", "dnf": "/usr/share/licenses/rust"}
 _LINKER = HostToolsPlan(
     "rust-host",
     programs=("usr/bin/gcc", "usr/bin/ld", "usr/bin/as", "usr/bin/ar", "usr/libexec/gcc/*/*/c[co][1l]*"),
@@ -54,79 +65,147 @@ class Rust:
     image: Image
     """With Rust's system packages, where those are used."""
     mounts: tuple[Mount, ...]
+    python: str
+    """The container's fastest, for our own scripts."""
+    toolchain: str
+    """As `build.rust` would name it."""
+    release: str
     description: str
+
+
+@dataclass(frozen=True)
+class RustSupply:
+    """The compilers that a build can have."""
+
+    spec: ContainerSpec
     on_host_cpu: bool
+    refresh: bool
+    sink: Sink
+
+    @cached_property
+    def packaged(self) -> dict[Version, str]:
+        """Each release of the system's packages, with what their names end in."""
+        if not self.on_host_cpu and self.spec.image.name != "debian":
+            return {_release(_version_in(self._image_with(""))): ""}
+        return {_release(version): suffix for suffix, version in self._debians_versions.items()}
+
+    @cached_property
+    def _debians_versions(self) -> dict[str, str]:
+        """Remembered, so that a build with a warm cache needs no network."""
+        cache = self.spec.engine.cache
+        note = cache / "twins" / f"rust-packages-{key_of(self.spec.image.digest, _SUFFIXES)[:16]}.json"
+        with suppress(OSError, ValueError):
+            if not self.refresh:
+                return dict(json.loads(note.read_bytes()))
+        archive = DebianArchive(cache, SUITE, "riscv64")
+        listed = {suffix: archive.paragraph(f"rustc{suffix}").get("Version") for suffix in _SUFFIXES}
+        versions = {suffix: version for suffix, version in listed.items() if version}
+        write_atomically(note, json.dumps(versions))
+        return versions
+
+    def get(self, choice: Version | str, components: Sequence[str] = ()) -> Rust:
+        """One of `packaged`, or a rustup toolchain."""
+        if isinstance(choice, str):
+            return self._from_rustup(choice, components)
+        return (self._from_debian if self.on_host_cpu else self._from_the_image)(self.packaged[choice])
+
+    def _image_with(self, suffix: str) -> Image:
+        packages = SystemPackages(apt=(f"cargo{suffix}", f"rustc{suffix}"), dnf=("cargo", "rust"))
+        return with_packages(self.spec.engine, self.spec.image, packages, self.sink)
+
+    def _from_the_image(self, suffix: str) -> Rust:
+        image = self._image_with(suffix)
+        licenses = _STD_LICENSES[str(image.facts.package_manager)].format(suffix)
+        mounts, python = self._scripts({"TOOLS": "/usr/bin", "STD_LICENSES": licenses}, image.id)
+        version = _version_in(image, suffix)
+        return Rust(image, mounts, python, SYSTEM, str(_release(version)), f"the image's Rust {version}")
+
+    def _from_debian(self, suffix: str) -> Rust:
+        """Debian's rustc and cargo for the host's CPU, with its standard library for riscv64."""
+        engine, library = self.spec.engine, f"lib/rustlib/{TRIPLE}"
+        plan = replace(
+            _LINKER,
+            programs=(*_LINKER.programs, "usr/bin/cargo", "usr/bin/rustc"),
+            packages=(*_LINKER.packages, f"cargo{suffix}", f"rustc{suffix}"),
+            links=(
+                *_LINKER.links,
+                (f"usr/{library}", f"../rust/usr/{library}"),
+                # LLVM looks for its libraries in $ORIGIN/../lib, and not where the program does.
+                ("usr/lib/lib", f"usr/lib/{platform.machine()}-linux-gnu"),
+            ),
+            generation=self._debians_versions[suffix],
+        )
+        tools = get_host_tools(plan, engine.cache, engine.say)
+        version = tools.versions[f"rustc{suffix}"]
+
+        def fill(folder: Path) -> None:
+            engine.say("fetching Rust's standard library for riscv64 from Debian")
+            (deb,) = DebianArchive(engine.cache, SUITE, "riscv64").alone([f"libstd-rust{suffix}-dev"])
+            if not same_release(found := unquote(deb.name).split("_")[1], version):
+                raise NotReadyError(
+                    f"Debian has Rust {found} for riscv64, but the host's is {version}",
+                    "build with --force once Debian has both, or with --accel off",
+                )
+            unpack([deb], folder)
+
+        sysroot = folder_once(engine.cache / "twins" / f"rust-std-{key_of(version)[:16]}", fill)
+        licenses = _SYSROOT + _STD_LICENSES["apt"].format(suffix)
+        settings = {"TOOLS": f"{tools.home}/usr/bin", "STD_LICENSES": licenses}
+        mounts, python = self._scripts(settings, version, tools)
+        mounts = (Mount(sysroot, _SYSROOT), *mounts)
+        return Rust(
+            self.spec.image, mounts, python, SYSTEM, str(_release(version)), f"Debian's Rust {version}"
+        )
+
+    def _from_rustup(self, name: str, components: Sequence[str]) -> Rust:
+        engine, image = self.spec.engine, self.spec.image
+        host = _host_triple(platform.machine()) if self.on_host_cpu else TRIPLE
+        release = rustup.find_release(engine.cache, name, host, TRIPLE, components, refresh=self.refresh)
+        tools = get_host_tools(_LINKER, engine.cache, engine.say) if self.on_host_cpu else None
+
+        def fill(folder: Path) -> None:
+            engine.say(f"fetching Rust {release.version} for {host}")
+            with TemporaryDirectory(dir=engine.scratch) as scratch:
+                rustup.install(engine.cache, release, folder, Path(scratch))
+            if tools:
+                _adopt(tools, folder)
+
+        key = key_of([part.sha256 for part in release.parts], tools and tools.folder.name)
+        sysroot = folder_once(engine.cache / "twins" / f"rustup-{key[:16]}", fill)
+        settings = {"TOOLS": COMPONENTS, "STD_LICENSES": f"{_SYSROOT}/{rustup.LICENSES}"}
+        mounts, python = self._scripts(settings, key if tools else key + image.id, tools)
+        mounts, number = (Mount(sysroot, _SYSROOT), *mounts), release.version.split()[0]
+        return Rust(image, mounts, python, release.name, number, f"rustup's Rust {release.version}")
+
+    def _scripts(
+        self, settings: Mapping[str, str], identity: str, tools: HostTools | None = None
+    ) -> tuple[tuple[Mount, ...], str]:
+        """The wrappers with all that they run, and their Python. `identity` tells compilers apart."""
+        cache, pythons = self.spec.engine.cache, self.spec.facts.pythons
+        twin = self.spec.host_python(f"cp3{TOOL_MINOR}")
+        python = twin.executable if twin else pythons[oldest_first(pythons)[-1]].executable
+        code = code_key("rust/wrappers/*", "guest/crate_cache.py")
+        values = {"BIN": BIN, "GUEST": GUEST.target, "LINKED": LINKED, "PYTHON": python, "TRIPLE": TRIPLE}
+        values |= {**settings, **(_host_settings(tools) if tools else {"HOST_TOOLS": ""})}
+        values["IDENTITY"] = key_of(values, identity, tools and tools.folder.name, code)
+
+        def fill(folder: Path) -> None:
+            for script in Path(__file__).with_name("wrappers").iterdir():
+                shutil.copyfile(script, folder / script.name)
+                (folder / script.name).chmod(0o755)
+            (folder / "settings").write_text("".join(f"{k}={shlex.quote(v)}\n" for k, v in values.items()))
+
+        scripts = folder_once(cache / "twins" / f"rust-bin-{values['IDENTITY'][:16]}", fill)
+        host = (tools.mount, _host_headers(cache, tools)) if tools else ()
+        return (Mount(scripts, BIN), *host, *(twin.mounts if twin else ())), python
 
 
-def get_rust(engine: Engine, image: Image, name: str, sink: Sink, *, has_twin: bool, refresh: bool) -> Rust:
-    """`name` is that of `build.rust`."""
-    if name != SYSTEM:
-        return rustup_rust(engine, image, name, on_host_cpu=has_twin, refresh=refresh)
-    if has_twin and image.name == "debian":
-        try:
-            return debian_rust(engine, image)
-        except NotReadyError as error:
-            sink(f"no Rust for the host's CPU: {error.message}\n".encode())
-    return image_rust(engine, image, sink)
+def _version_in(image: Image, suffix: str = "") -> str:
+    return image.facts.packages.get(f"rustc{suffix}") or image.facts.packages.get("rust", "0")
 
 
-def image_rust(engine: Engine, image: Image, sink: Sink) -> Rust:
-    """The image's own packages."""
-    image = with_packages(engine, image, _PACKAGES, sink)
-    manager, packages = image.facts.package_manager, image.facts.packages
-    scripts = _scripts(engine, {"TOOLS": "/usr/bin", "STD_LICENSES": _STD_LICENSES[str(manager)]})
-    version = packages.get("rustc") or packages.get("rust")
-    return Rust(image, (scripts,), f"the image's Rust {version}", on_host_cpu=False)
-
-
-def debian_rust(engine: Engine, image: Image) -> Rust:
-    """Debian's rustc and cargo for the host's CPU, with its standard library for riscv64."""
-    library = f"lib/rustlib/{TRIPLE}"
-    plan = replace(
-        _LINKER,
-        programs=(*_LINKER.programs, "usr/bin/cargo", "usr/bin/rustc"),
-        packages=(*_LINKER.packages, "cargo", "rustc"),
-        links=(
-            *_LINKER.links,
-            (f"usr/{library}", f"../rust/usr/{library}"),
-            # LLVM looks for its libraries in $ORIGIN/../lib, and not where the program does.
-            ("usr/lib/lib", f"usr/lib/{platform.machine()}-linux-gnu"),
-        ),
-        generation=image.digest,
-    )
-    tools = get_host_tools(plan, engine.cache, engine.say)
-    version = tools.versions["rustc"]
-
-    def fill(folder: Path) -> None:
-        engine.say("fetching Rust's standard library for riscv64 from Debian")
-        (deb,) = DebianArchive(engine.cache, SUITE, "riscv64").alone([_STD])
-        if not same_release(found := unquote(deb.name).split("_")[1], version):
-            raise NotReadyError(f"Debian has Rust {found} for riscv64, but the host's is {version}")
-        unpack([deb], folder)
-
-    sysroot = folder_once(engine.cache / "twins" / f"rust-std-{key_of(version)[:16]}", fill)
-    settings = {"TOOLS": f"{tools.home}/usr/bin", "STD_LICENSES": _SYSROOT + _STD_LICENSES["apt"]}
-    mounts = (Mount(sysroot, _SYSROOT), *_host_mounts(engine, tools, settings))
-    return Rust(image, mounts, f"Debian's Rust {version}", on_host_cpu=True)
-
-
-def rustup_rust(engine: Engine, image: Image, name: str, *, on_host_cpu: bool, refresh: bool) -> Rust:
-    host = _host_triple(platform.machine()) if on_host_cpu else TRIPLE
-    release = rustup.find_release(engine.cache, name, host, TRIPLE, refresh=refresh)
-    tools = get_host_tools(_LINKER, engine.cache, engine.say) if on_host_cpu else None
-
-    def fill(folder: Path) -> None:
-        engine.say(f"fetching Rust {release.version} for {host}")
-        with TemporaryDirectory(dir=engine.scratch) as scratch:
-            rustup.install(engine.cache, release, folder, Path(scratch))
-        if tools:
-            _adopt(tools, folder)
-
-    key = key_of([part.sha256 for part in release.parts], tools and tools.folder.name)
-    sysroot = folder_once(engine.cache / "twins" / f"rustup-{key[:16]}", fill)
-    settings = {"TOOLS": f"{_SYSROOT}/bin", "STD_LICENSES": f"{_SYSROOT}/{rustup.LICENSES}"}
-    mounts = _host_mounts(engine, tools, settings) if tools else (_scripts(engine, settings),)
-    return Rust(image, (Mount(sysroot, _SYSROOT), *mounts), f"rustup's Rust {release.version}", on_host_cpu)
+def _release(package_version: str) -> Version:
+    return Version(re.split(r"[^\d.]", package_version)[0])
 
 
 def _host_triple(machine: str) -> str:
@@ -134,43 +213,33 @@ def _host_triple(machine: str) -> str:
 
 
 def _adopt(tools: HostTools, sysroot: Path) -> None:
-    for program in ("cargo", "rustc"):
-        tools.adopt(sysroot / "bin" / program, f":{_SYSROOT}/lib")
+    for program in filter(_is_elf, (sysroot / "bin").iterdir()):
+        tools.adopt(program, f":{_SYSROOT}/lib")
     # A library with a search path of its own would not use the program's.
     for library in (sysroot / "lib").glob("*.so*"):
-        with library.open("rb") as file:
-            is_elf = file.read(4) == b"\x7fELF"
-        if is_elf and patchelf("--print-rpath", library).strip():
+        if _is_elf(library) and patchelf("--print-rpath", library).strip():
             patchelf("--remove-rpath", library)
 
 
-def _host_mounts(engine: Engine, tools: HostTools, settings: Mapping[str, str]) -> tuple[Mount, ...]:
+def _is_elf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"\x7fELF"
+
+
+def _host_headers(cache: Path, tools: HostTools) -> Mount:
     """Host tools keep no headers, and a build script's own dependencies may hold C."""
 
     def fill(folder: Path) -> None:
         architecture = {"x86_64": "amd64", "aarch64": "arm64"}[tools.machine]
-        unpack(
-            DebianArchive(engine.cache, SUITE, architecture).alone(["libc6-dev", "linux-libc-dev"]), folder
-        )
+        unpack(DebianArchive(cache, SUITE, architecture).alone(["libc6-dev", "linux-libc-dev"]), folder)
 
-    headers = folder_once(tools.folder.with_name(f"{tools.folder.name}-headers"), fill)
+    return Mount(folder_once(tools.folder.with_name(f"{tools.folder.name}-headers"), fill), _HEADERS)
+
+
+def _host_settings(tools: HostTools) -> dict[str, str]:
     loader = next((tools.folder / tools.libraries).glob("ld-linux-*.so.?")).name
-    host = {
+    return {
         "HOST_TOOLS": tools.home,
         "HOST_TRIPLE": _host_triple(tools.machine),
         "LOADER": f"{tools.home}/{tools.libraries}/{loader}",
     }
-    return tools.mount, Mount(headers, _HEADERS), _scripts(engine, {**settings, **host})
-
-
-def _scripts(engine: Engine, settings: Mapping[str, str]) -> Mount:
-    values = {"BIN": BIN, "TRIPLE": TRIPLE, "LINKED": LINKED, "HOST_TOOLS": "", **settings}
-
-    def fill(folder: Path) -> None:
-        for script in Path(__file__).with_name("wrappers").iterdir():
-            shutil.copyfile(script, folder / script.name)
-            (folder / script.name).chmod(0o755)
-        (folder / "settings").write_text("".join(f"{k}={shlex.quote(v)}\n" for k, v in values.items()))
-
-    key = key_of(values, code_key("rust/wrappers/*"))
-    return Mount(folder_once(engine.cache / "twins" / f"rust-bin-{key[:16]}", fill), BIN)

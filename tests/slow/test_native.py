@@ -52,16 +52,12 @@ def test_ccache_is_set_up_for_a_riscv64_host(image):
         assert "ccache version" in container.output([f"{tools.home}/usr/bin/ccache", "--version"], "run it")
 
 
-def test_a_wheel_is_built_and_tested_with_the_machines_own_podman_and_ccache(board, image):
-    with own_engine() as engine, (board.share / "image.tar").open("wb") as archive:
-        archive.writelines(engine.api.get_image(image))
+def test_a_wheel_is_built_and_tested_with_the_machines_own_podman_and_ccache(board):
     shutil.rmtree(board.share / "workspace", ignore_errors=True)
     yard = Yard(board.share / "workspace")
     yard.add(test={"run": "python -c 'import tiny; assert tiny.answer() == 42'"})
-    board.run(f"""
+    board.run("""
         rvwheels doctor --json >/share/doctor.json
-        podman="podman --cgroup-manager cgroupfs --events-backend file"
-        $podman image exists {image} || $podman load --input /share/image.tar
         cd /share/workspace
         rvwheels build tiny --force
     """)

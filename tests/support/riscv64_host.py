@@ -26,6 +26,7 @@ CACHE = platformdirs.user_cache_path("rvwheels")
 INIT = Path(__file__).parents[1] / "slow/native/init.sh"
 MODULES = ("virtio_blk", "crc32c_generic", "ext4", "overlay", "9pnet_virtio", "9p", "virtio_net")
 PACKAGES = SystemPackages(apt=("podman", "crun", "debian-archive-keyring"))
+STORE = "var/lib/containers/storage"
 COMPILERS = "/usr/bin/cc /usr/bin/c++ /usr/bin/*gcc* /usr/bin/*g++* /usr/libexec/gcc"
 
 
@@ -98,6 +99,27 @@ def _fill_boot(folder):
         (folder / "initramfs").write_bytes(initramfs(Path(root), INIT, MODULES))
 
 
+def _store_image(engine, reference, store):
+    """From outside, since the emulated machine would spend most of an hour on checksums and unpacking."""
+    with TemporaryDirectory() as state:
+        podman = [
+            "podman",
+            "--storage-driver=overlay",
+            "--root",
+            store,
+            "--runroot",
+            state,
+            "--tmpdir",
+            state,
+        ]
+        with subprocess.Popen([*podman, "load", "--quiet"], stdin=subprocess.PIPE) as load:
+            load.stdin.writelines(engine.api.get_image(reference))
+    assert load.returncode == 0
+    # Podman's own database remembers the folder's path on this side.
+    shutil.rmtree(store / "libpod", ignore_errors=True)
+    (store / "db.sql").unlink(missing_ok=True)
+
+
 def _make_disk(image_reference, disk):
     with own_engine() as engine, engine.folder() as root:
         image = with_packages(engine, prepare_image(engine, "debian", image_reference), PACKAGES, len)
@@ -106,6 +128,7 @@ def _make_disk(image_reference, disk):
             with subprocess.Popen(["tar", "-x", "-C", root], stdin=subprocess.PIPE) as tar:
                 tar.stdin.writelines(engine.api.export(container.id))
         assert tar.returncode == 0
+        _store_image(engine, image_reference, root / STORE)
         for mark in (".dockerenv", "run/.containerenv"):
             (root / mark).unlink(missing_ok=True)
         env = os.environ | {"PATH": f"/usr/sbin:{os.environ['PATH']}"}

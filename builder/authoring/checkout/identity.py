@@ -15,7 +15,7 @@ from builder.pipeline.environment.project import Project
 from builder.pipeline.events import Log, StepEnded, StepStarted
 from builder.pipeline.plan import PlannedBuild, divide
 from builder.pipeline.run import Run
-from builder.pipeline.steps import PreparedBuild, prepare
+from builder.pipeline.steps import PreparedBuild, prepare, rust
 from builder.pipeline.steps.requirements import install_requirements
 from builder.sources.tree import Sources, fetch_sources
 from builder.wheel.metadata import metadata_field
@@ -76,8 +76,8 @@ def _ask(run: Run, build: PlannedBuild, sources: Sources, log: Log) -> bytes:
     with run.engine.open().time_limit(build.recipe.limits.timeout) as engine, ExitStack() as kept:
         specs = images.specs(engine, budget, run.shell_on_failure)
         prepared = kept.enter_context(prepare.patched(build, build.pythons, sources, *specs, log))
-        if rust := prepare.wanted_rust(prepared):
-            prepared = prepare.with_rust(prepared, rust, run.options, log)[0]
+        if rust.is_wanted(prepared):
+            prepared = rust.with_rust(run, prepared, log)[0]
         if prepared.driver.has_before_all(build.pythons[0]):
             prepared = kept.enter_context(prepare.after_before_all(run, prepared, budget, log, _ignore))[0]
         try:

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from packaging.version import Version
-
 from builder.authoring.port.changes import RecipeChange
 from builder.authoring.port.packages import PackageFinder
 from builder.authoring.port.settings import OwnSettings, read_own_settings
@@ -80,7 +78,6 @@ def first_changes(survey: Survey, finder: PackageFinder, build: PlannedBuild) ->
         words = set(map(stem_of, change.location[-1].split("_"))) - {stem_of(build.recipe.name)}
         if change.location[0] == "env" and words & survey.tree.vendored - _ANY_FOLDER:
             yield change
-    yield from _rust(survey.tree, finder)
     for kind, name in settings.external:
         if not survey.tree.vendors(name):
             yield from finder.changes_for(
@@ -135,12 +132,3 @@ def _is_the_systems(header: str, finder: PackageFinder) -> bool:
     """Many a library has a `string.h` of its own."""
     owners = finder.debian.owners(f"/{re.escape(header)}")
     return any(package in finder.image.facts.packages for _, package in owners)
-
-
-def _rust(tree: TreeFacts, finder: PackageFinder) -> Iterator[RecipeChange]:
-    if wanted := tree.rust_version:
-        offered = re.match(r"[\d.]+\d", finder.debian.version_of("rustc") or "")
-        if offered and Version(offered[0]) < Version(wanted):
-            yield RecipeChange(
-                ("build", "rust"), wanted, f"its rust-version; the system's Rust is {offered[0]}"
-            )

@@ -1,9 +1,7 @@
 """What a project's source tree shows before anything is built. Its files are read, and never run."""
 
 import re
-import tomllib
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -34,7 +32,6 @@ class TreeFacts:
     cython: tuple[str, ...]
     generated: dict[str, str]
     """Each C file that Cython made, and its source."""
-    rust_version: str | None
 
     def vendors(self, library: str) -> bool:
         return stem_of(library) in self.vendored
@@ -76,7 +73,6 @@ def read_tree(root: Path) -> TreeFacts:
         binaries=tuple(binaries),
         cython=tuple(map(str, cython.values())),
         generated=generated,
-        rust_version=_rust_version([root / file for file in own if file.name == "Cargo.toml"]),
     )
 
 
@@ -91,14 +87,3 @@ def _vendored(root: Path, files: list[PurePosixPath]) -> frozenset[str]:
     large = (file for file in sources if (root / file).stat().st_size > _A_WHOLE_LIBRARY)
     names += [file.stem for file in large if file.with_suffix("") not in pyx]
     return frozenset(map(stem_of, names))
-
-
-def _rust_version(manifests: list[Path]) -> str | None:
-    found = []
-    for manifest in manifests:
-        with suppress(ValueError, AttributeError):
-            document = tomllib.loads(manifest.read_text(encoding="utf-8-sig"))
-            for table in (document, document.get("workspace", {})):
-                stated = str(table.get("package", {}).get("rust-version"))
-                found += [stated] if re.fullmatch(r"\d+(\.\d+){1,2}", stated) else []
-    return max(found, key=lambda text: [*map(int, text.split("."))], default=None)

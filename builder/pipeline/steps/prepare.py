@@ -1,11 +1,8 @@
-"""The steps that a build does once: image, patch, rust and before-all."""
+"""The steps that a build does once: image, patch and before-all."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-
-from packaging.utils import canonicalize_name
 
 from builder.containers.engine.client import Engine
 from builder.containers.facts import Image
@@ -18,17 +15,12 @@ from builder.pipeline.environment.compiler_cache import count_hits
 from builder.pipeline.environment.project import read_project
 from builder.pipeline.environment.variables import SHARED_VENV
 from builder.pipeline.events import BuildRequirements, Log
-from builder.pipeline.plan import Budget, Options, PlannedBuild
+from builder.pipeline.plan import Budget, PlannedBuild
 from builder.pipeline.run import Run
 from builder.pipeline.steps import PreparedBuild, SourceTree
 from builder.pipeline.steps.requirements import install_requirements
 from builder.record import Acceleration, CacheUse, ImageUsed
-from builder.rust.crates import supply_crates
-from builder.rust.toolchains import CARGO_HOME, SYSTEM, get_rust
 from builder.sources.tree import Sources, apply_patches, unpack_sources
-
-_RUST_BACKENDS = {"maturin", "setuptools-rust"}
-_RUST_IS_NOT_EXACT = "Rust ran on the host's CPU, so the bytes can differ from an emulated or native build"
 
 
 @dataclass(frozen=True)
@@ -86,41 +78,6 @@ def patched(
         tree = lay_out(sources, folder, log)
         driver = driver_for(build.recipe, read_project(folder, sources.subdir))
         yield PreparedBuild(build, building, sources, tree, driver, spec, test_spec, folder)
-
-
-def wanted_rust(build: PreparedBuild) -> str | None:
-    """`build.rust`, or the system's where the project's backend needs one."""
-    asked = build.recipe.build
-    names = (
-        re.split(r"[^\w.-]", text.strip())[0] for text in (*build.driver.project.requires, *asked.requires)
-    )
-    return asked.rust or (SYSTEM if _RUST_BACKENDS & set(map(canonicalize_name, names)) else None)
-
-
-def with_rust(
-    build: PreparedBuild, name: str, options: Options, log: Log
-) -> tuple[PreparedBuild, Acceleration]:
-    """On the folder that no container has seen yet."""
-    spec, project, network = build.spec, build.driver.project, build.recipe.build.network
-    crates, config = supply_crates(
-        spec.engine.cache, build.folder, project.folder, project.pyproject, network=network, tell=log.tell
-    )
-    (build.folder.shared / CARGO_HOME).mkdir(parents=True)
-    (build.folder.shared / CARGO_HOME / "config.toml").write_text(config)
-
-    before = spec.toolchain.acceleration
-    has_twin = before.used in ("exact", "compatible")
-    refresh = options.force or options.no_cache
-    rust = get_rust(spec.engine, spec.image, name, log.write, has_twin=has_twin, refresh=refresh)
-    caveat = _RUST_IS_NOT_EXACT if rust.on_host_cpu else "Rust is emulated" if has_twin else None
-    note = "; ".join(filter(None, [rust.description, caveat]))
-    log.tell(note)
-    after = Acceleration(
-        used="compatible" if rust.on_host_cpu else before.used,
-        twin=before.twin,
-        note="; ".join(filter(None, [before.note, note])),
-    )
-    return replace(build, spec=replace(spec, image=rust.image), rust=(*rust.mounts, *crates)), after
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from builder.pipeline.environment.venv import create_venv, move_generators
 from builder.pipeline.events import BuildRequirements, Log
 from builder.pipeline.run import Run
 from builder.pipeline.steps import PreparedBuild
-from builder.rust.toolchains import BIN, CARGO_VARIABLES
+from builder.rust.toolchains import BIN, CARGO_VARIABLES, COMPONENTS
 
 
 def install_requirements(
@@ -49,7 +49,7 @@ def install_requirements(
         **sources.env,
     }
     if build.rust:
-        variables |= prepend(variables, "PATH", BIN) | CARGO_VARIABLES
+        variables |= prepend(variables, "PATH", BIN, COMPONENTS) | CARGO_VARIABLES
     twins = (*spec.toolchain.twin_mounts, *(host.mounts if host else ()))
     return BuildEnvironment(
         spec=spec,

@@ -172,14 +172,17 @@ def _fetch_submodules(parent: Mirror, declared: list[dict[str, str]]) -> tuple[S
     return tuple(found)
 
 
+def is_on_a_server(url: str) -> bool:
+    return bool(re.match(r"(https?|ssh|git)://|\w[\w.@-]*:(?!:|//)", url))
+
+
 def submodule_url(parent: str, url: str) -> str:
     """Upstream chooses this address, so it may not name the host's own files or a remote helper."""
     if url.startswith(("./", "../")):
         server = re.match(r"\w+://[^/]*|[^/]+:|", parent)
         assert server is not None
         return server[0] + posixpath.normpath(posixpath.join(parent[server.end() :], url))
-    is_remote = re.match(r"(https?|ssh|git)://|\w[\w.@-]*:(?!:|//)", url)
-    if is_remote or (is_local(parent) and url.startswith(("/", "file://"))):
+    if is_on_a_server(url) or (is_local(parent) and url.startswith(("/", "file://"))):
         return url
     raise InputError(f'{redacted(parent)} has a submodule at "{redacted(url)}", which is not on a server')
 

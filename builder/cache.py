@@ -24,7 +24,7 @@ PARTS = {
     "git": "mirrors of repositories",
     "epochs": "the newest file time of each archive",
     "environments": "installed, byte-compiled requirements",
-    "copyleft": "sources of bundled GPL and LGPL libraries",
+    "copyleft": "sources of bundled GPL and LGPL libraries, and licences that an image lacks",
     "images": "what each image was found to hold",
     "twins": "tools for the host's CPU",
     "pythons": "interpreters compiled from source",

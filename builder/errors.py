@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+NEEDS_LINUX = "rvwheels needs Linux: run it in a Linux virtual machine, in WSL 2 on Windows, or in CI"
+
 
 class RvwheelsError(Exception):
     """An expected failure: the message says what and where, the hint what to do next."""

@@ -64,6 +64,8 @@ class ImageUsed(Fact):
 class Acceleration(Fact):
     used: Literal["exact", "compatible", "emulated", "native"]
     twin: str | None = None
+    gcc: str | None = None
+    """The release of a compatible twin's compiler."""
     note: str | None = None
 
 

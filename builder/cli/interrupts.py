@@ -14,7 +14,6 @@ EXIT_CODE = 130
 PATIENCE_SECONDS = 30
 """After so long, one more signal ends the process at once. The next run clears away what that leaves."""
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _REMINDER_SECONDS = 0.1
 
 _first_at: float | None = None
@@ -27,7 +26,7 @@ class _Interrupt(KeyboardInterrupt):
 
 def catch() -> None:
     """From now on a signal raises KeyboardInterrupt, so that containers and partial files are removed."""
-    for number in _SIGNALS:
+    for number in _signals():
         if signal.getsignal(number) != signal.SIG_IGN:  # as under `nohup`
             signal.signal(number, _on_signal)
     show_unraisable, show_in_thread = sys.unraisablehook, threading.excepthook
@@ -49,8 +48,13 @@ def release() -> None:
     signal.setitimer(signal.ITIMER_REAL, 0)
 
 
+def _signals() -> tuple[signal.Signals, ...]:
+    """Not at import: Windows has no SIGHUP, and must get as far as being told that it is not Linux."""
+    return signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+
+
 def _hand_over(handler: signal.Handlers) -> None:
-    for number in _SIGNALS:
+    for number in _signals():
         if signal.getsignal(number) is _on_signal:
             signal.signal(number, handler)
 

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 from builder.cli import interrupts
@@ -18,6 +19,11 @@ def create_app() -> "Typer":
 
 
 def main() -> None:
+    if os.name != "posix":  # on macOS, the commands that start no container work
+        from builder.errors import NEEDS_LINUX, NotReadyError
+
+        sys.stderr.write(f"error: {NEEDS_LINUX}\n")
+        sys.exit(NotReadyError.exit_code)
     # A short run is mostly imports, whose objects the collector would go through many times, and at exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -45,7 +45,8 @@ PythonsOption = Annotated[
 AccelOption = Annotated[
     AccelChoice | None,
     typer.Option(
-        "--accel", help="auto: an exact twin; compatible: also the same GCC major; off: emulate all."
+        "--accel",
+        help="auto, compatible: an exact twin, else a compatible one; exact: else emulate; off: emulate all.",
     ),
 ]
 TestMachineOption = Annotated[

@@ -1,14 +1,12 @@
 """What an image holds, probed once and then cached under its id."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from builder.sources.index.target import TargetPython
-
-if TYPE_CHECKING:
-    pass
 
 
 class _Frozen(BaseModel):
@@ -19,6 +17,13 @@ class Interpreter(_Frozen):
     version: str
     executable: str
     magic: str
+    uncompiled: str | None = None
+    """The standard library's folder, if it lacks bytecode."""
+
+
+class WheelProgram(_Frozen):
+    version: str
+    path: str
 
 
 class IncludeFolder(_Frozen):
@@ -42,6 +47,8 @@ class ImageFacts(_Frozen):
     """The real path of each program that may have a twin."""
     sizes: dict[str, int]
     """By real path. An image may replace a program without telling its package manager."""
+    wheel_programs: dict[str, WheelProgram] = {}
+    """The tools on PATH that were installed from wheels."""
 
     def target(self, python: str) -> TargetPython:
         return TargetPython(python, self.pythons[python].version, int(self.glibc.split(".")[1]))
@@ -56,3 +63,11 @@ class Image:
     digest: str
     """Of the image that `name` stands for, before any layer of ours."""
     facts: ImageFacts
+    disabled_repos: tuple[str, ...] = ()
+    """What the recipe leaves off, for every dnf command."""
+
+    def without_repos(self, names: Iterable[str]) -> "Image":
+        return replace(self, disabled_repos=tuple(sorted({*self.disabled_repos, *names})))
+
+    def dnf(self, *arguments: str) -> list[str]:
+        return ["dnf", "--assumeyes", *(f"--disablerepo={name}" for name in self.disabled_repos), *arguments]

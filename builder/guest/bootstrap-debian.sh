@@ -1,8 +1,7 @@
 #!/bin/bash
 # Turn the unpacked essential packages into a real Debian system, and install the rest.
 # /stage/essential and /stage/rest hold the packages.
-set -euo pipefail
-export DEBIAN_FRONTEND=noninteractive LC_ALL=C
+source "${0%/*}/dpkg.sh"
 
 cat >/etc/dpkg/dpkg.cfg.d/rvwheels <<'END'
 force-unsafe-io
@@ -19,11 +18,11 @@ mkdir -p /var/lib/dpkg
 ln -s mawk /usr/bin/awk
 dpkg --force-depends --install /stage/essential/base-passwd_*.deb
 dpkg --force-depends --install /stage/essential/base-files_*.deb
-dpkg --force-depends --unpack /stage/essential/*.deb
+unpack /stage/essential/*.deb
 rm /usr/bin/awk
 dpkg --force-depends --configure mawk
 dpkg --force-depends --configure --pending
 
-dpkg --force-depends --unpack /stage/rest/*.deb
+unpack /stage/rest/*.deb
 dpkg --configure --pending
 rm -rf /usr/share/{info,locale,man}/* /var/cache/debconf/*-old /var/log/*.log

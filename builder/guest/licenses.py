@@ -3,6 +3,8 @@
     python licenses.py REQUEST.json OUT_DIR
 
 Leaves OUT_DIR/manifest.json, and each text as OUT_DIR/texts/<its name under .dist-info/licenses>.
+If the request names a file `lacking`, rpm packages that installed no licence are listed there instead. The
+next request's `fetched` is then a folder with their texts, by package.
 """
 
 from __future__ import annotations
@@ -283,16 +285,25 @@ def collect(request: dict[str, Any]) -> tuple[dict[str, Any], dict[str, bytes], 
     real = {name: system.resolve(str(Path.cwd() / path)) for name, path in bundled.items()}
     owned = {path: (owner, texts) for path, owner, texts in find_owners(system, sorted(set(real.values())))}
     manifest: dict[str, Any] = {"libraries": [], "files": []}
+    lacking = set()
     texts: dict[str, bytes] = {}
     problems = []
     for name in sorted(bundled):
+        owner, found = owned.get(real[name], (None, {}))
         try:
-            owner, found = owned.get(real[name], (None, {}))
+            if owner and not found and request.get("fetched"):
+                fetched = sorted(Path(request["fetched"], owner.package).glob("[!.]*"))
+                found = {f"bundled/{owner.package}/{file.name}": file.read_bytes() for file in fetched}
             entry, found = describe(name, bundled[name], owner, found, request.get("libraries") or {})
             manifest["libraries"].append(entry)
             texts.update(found)
         except CollectionError as error:
             problems.append(str(error))
+            if owner and not found and owner.package_type == "rpm":
+                lacking.add(f"{owner.package} {owner.version}\n")
+    if lacking and request.get("lacking"):
+        Path(request["lacking"]).write_text("".join(sorted(lacking)))
+        return manifest, {}, []
     for name, path in sorted((request.get("files") or {}).items()):
         try:
             texts[str(PurePosixPath(name))] = read_named(path, f'licenses.files: "{name}"')

@@ -11,6 +11,7 @@ import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 COMPILERS = ["cc", "gcc", "c++", "g++", "riscv64-linux-gnu-gcc", "riscv64-linux-gnu-g++"]
@@ -18,7 +19,7 @@ PER_CONTAINER = ("HOSTNAME", "PWD", "SHLVL", "TERM", "_", "container")
 ASK_PYTHON = """
 import _frozen_importlib_external as importer, os, sys
 print("cp3%d%s" % (sys.version_info[1], sys.abiflags), sys.version.split()[0].rstrip("+"),
-      os.path.realpath(sys.executable), importer.MAGIC_NUMBER.hex())
+      os.path.realpath(sys.executable), importer.MAGIC_NUMBER.hex(), os.path.dirname(os.__file__))
 """
 
 
@@ -36,8 +37,10 @@ def pythons() -> dict[str, dict[str, str]]:
     found = {}
     for prefix in sorted(Path("/opt/python").glob("cp3*-cp3*")):
         answer = output(str(prefix / "bin/python"), "-IS", "-c", ASK_PYTHON).split()
-        if len(answer) == 4 and prefix.name.endswith("-" + answer[0]):
+        if len(answer) == 5 and prefix.name.endswith("-" + answer[0]):
             found[answer[0]] = {"version": answer[1], "executable": answer[2], "magic": answer[3]}
+            if not any(Path(answer[4], "__pycache__").glob("argparse.*.pyc")):
+                found[answer[0]]["uncompiled"] = os.path.realpath(answer[4])
     return found
 
 
@@ -75,22 +78,39 @@ def real_path(name: str) -> str | None:
     return os.path.realpath(path) if path and Path(path).is_file() else None
 
 
+def wheel_program(name: str) -> dict[str, str] | None:
+    """What is on PATH may be only a launcher, in the `bin` of the environment that the wheel went into."""
+    prefix = Path(os.path.realpath(shutil.which(name) or "/")).parent.parent
+    for record in prefix.glob(f"lib/python*/site-packages/{name}-*.dist-info/RECORD"):
+        for line in record.read_text().splitlines():
+            file = record.parents[1] / line.partition(",")[0]
+            if file.name == name and file.is_file() and file.read_bytes()[:4] == b"\x7fELF":
+                return {"version": record.parent.stem.partition("-")[2], "path": os.path.realpath(file)}
+    return None
+
+
 def main() -> None:
     managers = {"apt": "dpkg", "dnf": "dnf"}
-    files = {name: path for name in sys.argv[1:] if (path := real_path(name))}
+    wheels = [name[6:] for name in sys.argv[1:] if name.startswith("wheel:")]
+    with ThreadPoolExecutor() as pool:  # each answer takes an emulated process or several
+        includes, interpreters = pool.submit(include_folders), pool.submit(pythons)
+        installed = pool.submit(packages)
+        paths = {name: pool.submit(real_path, name) for name in sys.argv[1:]}
+    files = {name: path for name, found in paths.items() if (path := found.result())}
     facts = {
         "machine": os.uname().machine,
         "glibc": (os.confstr("CS_GNU_LIBC_VERSION") or "").split()[-1],
         "env": {name: value for name, value in os.environ.items() if name not in PER_CONTAINER},
-        "pythons": pythons(),
+        "pythons": interpreters.result(),
         "package_manager": next((name for name, program in managers.items() if shutil.which(program)), None),
-        "packages": packages(),
+        "packages": installed.result(),
         "gcc": output("gcc", "-dumpfullversion") or None,
         "compilers": {name: shutil.which(name) for name in COMPILERS if shutil.which(name)},
         "ninja": shutil.which("ninja"),
-        "includes": include_folders(),
+        "includes": includes.result(),
         "files": files,
         "sizes": {path: Path(path).stat().st_size for path in files.values()},
+        "wheel_programs": {name: found for name in wheels if (found := wheel_program(name))},
     }
     print(json.dumps(facts))
 

@@ -1,4 +1,4 @@
-"""Run a script on the host-CPU CPython as the image's own would: `twin_python.py GLIBC SCRIPT ARGS…`.
+"""Run a script on the host-CPU CPython as the image's own would: `twin_python.py GLIBC KIND SCRIPT ARGS…`.
 
 Started under the name of the image's interpreter, it has already found that one's environment and standard
 library. What is left to correct is the architecture that was compiled in. It cannot load riscv64 code, so at
@@ -65,13 +65,32 @@ def report_riscv64() -> None:
     sys.path_importer_cache.clear()
 
 
+def use_own_library() -> None:
+    """The image's is for another release. Only what describes the image's build is still taken from it."""
+    modules = f"{sys.base_exec_prefix}/{LIBRARY}"
+    library = modules.rpartition("/")[0]
+    own = {library: OWN_MODULES.rpartition("/")[0], modules: OWN_MODULES}
+    sys.path[:] = [own.get(folder, folder) for folder in sys.path]
+    suffixes = [suffix.replace(MULTIARCH, OWN_MULTIARCH) for suffix in _imp.extension_suffixes()]
+    own_modules = importer.FileFinder(OWN_MODULES, (importer.ExtensionFileLoader, suffixes))
+    usual = sys.path_hooks[-1]
+    sys.path_hooks[-1] = lambda folder: own_modules if folder == OWN_MODULES else usual(folder)
+
+    class ConfigurationFinder:
+        def find_spec(self, name: str, *_: Any) -> Any:
+            is_meant = name == "sysconfig" or name.startswith("_sysconfigdata")
+            return importer.PathFinder.find_spec(name, [library]) if is_meant else None
+
+    sys.meta_path.insert(0, ConfigurationFinder())
+
+
 def watch_for_native_code() -> None:
     """Every extension module is loaded through `_imp.create_dynamic`. The standard library's have twins."""
     create_dynamic = _imp.create_dynamic
 
     def create_own(spec: Any, *rest: Any) -> Any:
         folder, _, file = spec.origin.rpartition("/")
-        if folder != f"{sys.base_exec_prefix}/{LIBRARY}" or spec.name == "_ctypes":
+        if folder not in (f"{sys.base_exec_prefix}/{LIBRARY}", OWN_MODULES) or spec.name == "_ctypes":
             give_up(f"imports {spec.name}")
         own = f"{OWN_MODULES}/{file.replace(MULTIARCH, OWN_MULTIARCH)}"
         return create_dynamic(type(spec)(spec.name, spec.loader, origin=own), *rest)
@@ -92,10 +111,12 @@ class WatchedOpen:
         return self.__wrapped__(file, *rest, **options)
 
 
-def main(glibc: str, script: str, *arguments: str) -> None:
+def main(glibc: str, kind: str, script: str, *arguments: str) -> None:
     if "sysconfig" in sys.modules:
         give_up("asks about its platform in a .pth file")
     report_riscv64()
+    if kind == "compatible":
+        use_own_library()
     report_the_images_glibc(glibc)
     watch_for_native_code()
     vars(builtins)["open"] = vars(io)["open"] = WatchedOpen()

@@ -174,7 +174,7 @@ def remarks(resolution: Resolution) -> Iterator[str]:
 
 
 def open_image(run: Run, platform: PlannedBuild) -> "ContainerSpec":
-    from builder.containers.images.layers import with_pythons
+    from builder.containers.images.pythons import with_pythons
     from builder.containers.spec import ContainerSpec
     from builder.containers.twin.toolchain import get_toolchain
 

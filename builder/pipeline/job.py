@@ -114,7 +114,9 @@ def _run_job(run: Run, build: PreparedBuild, recorder: Recorder) -> None:
         with recorder.step("repair"):
             repaired = [repair(built, tools, path) for path in built.paths]
         with recorder.step("licenses"):
-            collected = [(each, collect_licenses(built, tools, each)) for each in repaired]
+            collected = [
+                (each, collect_licenses(built, tools, each, build.test_spec.image)) for each in repaired
+            ]
             container_running.close()
             wheels = [finish(build, built, *each, recorder.record.inputs) for each in collected]
             recorder.add(*wheels[0].bundled)
@@ -144,9 +146,9 @@ def _judge(run: Run, build: PreparedBuild, recorder: Recorder, wheels: Sequence[
             log.tell(f"not delivered, and kept as {set_aside(run, wheel.path)}")
         raise
     with recorder.step("deliver"):
-        recorder.add(*gather_copyleft_sources(run, build.spec.image, wheels[0].bundled, log))
+        recorder.add(*gather_copyleft_sources(run, build.test_spec.image, wheels[0].bundled, log))
         for wheel, own in facts.items():
-            own += gather_copyleft_sources(run, build.spec.image, wheel.bundled, log)
+            own += gather_copyleft_sources(run, build.test_spec.image, wheel.bundled, log)
 
     build.spec.engine.raise_if_stopped()
     recorder.add(output_of(wheels[0].path))

@@ -73,7 +73,8 @@ class PlannedBuild:
     """For the build of a requirement: the packages that led to it, outermost first."""
     origin: RecipeOrigin = "workspace"
     rust: RustUsed | None = None
-    """The compiler and crates to use in place of a new choice, for `verify`."""
+    gcc: str | None = None
+    """For `verify`: the compilers and crates to use in place of a new choice."""
 
     @property
     def label(self) -> str:

@@ -33,9 +33,11 @@ from builder.record import (
 )
 from builder.sources.download import downloaded_bytes
 from builder.sources.http import redacted
+from builder.workspace import Accel
 
 INTERRUPTED_EXIT_CODE = 130
 
+_NOT_THE_TWINS = ("missing-", "needs-network", "disk-full", "python-too-new", "rust-too-old")
 
 Recordable = (
     Inputs
@@ -195,6 +197,8 @@ class Recorder:
         )
         # Our own errors say it all; only a tool's output needs interpreting.
         detail = [f"hint: {error.hint}"] if error.hint else found.lines()
+        if isinstance(error, CommandError) and (other := _without_twin(self._record, found.cause)):
+            detail = [*detail, f"if this works elsewhere, the twin may be at fault: try --accel {other}"]
         return self.close(self.ended("failed", failure=failure), (), error.exit_code, [message, *detail])
 
     def _full_disk(self, error: RvwheelsError, cause: str) -> DiskFullError | None:
@@ -206,6 +210,14 @@ class Recorder:
         if isinstance(error, CommandError):  # it may have written to its container's own file system
             folders.append(Path(self._run.engine.open().api.info()["DockerRootDir"]))
         return DiskFullError.behind(error, folders) or DiskFullError.among(folders)
+
+
+def _without_twin(record: Record, cause: str) -> Accel | None:
+    """The setting that builds with the image's own compiler, if another one ran and may be to blame."""
+    used = record.acceleration
+    if not used or used.used != "compatible" or cause.startswith(_NOT_THE_TWINS):
+        return None
+    return "exact" if used.gcc else "off"
 
 
 def _claim(folder: Path, stem: str) -> Path:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from builder.containers.images.layers import with_packages, with_pythons
+from builder.containers.images.layers import with_packages
+from builder.containers.images.pythons import with_pythons
 from builder.containers.job_folder import JobFolder
 from builder.containers.spec import ContainerSpec
 from builder.containers.twin.toolchain import get_toolchain
@@ -91,6 +92,7 @@ def _test(run: Run, build: PlannedBuild, wheel: Path, recorder: Recorder) -> Non
         # A virtual machine serves one image, so with all Pythons in that it boots once.
         in_vm = run.workspace.test_machine_for(recipe, run.options.test_machine) == "vm"
         image = with_pythons(engine, base, build.pythons if in_vm else [python])
+        image = image.without_repos(recipe.system_packages.disable_repos)
         image = with_packages(engine, image, recipe.test.system_packages, log.write)
         toolchain = get_toolchain(engine, base, run.accel)
     recorder.add(Inputs(source=Origin(kind="git", commit=recipe.commit) if recipe.commit else None))

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from packaging.utils import canonicalize_name
 
 from builder.containers.images.names import reference_of
+from builder.containers.twin.table import twin_table
 from builder.disk import listed, sha256_of
 from builder.errors import InputError
 from builder.pipeline.build import run_build
@@ -14,12 +15,13 @@ from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.run import Run
 from builder.pythons import serves
 from builder.recipe.model import PinnedRecipe
-from builder.record import Record, RustUsed
+from builder.record import Acceleration, Record, RustUsed
 from builder.release.wheelhouse import Wheelhouse, passed_record
 from builder.rust.choice import SYSTEM
 from builder.sources.tree import fetch_sources
 from builder.spec import Spec
 from builder.wheel.difference import Difference, differences
+from builder.workspace import Accel
 
 
 @dataclass(frozen=True)
@@ -55,13 +57,13 @@ def verify(run: Run, wheel: Path, record: Record) -> Verdict:
     image = run.options.image or record.image.name
     is_recorded = run.options.image is None and image != "debian"
     reference = record.image.reference if is_recorded else reference_of(image, run.workspace.settings)
-    # A record that does not say is from a release that knew only the system's oldest.
+    # A record that does not say is from a release that took only the oldest of each.
     rust = record.rust or RustUsed(toolchain=recipe.build.rust or SYSTEM)
+    gcc = record.acceleration.gcc or twin_table().gcc_major
     with TemporaryDirectory() as out:
         options = replace(
             run.options,
-            accel=run.options.accel
-            or ("compatible" if record.acceleration.used == "compatible" else "exact"),
+            accel=run.options.accel or _accel_of(record.acceleration),
             out=Path(out),
             no_cache=True,
             build_tag=record.inputs.build_tag,
@@ -70,7 +72,7 @@ def verify(run: Run, wheel: Path, record: Record) -> Verdict:
         )
         (result,) = run_build(
             replace(run, options=options, is_check=True),
-            PlannedBuild(recipe, image, reference, (record.python,), rust=rust),
+            PlannedBuild(recipe, image, reference, (record.python,), rust=rust, gcc=gcc),
         )
         original = record.outputs[0].sha256
         if not result.wheels:
@@ -83,6 +85,13 @@ def verify(run: Run, wheel: Path, record: Record) -> Verdict:
     return Verdict(
         wheel.name, "different", original, rebuilt, found, _other_conditions(record, result.record, found)
     )
+
+
+def _accel_of(recorded: Acceleration) -> Accel:
+    """An exact twin gives the bytes of an emulated or a native compiler, except for Rust."""
+    if recorded.used == "compatible":
+        return "compatible"
+    return "off" if "Rust" in (recorded.note or "") else "exact"
 
 
 def _name_of(wheel: Path) -> str:

@@ -28,12 +28,12 @@ class RustVersion:
 
 
 def candidates(
-    asked: str | None, file: ToolchainFile, least: Version, packaged: Sequence[Version]
+    asked: str | None, file: ToolchainFile, least: Version, packaged: Sequence[Version], *, is_promised: bool
 ) -> list[Version | str]:
     """What to try, in turn: releases of the system's packages, and names of rustup toolchains.
 
-    `asked` is `build.rust`. Of the packages the oldest that fits is taken, so that a wheel's bytes stay
-    when a newer one appears.
+    `asked` is `build.rust`. Where the project promises that `least` is enough, the oldest package that fits
+    is taken, so that a wheel's bytes stay when a newer one appears. Other projects use what is current.
     """
     fitting = sorted(release for release in packaged if release >= least)
     if asked:
@@ -48,7 +48,7 @@ def candidates(
     elif file.channel == "stable":
         name, usable, is_the_same = file.channel, fitting[-1:], True
     else:
-        usable, is_the_same = fitting[:1], True
+        usable, is_the_same = fitting[:1] if is_promised else fitting[-1:], True
         name = ".".join(map(str, (*(usable[0] if usable else least).release, 0)[:2]))
     if usable and is_the_same and set(file.components) <= _ALWAYS_THERE:
         return [*usable]

@@ -48,6 +48,14 @@ class CargoProject:
         return [file for file in every if len(file.parts) == depth]
 
     @property
+    def crates(self) -> list["CrateManifest"]:
+        return [crate for file in self.manifests if (crate := read_manifest(file, self.root))]
+
+    @property
+    def states_rust_version(self) -> bool:
+        return bool(self.crates) and all(crate.rust_version for crate in self.crates)
+
+    @property
     def locks(self) -> list[Path]:
         """Those of the manifests. Where it is only a guess which of these are built, all in the tree."""
         named = self.declared or (self.folder / MANIFEST,)

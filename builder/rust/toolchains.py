@@ -1,17 +1,14 @@
 """Rust for a build container: for the host's CPU where that can be had, and otherwise riscv64's own."""
 
-import json
 import platform
 import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.parse import unquote
 
 from packaging.version import Version
 
@@ -21,16 +18,22 @@ from builder.containers.facts import Image
 from builder.containers.images.layers import with_packages
 from builder.containers.job_folder import JOB
 from builder.containers.spec import ContainerSpec
-from builder.containers.twin.compiler import same_release
-from builder.containers.twin.host_tools import SUITE, HostTools, HostToolsPlan, get_host_tools, patchelf
+from builder.containers.twin.host_tools import (
+    SUITE,
+    HostTools,
+    HostToolsPlan,
+    get_host_tools,
+    host_archive,
+    patchelf,
+)
 from builder.containers.twin.python import TOOL_MINOR
-from builder.disk import write_atomically
+from builder.containers.twin.table import same_release
 from builder.errors import NotReadyError
 from builder.pythons import oldest_first
 from builder.recipe.model import SystemPackages
 from builder.rust import rustup
 from builder.rust.choice import SYSTEM
-from builder.sources.debian import DebianArchive, unpack
+from builder.sources.debian import DebianArchive, name_and_version, unpack
 
 TRIPLE = "riscv64gc-unknown-linux-gnu"
 BIN = f"{HOME}/rust-bin"
@@ -91,17 +94,12 @@ class RustSupply:
 
     @cached_property
     def _debians_versions(self) -> dict[str, str]:
-        """Remembered, so that a build with a warm cache needs no network."""
-        cache = self.spec.engine.cache
-        note = cache / "twins" / f"rust-packages-{key_of(self.spec.image.digest, _SUFFIXES)[:16]}.json"
-        with suppress(OSError, ValueError):
-            if not self.refresh:
-                return dict(json.loads(note.read_bytes()))
-        archive = DebianArchive(cache, SUITE, "riscv64")
-        listed = {suffix: archive.paragraph(f"rustc{suffix}").get("Version") for suffix in _SUFFIXES}
-        versions = {suffix: version for suffix, version in listed.items() if version}
-        write_atomically(note, json.dumps(versions))
-        return versions
+        archive, generation = DebianArchive(self.spec.engine.cache, SUITE, "riscv64"), self.spec.image.digest
+        return {
+            suffix: version
+            for suffix in _SUFFIXES
+            if (version := archive.remembered_version(f"rustc{suffix}", generation, refresh=self.refresh))
+        }
 
     def get(self, choice: Version | str, components: Sequence[str] = ()) -> Rust:
         """One of `packaged`, or a rustup toolchain."""
@@ -141,7 +139,7 @@ class RustSupply:
         def fill(folder: Path) -> None:
             engine.say("fetching Rust's standard library for riscv64 from Debian")
             (deb,) = DebianArchive(engine.cache, SUITE, "riscv64").alone([f"libstd-rust{suffix}-dev"])
-            if not same_release(found := unquote(deb.name).split("_")[1], version):
+            if not same_release(found := name_and_version(deb.name)[1], version):
                 raise NotReadyError(
                     f"Debian has Rust {found} for riscv64, but the host's is {version}",
                     "build with --force once Debian has both, or with --accel off",
@@ -230,8 +228,7 @@ def _host_headers(cache: Path, tools: HostTools) -> Mount:
     """Host tools keep no headers, and a build script's own dependencies may hold C."""
 
     def fill(folder: Path) -> None:
-        architecture = {"x86_64": "amd64", "aarch64": "arm64"}[tools.machine]
-        unpack(DebianArchive(cache, SUITE, architecture).alone(["libc6-dev", "linux-libc-dev"]), folder)
+        unpack(host_archive(cache, SUITE).alone(["libc6-dev", "linux-libc-dev"]), folder)
 
     return Mount(folder_once(tools.folder.with_name(f"{tools.folder.name}-headers"), fill), _HEADERS)
 

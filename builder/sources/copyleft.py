@@ -18,11 +18,6 @@ FetchRpm = Callable[[BundledLibrary, Path], None]
 """Leaves the library's source package in the given empty folder, or raises an RvwheelsError."""
 
 
-def srpm_command(library: BundledLibrary) -> list[str]:
-    """Downloads the source package into the current folder, in the image that the library came from."""
-    return ["dnf", "--assumeyes", "download", "--source", f"{library.package}-{library.version}"]
-
-
 def collect_copyleft_sources(
     bundled: Sequence[BundledLibrary], cache: Path, sources_dir: Path, fetch_rpm: FetchRpm | None = None
 ) -> tuple[CopyleftSource, ...]:

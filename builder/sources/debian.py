@@ -16,17 +16,21 @@ from urllib.parse import unquote
 
 from filelock import FileLock
 
+from builder.cache import folder_once, key_of
 from builder.disk import scratch_in
 from builder.errors import InputError, NotReadyError
 from builder.sources.http import redacted
 
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 LIST_MAX_AGE = 6 * 3600
+VERSION_NOTE = "debian-version-"
 
+_HOST_LISTS = Path("/var/lib/apt/lists")
 _DEBOOTSTRAP_FILES = (Path("/usr/sbin/debootstrap"), Path("/usr/share/debootstrap/functions"))
 _UNKNOWN_NAME = re.compile(
     r"Unable to locate|no installation candidate|Unable to find|was not found|Can ?not find|No packages"
 )
+_OTHER_INDEXES = ("CNF", "Contents-deb", "DEP-11")
 _HOST_HOOKS = ("APT::Update::Pre-Invoke", "APT::Update::Post-Invoke", "APT::Update::Post-Invoke-Success")
 
 
@@ -36,16 +40,13 @@ def find_mirror() -> str | None:
     if chosen := os.environ.get("RVWHEELS_DEBIAN_MIRROR"):
         return chosen
     if shutil.which("apt-get"):
-        query = [
-            "apt-get",
-            "indextargets",
-            "--format",
-            "$(REPO_URI)",
-            "Label: Debian",
-            "Created-By: Packages",
-        ]
-        if listed := subprocess.run(query, capture_output=True, text=True, check=False).stdout.split():
-            return listed[0]
+        # apt could also say each source's label, but takes seconds to build its package cache for that.
+        listed = subprocess.run(
+            ["apt-get", "update", "--print-uris"], capture_output=True, text=True, check=False
+        )
+        for address, name in re.findall(r"^'(\S+/)dists/\S+/InRelease' (\S+)", listed.stdout, re.MULTILINE):
+            if (release := _HOST_LISTS / name).is_file() and b"\nLabel: Debian\n" in release.read_bytes():
+                return str(address)
     for file in filter(Path.is_file, _DEBOOTSTRAP_FILES):
         if match := re.search(r'^DEF_MIRROR="(http[^"]+)"', file.read_text(errors="replace"), re.MULTILINE):
             return match[1]
@@ -72,6 +73,18 @@ class DebianArchive:
             return dict(HeaderParser().parsestr(shown).items())
         return {}
 
+    def remembered_version(self, package: str, generation: str, *, refresh: bool = False) -> str:
+        """Empty if there is no such package. Asked once per `generation`, so later runs need no network."""
+        key = key_of(self.suite, self.architecture, package, generation)
+        entry = self.cache / "twins" / f"{VERSION_NOTE}{key[:16]}"
+
+        def fill(folder: Path) -> None:
+            (folder / "version").write_text(self.paragraph(package).get("Version", ""))
+
+        if refresh:
+            shutil.rmtree(entry, ignore_errors=True)
+        return (folder_once(entry, fill) / "version").read_text()
+
     def contents(self, folder: Path) -> list[Path]:
         """Download the gzipped lists of every package's files.
 
@@ -87,15 +100,20 @@ class DebianArchive:
 
     def with_dependencies(self, packages: Sequence[str], installed: str = "") -> list[Path]:
         """The .deb files needed to install `packages` on a system with this dpkg status text."""
-        with self._apt(installed) as apt:
-            plan = apt.run("install", "--simulate", "--", *packages)
-            wanted = re.findall(r"^Inst (\S+) (?:\[\S+\] )?\((\S+)", plan, re.MULTILINE)
-            return self._download(apt, [f"{name}={version}" for name, version in wanted])
+        return self._debs("install", packages, installed)
 
     def alone(self, packages: Sequence[str]) -> list[Path]:
         """The .deb files of exactly these packages."""
-        with self._apt() as apt:
-            return self._download(apt, packages)
+        return self._debs("download", packages)
+
+    def _debs(self, action: str, packages: Sequence[str], installed: str = "") -> list[Path]:
+        """The archive drops a file once it has a newer one. The second attempt has fresh lists."""
+        if not packages:
+            return []
+        with suppress(NotReadyError), self._apt(installed) as apt:
+            return self._download(apt, action, packages)
+        with self._apt(installed) as apt:
+            return self._download(apt, action, packages)
 
     def source_files(self, package: str, version: str | None, target: Path) -> list[Path]:
         """Download the files of a source package into `target`, verified by the archive's signature."""
@@ -114,16 +132,12 @@ class DebianArchive:
             target.mkdir(parents=True, exist_ok=True)
             return [Path(shutil.move(file, target / file.name)) for file in files]
 
-    def _download(self, apt: "_Apt", packages: Sequence[str]) -> list[Path]:
-        if not packages:
-            return []
+    def _download(self, apt: "_Apt", action: str, packages: Sequence[str]) -> list[Path]:
         pool = self._home / "pool"
         pool.mkdir(exist_ok=True)
-        listed = re.findall(
-            r"^'\S+' (\S+) ", apt.run("download", "--print-uris", "--", *packages), re.MULTILINE
-        )
+        listed = re.findall(r"^'\S+' (\S+) ", apt.run(action, "--print-uris", "--", *packages), re.MULTILINE)
         if missing := [name for name in listed if not (pool / name).is_file()]:
-            apt.run("download", "--", *("=".join(unquote(name).split("_")[:2]) for name in missing))
+            apt.run("download", "--", *("=".join(name_and_version(name)) for name in missing))
             for file in apt.downloads.iterdir():
                 file.replace(pool / file.name)
         return [pool / name for name in sorted(listed)]
@@ -188,7 +202,9 @@ class _Apt:
             "APT::Install-Recommends": "false",
             "APT::Install-Suggests": "false",
             "APT::Sandbox::User": "root",
+            "Acquire::GzipIndexes": "false",
             "Acquire::Languages": "none",
+            **{f"Acquire::IndexTargets::deb::{name}::DefaultEnabled": "false" for name in _OTHER_INDEXES},
             "Acquire::Retries": "3",
             "Debug::NoLocking": "true",
         }
@@ -217,10 +233,16 @@ class _Apt:
         raise NotReadyError(f"{self._label}: {problem}", "check the network, or set RVWHEELS_DEBIAN_MIRROR")
 
 
+def name_and_version(deb: str) -> tuple[str, str]:
+    """From the name that apt gives a package's file."""
+    name, version, _ = unquote(deb).split("_")
+    return name, version
+
+
 def unpack(debs: Sequence[Path], root: Path) -> None:
     """Put the packages' files under `root`, running none of their scripts."""
-    root.mkdir(parents=True, exist_ok=True)
-    for deb in debs:
+
+    def extract(deb: Path) -> None:
         done = subprocess.run(
             ["dpkg-deb", "--extract", deb, root], capture_output=True, text=True, check=False
         )
@@ -228,9 +250,13 @@ def unpack(debs: Sequence[Path], root: Path) -> None:
             deb.unlink()
             raise NotReadyError(f"cannot unpack {deb.name}: {done.stderr.strip()}", "run the command again")
 
+    root.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(extract, debs))
+
 
 def stage_debs(debs: Sequence[Path], folder: Path) -> None:
-    """Copy them for an emulated dpkg, with the slow part, decompression, done by the host."""
+    """Copy them for dpkg, which would decompress them on one core."""
     folder.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda deb: _store_uncompressed(deb, folder / deb.name), debs))

@@ -3,32 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from builder.sources.debian import DebianArchive, unpack
 from tests.support.cli import rvwheels
 from tests.support.engines import derived_image
 from tests.support.projects import extension_project, members, record_of
+from tests.support.stand_in import OTHER_LAYOUT, stage_testings_gcc
 
 FLAGS = Path(__file__).parent / "projects/flags"
-
-# Debian testing's GCC 14 under /opt, no package database, and the libraries in /usr/lib64.
-OTHER_DISTRIBUTION = """
-mkdir /opt/gcc /usr/lib64
-cp -a /stage/usr/bin /stage/usr/lib /stage/usr/libexec /stage/usr/include /opt/gcc
-for name in gcc cc riscv64-linux-gnu-gcc; do ln -sf /opt/gcc/bin/riscv64-linux-gnu-gcc-14 /usr/bin/$name; done
-for name in g++ c++ riscv64-linux-gnu-g++; do ln -sf /opt/gcc/bin/riscv64-linux-gnu-g++-14 /usr/bin/$name; done
-ln -s /usr/lib64 /opt/gcc/lib/riscv64-linux-gnu
-rm -r /usr/lib/gcc /usr/libexec/gcc /usr/include/c++ /usr/include/riscv64-linux-gnu/c++
-rm -r /usr/bin/dpkg* /var/lib/dpkg
-echo /usr/lib64 >/etc/ld.so.conf.d/00-lib64.conf
-python3.13 -c '
-import os
-os.rename("/usr/lib64", "/usr/empty")
-import shutil
-shutil.copytree("/usr/lib/riscv64-linux-gnu", "/usr/lib64", symlinks=True)
-shutil.rmtree("/usr/lib/riscv64-linux-gnu")
-os.symlink("../lib64", "/usr/lib/riscv64-linux-gnu")'
-ldconfig
-"""
 
 
 def test_twin_and_emulated_tools_give_the_same_bytes_and_both_see_riscv64():
@@ -65,21 +45,19 @@ def test_a_twin_that_fails_its_check_is_not_used(debian_image, tmp_path):
     assert "the twin failed its check: it differs from the emulated result in c.o" in outcome.err
 
 
-def test_compatible_twin_serves_another_gcc_release_in_another_layout(yard, debian_image, private_cache):
-    compilers = [f"{name}-14-riscv64-linux-gnu" for name in ("cpp", "gcc", "g++")]
-    debs = DebianArchive(private_cache, "testing", "riscv64").alone(
-        [*compilers, "libgcc-14-dev", "libstdc++-14-dev"]
-    )
-    unpack(debs, yard.root / "stage")
+def test_with_no_flag_the_nearest_twin_serves_another_gcc_release_in_another_layout(yard, debian_image):
+    release = stage_testings_gcc(yard.root / "stage")
     top = "#include <array>\n#include <cstdarg>"
     files = extension_project(language="cpp", top=top, answer="(std::array<int, 1>{42}[0])")
     yard.add(files, test={"run": "python -c 'import tiny; assert tiny.answer() == 42'"})
-    with derived_image(debian_image["reference"], OTHER_DISTRIBUTION, yard.root / "stage") as image:
+    with derived_image(debian_image["reference"], OTHER_LAYOUT, yard.root / "stage") as image:
         shutil.rmtree(yard.root / "stage")
-        assert "has no exact twin" in yard.run("run", "--image", image, "--", "true").err
-        yard.build("tiny", "--image", image, "--accel", "compatible")
+        assert "has no exact twin" in yard.run("run", "--image", image, "--accel=exact", "--", "true").err
+        yard.build("tiny", "--image", image)
+        yard.add(extension_project(top="#error broken"))
+        assert "try --accel exact" in yard.build("tiny", "--image", image, expect=1).err
     (wheel,) = yard.wheels
     acceleration = record_of(wheel)["acceleration"]
-    assert acceleration["used"] == "compatible"
-    assert "the bytes differ" in acceleration["note"] and "14.2" not in acceleration["note"]
-    assert any(b"GNU C++17 14.2.0" in content for content in members(wheel).values())
+    assert (acceleration["used"], acceleration["gcc"]) == ("compatible", release)
+    assert "the bytes differ" in acceleration["note"]
+    assert any(f"GNU C++17 {release}".encode() in content for content in members(wheel).values())

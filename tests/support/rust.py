@@ -4,9 +4,11 @@ import hashlib
 import io
 import json
 import tarfile
+import tomllib
 
 from builder.disk import sha256_of
 from builder.rust.cargo_settings import DEFAULT_ID
+from builder.rust.project import read_cargo_project
 from builder.rust.rustup import DEFAULT_SERVER
 from builder.sources.debian import DebianArchive, unpack
 from tests.support.projects import write_files
@@ -38,6 +40,10 @@ def program_project(main='fn main() { println!("42"); }', more=""):
         "src/main.rs": main,
         "LICENSE": "Do as you like.\n",
     }
+
+
+def cargo_project(root, files):
+    return read_cargo_project(write_files(root, files), "", tomllib.loads(files.get("pyproject.toml", "")))
 
 
 def debian_crates(cache, folder):

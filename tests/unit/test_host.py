@@ -3,7 +3,6 @@
 import pytest
 
 from builder.containers.engine import emulation, host
-from builder.containers.twin.compiler import same_release
 from builder.errors import NotReadyError
 
 RISCV_MAGIC = "7f454c460201010000000000000000000200f300"
@@ -27,6 +26,7 @@ def test_the_handler_is_found_by_its_magic(tmp_path, state, magic, expected):
 def test_a_handler_without_the_f_flag_is_refused_and_nothing_runs_without_consent(tmp_path, monkeypatch):
     monkeypatch.setattr(emulation, "is_native", lambda: False)
     monkeypatch.setattr(emulation, "handler_flags", lambda: ("qemu-riscv64", "OC"))
+    host.debian.find_mirror()  # which only asks apt, and remembers
     monkeypatch.setattr(host.subprocess, "run", lambda *_, **__: pytest.fail("the host was changed"))
     checks = host.repair_host(tmp_path, lambda _: False, debian_image=False)
     with pytest.raises(NotReadyError, match="lacks the F flag") as raised:
@@ -48,13 +48,17 @@ def test_without_apt_the_command_is_printed_and_not_run(tmp_path, monkeypatch):
     assert "dnf install podman" in " ".join(host.remedies(checks)[0])
 
 
-@pytest.mark.parametrize(
-    ("image", "twin", "same"),
-    [
-        ("14.2.0-19", "14.2.0-19cross1", True),
-        ("5.2.37-2+b5", "5.2.37-2+b7", True),
-        ("14.2.0-19", "14.2.0-20cross1", False),
-    ],
-)
-def test_a_twin_is_exact_only_from_the_same_source_package(image, twin, same):
-    assert same_release(image, twin) == same
+@pytest.mark.parametrize("system", ["darwin", "win32"])
+def test_other_systems_are_told_that_linux_is_needed(tmp_path, monkeypatch, system):
+    monkeypatch.setattr(host.sys, "platform", system)
+    with pytest.raises(NotReadyError, match="needs Linux") as raised:
+        host.raise_unless_ready(host.repair_host(tmp_path, lambda _: pytest.fail("it offered to install")))
+    assert not raised.value.hint
+
+
+def test_the_twins_keyring_is_offered_for_any_image_and_needed_only_for_debian(tmp_path, monkeypatch):
+    monkeypatch.setattr(host.debian, "KEYRING", tmp_path / "absent")
+    for debian_image in (True, False):
+        check = host.check_host(tmp_path, debian_image)[-1]
+        assert "debian-archive-keyring" in host.remedies([check])[1]
+        assert (check.ok, check.is_needed) == (False, debian_image)

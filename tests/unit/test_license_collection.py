@@ -9,7 +9,7 @@ from packaging.licenses import canonicalize_license_expression
 from builder.errors import FailedError, NotReadyError
 from builder.pipeline.environment.variables import expand
 from builder.record import BundledLibrary
-from builder.sources.copyleft import collect_copyleft_sources, srpm_command
+from builder.sources.copyleft import collect_copyleft_sources
 from builder.wheel.licenses.collected import read_collected
 from builder.wheel.licenses.debian_copyright import terms_of
 from builder.wheel.licenses.terms import Terms, read_terms
@@ -139,7 +139,7 @@ def test_one_source_serves_its_libraries_and_is_fetched_once(tmp_path):
     asked = []
 
     def fetch(library, target):
-        asked.append(srpm_command(library)[-1])
+        asked.append(f"{library.package}-{library.version}")
         (target / "gcc-14.3.1-2.el10.src.rpm").write_text("source")
 
     fortran = GOMP.model_copy(update={"filename": "libgfortran.so.5"})

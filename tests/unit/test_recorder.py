@@ -21,6 +21,7 @@ SINGLE = {
     "inputs": facts.Inputs(key="key"),
     "image": facts.ImageUsed(name="debian"),
     "acceleration": facts.Acceleration(used="exact"),
+    "rust": facts.RustUsed(toolchain="system", release="1.85.0"),
 }
 LISTED = {
     "steps": facts.StepTime(name="build", seconds=1),

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from builder.containers.job_folder import JobFolder
 from builder.errors import FailedError, InputError, NotReadyError
-from builder.pipeline.environment.project import read_project
 from builder.rust import rustup
 from builder.rust.cargo_settings import DEFAULT_ID, DEFAULT_INDEX, CrateSource, user_settings
 from builder.rust.crates import read_lock, supply_crates
@@ -16,7 +15,7 @@ from builder.rust.licenses import with_crates
 from builder.wheel.licenses.collected import CollectedLicenses
 from tests.support.index_servers import served_folder
 from tests.support.projects import write_files
-from tests.support.rust import cargo_home, lock_file, pack, publish, publish_channel
+from tests.support.rust import cargo_home, cargo_project, lock_file, pack, publish, publish_channel
 
 FILES = {"src/lib.rs": "// forty\n"}
 
@@ -40,13 +39,9 @@ def server(tmp_path, use_source, monkeypatch):
 @pytest.fixture
 def supply(tmp_path, tmp_path_factory):
     def run(files, network=False):
-        folder, told = JobFolder.create(tmp_path_factory.mktemp("job")), []
-        write_files(folder.shared / "src", files)
-        project = read_project(folder, "")
-        mounts, config = supply_crates(
-            tmp_path / "cache", folder, project.folder, project.pyproject, network=network, tell=told.append
-        )
-        return mounts, tomllib.loads(config), told
+        project, told = cargo_project(tmp_path_factory.mktemp("src"), files), []
+        crates = supply_crates(tmp_path / "cache", project, network=network, tell=told.append)
+        return list(crates.mounts), tomllib.loads(crates.config), told
 
     return run
 
@@ -104,10 +99,14 @@ def test_nothing_is_fetched_for_a_project_that_vendors_its_crates(server, supply
     assert supply({"Cargo.lock": lock_file({"absent": "0" * 64}), ".cargo/config.toml": config})[0] == []
 
 
-@pytest.mark.parametrize("files", [{}, {"Cargo.lock": lock_file({"forty": ""}, "git+file:///forty#0a")}])
-def test_what_the_host_cannot_fetch_points_to_the_network_setting(server, supply, files):
-    assert "build.network" in supply(files)[2][0]
-    assert supply(files, network=True) == ([], {}, [])
+@pytest.mark.parametrize("source", [f"git+file:///forty#{'0' * 40}", "git+http://127.0.0.1/forty#main"])
+def test_a_git_crate_must_be_a_commit_on_a_server_unless_the_build_has_a_network(server, supply, source):
+    files = {"Cargo.lock": lock_file({"forty": ""}, source)}
+    with pytest.raises(FailedError, match=r"takes forty from .* not a commit on a server"):
+        supply(files)
+    mounts, config, (warning,) = supply(files, network=True)
+    assert (mounts, config) == ([], {})
+    assert "forty is left for cargo to fetch" in warning
 
 
 @pytest.mark.parametrize(
@@ -140,7 +139,7 @@ def test_registry_comes_from_cargos_default_or_from_a_variable(tmp_path, use_sou
 @given(st.text('ab1./-_ "', max_size=6))
 def test_no_crate_of_a_lock_file_can_name_another_folder(name):
     with suppress(FailedError):
-        (crate,) = read_lock(lock_file({name: "0" * 64}).encode(), "Cargo.lock")
+        crate, _ = read_lock(lock_file({name: "0" * 64}).encode(), "Cargo.lock")
         assert "/" not in crate.label
         assert not crate.label.startswith(".")
 

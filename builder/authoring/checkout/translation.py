@@ -11,7 +11,7 @@ from cibuildwheel.projectfiles import get_requires_python_str
 from cibuildwheel.selector import BuildSelector
 from packaging.specifiers import SpecifierSet
 
-from builder.containers.images.debian import is_packaged
+from builder.containers.images.pythons import is_packaged
 from builder.containers.twin.host_tools import SUITE
 from builder.diagnosis.signatures import known_failures
 from builder.errors import FailedError, InputError

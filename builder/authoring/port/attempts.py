@@ -229,8 +229,9 @@ class _Porter:
         from builder.sources.debian_index import DebianIndex
 
         engine, build = self._run.engine, self._build
+        disabled = build.recipe.system_packages.disable_repos
         return PackageFinder(
-            image=engine.image(build.image, build.reference),
+            image=engine.image(build.image, build.reference).without_repos(disabled),
             engine=engine.open(),
             project=build.recipe.canonical_name,
             dnf_names=self._survey.settings.dnf,

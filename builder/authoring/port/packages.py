@@ -119,7 +119,7 @@ class PackageFinder:
     def _dnf_owner(self, kind: str, name: str) -> str | None:
         for capability in _capabilities(kind, name):
             chunks: list[bytes] = []
-            self._container.run(_dnf_query(capability), chunks.append)
+            self._container.run(self.image.dnf(*_dnf_query(capability)), chunks.append)
             if names := re.findall(
                 r"^package=(\w[\w.+-]*)$", b"".join(chunks).decode(errors="replace"), re.M
             ):
@@ -155,4 +155,4 @@ def _capabilities(kind: str, name: str) -> list[str]:
 def _dnf_query(capability: str) -> list[str]:
     """`dnf provides`, in the form whose output is made for programs."""
     options = ["--setopt=*.skip_if_unavailable=1", "--queryformat", "package=%{name}\n"]
-    return ["dnf", "--quiet", "repoquery", *options, "--whatprovides", capability]
+    return ["--quiet", "repoquery", *options, "--whatprovides", capability]

@@ -22,7 +22,9 @@ from builder.workspace import Workspace
 
 _GPU_LIBRARY = re.compile(r"cuda(rt)?|cublas\w*|cudnn\w*|nvrtc|amdhip64|(c10|torch)_(cuda|hip)")
 _ANY_FOLDER = {"", "src", "source", "build", "core", "ext", "c", "cpp", "python", "deps", "vendor"}
-_NOT_A_LIBRARY = re.compile(r"(lib)?python.*|dpkg-dev|libc6?-dev|autotools-dev|linux-libc-dev")
+_NOT_A_LIBRARY = re.compile(
+    r"(lib)?python.*|lib(std-)?rust-.*|dpkg-dev|libc6?-dev|autotools-dev|linux-libc-dev"
+)
 
 
 @dataclass(frozen=True)

@@ -25,9 +25,9 @@ def prepare(
     as_json: JsonFlag = False,
 ) -> None:
     """Build or pull an image, and check its twin compiler."""
-    from builder.containers.images.layers import with_pythons
     from builder.containers.images.names import reference_of
     from builder.containers.images.prepare import prepare_image
+    from builder.containers.images.pythons import with_pythons
     from builder.containers.twin.toolchain import get_toolchain
     from builder.pipeline.results import forget_platforms
     from builder.pythons import oldest_first
@@ -73,9 +73,9 @@ def save(
     as_json: JsonFlag = False,
 ) -> None:
     """Write an image with its layers and twins to a file, preparing it first if need be."""
-    from builder.containers.images.layers import with_pythons
     from builder.containers.images.names import reference_of
     from builder.containers.images.prepare import prepare_image
+    from builder.containers.images.pythons import with_pythons
     from builder.containers.images.saved import save_image
 
     workspace = workspace_of(context)

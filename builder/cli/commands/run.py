@@ -32,8 +32,8 @@ def command(
     reference = reference_of(name, workspace.settings)
     pythons = Options(pythons=(python,) if python else ()).pythons
     with engine_for(workspace, yes, name) as engine:
-        from builder.containers.images.layers import with_pythons
         from builder.containers.images.prepare import prepare_image
+        from builder.containers.images.pythons import with_pythons
         from builder.containers.twin.toolchain import get_toolchain
 
         prepared = with_pythons(engine, prepare_image(engine, name, reference), pythons)

@@ -12,8 +12,6 @@ for argument; do
     -stdlib=libc++) exec @ORIGINAL@ "$@" ;;
     # Only the image's own resolves a sysroot's folders to their real paths, which debug information keeps.
     -isysroot*) ! @EXACT@ || exec @ORIGINAL@ "$@" ;;
-    # Only the same release can read a compiler's intermediate code.
-    -flto | -flto=*) @EXACT@ || exec @ORIGINAL@ "$@" ;;
     esac
 done
 # A relocated driver would make the twin move the folders that it has been given.

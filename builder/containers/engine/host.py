@@ -6,13 +6,13 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from builder.containers import DATA
 from builder.containers.engine import emulation
 from builder.containers.engine.service import find_socket, needs_runc
-from builder.errors import NotReadyError
+from builder.errors import NEEDS_LINUX, NotReadyError
 from builder.sources import debian
 
 MIN_FREE_BYTES = 5 * 1024**3
@@ -35,11 +35,15 @@ class Check:
     detail: str
     packages: tuple[str, ...] = ()
     command: tuple[str, ...] = ()
+    is_needed: bool = True
+    """Otherwise builds are only slower without it."""
 
 
 def check_host(cache: Path, debian_image: bool = True) -> list[Check]:
-    checks = [_engine(), *_emulation(), _disk(cache)]
-    return [*checks, _debian_archive()] if debian_image else checks
+    """Every image's twin comes from Debian's archive, but only the debian image cannot do without."""
+    if sys.platform != "linux":
+        return [Check("system", False, NEEDS_LINUX)]
+    return [_engine(), *_emulation(), _disk(cache), replace(_debian_archive(), is_needed=debian_image)]
 
 
 def _engine() -> Check:
@@ -135,14 +139,18 @@ def repair_host(cache: Path, consent: Consent, debian_image: bool = True) -> lis
         quiet = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
         done = subprocess.run(command, env=quiet, stdout=sys.stderr, check=False)
         # One broken apt source must not stand in the way when the others have the packages.
-        if done.returncode and command[-1] != "update":
+        if done.returncode and command[-1] != "update" and _failed(checks):
             raise NotReadyError(f"`{shlex.join(command)}` exited with code {done.returncode}")
     debian.find_mirror.cache_clear()
     return check_host(cache, debian_image)
 
 
+def _failed(checks: Sequence[Check]) -> list[Check]:
+    return [check for check in checks if check.is_needed and not check.ok]
+
+
 def raise_unless_ready(checks: Sequence[Check]) -> None:
-    if failed := [check for check in checks if not check.ok]:
+    if failed := _failed(checks):
         commands = "".join(f"\n  {shlex.join(command)}" for command in remedies(failed))
         offer = "pass --yes to have this run, or run it yourself:" if _is_apt_host() else "run:"
         raise NotReadyError(

@@ -24,7 +24,6 @@ def open_engine(
 ) -> Iterator[Engine]:
     if ":" in str(cache):
         raise InputError(f"{cache}: a container cannot mount a path with a colon", "set RVWHEELS_CACHE")
-    # Asking apt for its mirror takes a second, and package lists in the cache show that it has one.
     raise_unless_ready(repair_host(cache, consent, debian_image and not any(cache.glob("apt/*/"))))
     runs, run = cache / RUNS, secrets.token_hex(6)
     scratch = runs / run

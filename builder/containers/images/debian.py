@@ -6,27 +6,33 @@ import json
 import shutil
 import tarfile
 import time
-import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
-from builder.containers import DATA
 from builder.containers.engine.client import Engine
 from builder.containers.engine.container import GUEST, Container, Mount, Sink
 from builder.containers.engine.emulation import is_native
-from builder.containers.twin.host_tools import SUITE
-from builder.containers.twin.python import DEBIAN_PYTHONS, get_host_python
+from builder.containers.images.pythons import (
+    CONTENTS,
+    UnusablePythonError,
+    compile_staged,
+    install_staged,
+    stage_python,
+    stage_tools,
+)
+from builder.containers.twin.compiler import exact_tools
+from builder.containers.twin.dpkg import host_dpkg
+from builder.containers.twin.host_tools import SUITE, HostTools
+from builder.containers.twin.python import TOOL_MINOR
+from builder.containers.twin.table import twin_table
 from builder.disk import sha256_of
 from builder.errors import NotReadyError
-from builder.pythons import PLATFORM, default_pythons, is_free_threaded, minor_of, prefix_of
-from builder.sources.debian import DebianArchive, find_mirror, stage_debs, unpack
+from builder.pythons import PLATFORM, default_pythons, minor_of
+from builder.sources.debian import DebianArchive, find_mirror, name_and_version, stage_debs, unpack
 from builder.sources.http import redacted
-from builder.sources.index.resolve import resolve
-from builder.sources.index.settings import configured_indexes
-from builder.sources.index.target import TargetPython
-from builder.wheel.install import install_wheel, make_environment
-
-CONTENTS = tomllib.loads((DATA / "debian.toml").read_text())
+from builder.wheel.install import make_environment
 
 _ENVIRONMENT = {
     "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
@@ -36,41 +42,70 @@ _ENVIRONMENT = {
     "AUDITWHEEL_POLICY": PLATFORM.removesuffix("_riscv64"),
 }
 _PROGRESS_INTERVAL = 10
-GLIBC_MINOR = 41
-
-_PACKAGES = ("{}", "{}-minimal", "lib{}", "lib{}-minimal", "lib{}-stdlib", "lib{}-dev")
 
 
 def build_debian_image(engine: Engine, reference: str) -> None:
     """Nothing bears `reference` until the very last step, so an interruption leaves no half-made image."""
     engine.say("preparing the debian image; this happens once and takes a few minutes")
-    pythons = default_pythons("debian")
-    with engine.folder() as stage, engine.temporary_reference() as seed:
-        archive = DebianArchive(engine.cache, SUITE, "riscv64")
+    # dpkg uses one core, and so does the engine. The other fetches the Pythons and the twin meanwhile.
+    with engine.folder() as stage, engine.temporary_reference() as seed, _in_background() as pool:
+        fetching_dpkg = pool.submit(host_dpkg, engine)
         engine.say("downloading Debian's riscv64 packages")
+        archive = DebianArchive(engine.cache, SUITE, "riscv64")
         essential = archive.with_dependencies(["?essential", "mawk"])
         everything = archive.with_dependencies(["?essential", *CONTENTS["packages"]])
+        staging_rest = pool.submit(stage_debs, sorted(set(everything) - set(essential)), stage / "rest")
+        staging = {
+            each: pool.submit(_stage, engine, stage / each, each) for each in default_pythons("debian")
+        }
+        if not is_native():
+            pool.submit(_fetch_twin, engine, dict(name_and_version(deb.name) for deb in everything))
         stage_debs(essential, stage / "essential")
-        stage_debs([deb for deb in everything if deb not in essential], stage / "rest")
         engine.say("unpacking the essential packages")
         _load_seed(engine, sorted((stage / "essential").iterdir()), seed)
-        _stage_files(engine, stage / "files", pythons)
-        mounts = [Mount(stage, "/stage"), *python_mounts(engine, pythons)]
-        with engine.container(seed, mounts) as container:
-            _bootstrap(engine, container, len(everything))
-            engine.say("adding " + " and ".join(pythons))
-            finish_pythons(engine, container, pythons)
+        dpkg = fetching_dpkg.result()
+        with engine.container(seed, [Mount(stage, "/stage"), *(each.mount for each in dpkg)]) as container:
+            staging_rest.result()
+            _bootstrap(engine, container, dpkg, len(everything))
+            engine.say("adding " + " and ".join(staging))
+            for python, staged in staging.items():
+                try:
+                    install_staged(container, python, is_compiled=staged.result())
+                except UnusablePythonError as error:
+                    if minor_of(python) == TOOL_MINOR:
+                        raise
+                    engine.say(f"{python} is left until a build needs it: {error.message}")
             engine.say("saving the image")
             container.commit(reference)
 
 
-def _stage_files(engine: Engine, root: Path, pythons: Sequence[str]) -> None:
-    for python in pythons:
-        stage_python(engine, root, python)
-        stage_tools(engine, root, python, CONTENTS["python-tools"])
+@contextmanager
+def _in_background() -> Iterator[ThreadPoolExecutor]:
+    pool = ThreadPoolExecutor(1)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _fetch_twin(engine: Engine, packages: Mapping[str, str]) -> None:
+    """A failure is left for the first build to meet, and to explain."""
+    exact_tools(engine, [twin for twin in twin_table().twins if twin.package in packages], packages)
+
+
+def _stage(engine: Engine, root: Path, python: str) -> bool:
+    """Returns whether the bytecode is compiled."""
+    stage_python(engine, root, python)
+    if minor_of(python) == TOOL_MINOR:
+        _stage_image_tools(engine, root, python)
+    return compile_staged(engine, root, python)
+
+
+def _stage_image_tools(engine: Engine, root: Path, python: str) -> None:
     # The host's own versions, so that an emulated repair gives the same bytes as one on the host's CPU.
     repair = [f"{name}=={importlib.metadata.version(name)}" for name in ("auditwheel", "patchelf")]
-    stage_tools(engine, root, pythons[0], repair, prefix="/opt/_internal/tools")
+    make_environment(root / "opt/_internal/tools", python, f"/usr/bin/python3.{TOOL_MINOR}")
+    stage_tools(engine, root, python, repair, "/opt/_internal/tools")
     (root / "usr/local/bin").mkdir(parents=True, exist_ok=True)
     for name in ("auditwheel", "patchelf"):
         (root / "usr/local/bin" / name).symlink_to(f"/opt/_internal/tools/bin/{name}")
@@ -80,9 +115,9 @@ def _stage_files(engine: Engine, root: Path, pythons: Sequence[str]) -> None:
     (root / "etc/apt/sources.list").write_text(f"deb {redacted(find_mirror() or '')} {SUITE} main\n")
 
 
-def _bootstrap(engine: Engine, container: Container, total: int) -> None:
-    log = bytearray()
-    if container.run(["bash", f"{GUEST.target}/bootstrap-debian.sh"], _dpkg_progress(engine, log, total)):
+def _bootstrap(engine: Engine, container: Container, dpkg: Sequence[HostTools], total: int) -> None:
+    log, command = bytearray(), ["bash", f"{GUEST.target}/bootstrap-debian.sh", *(each.home for each in dpkg)]
+    if container.run(command, _dpkg_progress(engine, log, total)):
         tail = "\n".join(log.decode(errors="replace").splitlines()[-15:])
         raise NotReadyError(
             f"cannot install Debian's packages under emulation:\n{tail}", "run `rvwheels doctor`"
@@ -139,62 +174,3 @@ def _load_seed(engine: Engine, debs: Sequence[Path], reference: str) -> None:
             for event in engine.api.load_image(file):
                 if "error" in event:
                     raise NotReadyError(f"the engine cannot load the image: {event['error']}")
-
-
-def is_packaged(python: str) -> bool:
-    return minor_of(python) in DEBIAN_PYTHONS and not is_free_threaded(python)
-
-
-def stage_python(engine: Engine, root: Path, python: str) -> None:
-    """Unpacked, not installed by dpkg: the newer ones come from testing, and would pull in its glibc."""
-    name = f"python3.{minor_of(python)}"
-    archive = DebianArchive(engine.cache, DEBIAN_PYTHONS[minor_of(python)], "riscv64")
-    unpack(archive.alone([package.format(name) for package in _PACKAGES]), root)
-    shutil.rmtree(root / "usr/share", ignore_errors=True)
-    for static_library in (root / "usr/lib").rglob("libpython*.a"):
-        static_library.unlink()
-
-
-def stage_tools(
-    engine: Engine, root: Path, python: str, requirements: Sequence[str], prefix: str | None = None
-) -> None:
-    """Install `requirements` in the interpreter's folder of the manylinux layout, or in another `prefix`."""
-    prefix = prefix or prefix_of(python)
-    folder = root / prefix.lstrip("/")
-    if is_packaged(python):
-        make_environment(folder, python, f"/usr/bin/python3.{minor_of(python)}")
-    target = TargetPython(python, f"3.{minor_of(python)}.0", GLIBC_MINOR)
-    for wheel in resolve(requirements, target, configured_indexes(with_project=False), engine.cache):
-        install_wheel(wheel.path, folder, python, prefix)
-
-
-def python_mounts(engine: Engine, pythons: Sequence[str]) -> list[Mount]:
-    return [mount for python in pythons for mount in _bytecode_compiler(engine, python)[1]]
-
-
-def finish_pythons(engine: Engine, container: Container, pythons: Sequence[str]) -> None:
-    """Copy /stage/files into the image and compile its bytecode, or QEMU would do that at each start."""
-    container.output(["cp", "-dR", "--preserve=mode,timestamps", "/stage/files/.", "/"], "copy the Pythons")
-    container.output(["ldconfig"], "update the library cache")
-    for python in pythons:
-        folders = [f"{prefix_of(python)}/lib"]
-        folders += [f"/usr/lib/python3.{minor_of(python)}"] if is_packaged(python) else []
-        folders += ["/opt/_internal/tools/lib"] if python == "cp313" else []
-        compiler = _bytecode_compiler(engine, python)[0]
-        container.output(
-            [compiler, "-I", "-m", "compileall", "-q", "-x", "/test/", *folders], "compile bytecode"
-        )
-        container.output(
-            [f"{prefix_of(python)}/bin/python", "-c", "import ctypes, sqlite3, ssl"], f"run {python}"
-        )
-
-
-def _bytecode_compiler(engine: Engine, python: str) -> tuple[str, tuple[Mount, ...]]:
-    if not is_native() and minor_of(python) in DEBIAN_PYTHONS:
-        try:
-            host = get_host_python(minor_of(python), engine.cache, engine.say)
-        except NotReadyError as error:
-            engine.say(f"compiling bytecode under emulation: {error.message}")
-        else:
-            return host.executable, host.mounts
-    return f"{prefix_of(python)}/bin/python", ()

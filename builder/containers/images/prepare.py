@@ -17,7 +17,7 @@ from builder.containers import REPOSITORY
 from builder.containers.engine.client import ENGINE_ERRORS, Engine
 from builder.containers.engine.container import GUEST
 from builder.containers.facts import Image, ImageFacts
-from builder.containers.twin.compiler import twin_table
+from builder.containers.twin.table import twin_table
 from builder.disk import write_atomically
 from builder.errors import NotReadyError
 
@@ -121,9 +121,12 @@ def _pull(engine: Engine, name: str, reference: str) -> None:
         event = events.get()
 
 
-def probe(engine: Engine, image_id: str, name: str) -> ImageFacts:
-    wanted = [twin.image for twin in twin_table().twins]
+def probe(engine: Engine, image_id: str, name: str, known: ImageFacts | None = None) -> ImageFacts:
+    """Whoever has just made the image may know the answer."""
+    wanted = [twin.image for twin in twin_table().twins] + [f"wheel:{name}" for name in twin_table().wheels]
     file = engine.cache / "images" / f"{key_of(image_id, wanted, code_key('guest/probe.py'))[:32]}.json"
+    if known:
+        write_atomically(file, known.model_dump_json())
     try:
         return ImageFacts.model_validate_json(file.read_bytes())
     except (OSError, ValidationError):

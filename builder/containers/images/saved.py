@@ -30,6 +30,7 @@ from builder.containers.vm.boot import get_kernel, get_qemu
 from builder.disk import replacing
 from builder.errors import InputError, NotReadyError
 from builder.pythons import is_free_threaded, minor_of
+from builder.sources.debian import VERSION_NOTE
 from builder.workspace import Accel
 
 _CONTENTS = "rvwheels-image.json"
@@ -75,15 +76,15 @@ def save_image(engine: Engine, image: Image, accel: Accel, file: Path, *, with_v
 def _twins_of(engine: Engine, image: Image, accel: Accel) -> set[str]:
     """Getting them makes those that no build has needed yet."""
     toolchain, home = get_toolchain(engine, image, accel), engine.cache / "twins"
-    used = [mount.source for mount in toolchain.twin_mounts]
+    used = [*(mount.source for mount in toolchain.twin_mounts), *home.glob(f"{VERSION_NOTE}*")]
     used += [ccache.folder] if (ccache := ccache_tools(engine, toolchain)) else []
     for python in image.facts.pythons:
         if host := host_python(engine, toolchain, minor_of(python)):
             used += [mount.source for mount in host.mounts]
-            if toolchain.acceleration.used == "exact" and not is_free_threaded(python):
-                objection_to(host, engine, image, python)
+            if toolchain.acceleration.twin and not is_free_threaded(python):
+                objection_to(host, engine, image, python, exact=toolchain.acceleration.used == "exact")
                 used += home.glob(f"{python}-check-*")
-    return {path.name for path in used if path.parent == home}
+    return {path.relative_to(home).parts[0] for path in used if path.is_relative_to(home)}
 
 
 @contextmanager

@@ -1,10 +1,9 @@
 """The twin of an image's compiler and build tools, and the check that it gives the same results."""
 
-import functools
 import re
 import shutil
-import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,50 +12,13 @@ from builder.containers import DATA
 from builder.containers.engine.client import ENGINE_ERRORS, Engine
 from builder.containers.engine.container import GUEST, HOME, Mount
 from builder.containers.facts import Image
-from builder.containers.twin.host_tools import HostTools, HostToolsPlan, get_host_tools
-from builder.errors import NotReadyError
+from builder.containers.twin.host_tools import SUITE, HostTools, HostToolsPlan, get_host_tools, host_archive
+from builder.containers.twin.table import TwinProgram, nearest_first, numbers_of, twin_table
+from builder.errors import InputError, NotReadyError, RvwheelsError
 
 TWIN_HOME = f"{HOME}/twin"
 
 _PLUGIN = "usr/libexec/gcc-cross/riscv64-linux-gnu/{}/liblto_plugin.so"
-
-
-@dataclass(frozen=True)
-class TwinProgram:
-    name: str
-    package: str
-    image: str
-    host: str
-    wrapper: str | None
-    compatible: bool
-    bare: bool
-
-
-@dataclass(frozen=True)
-class TwinTable:
-    gcc_major: str
-    packages: tuple[str, ...]
-    env: dict[str, str]
-    twins: tuple[TwinProgram, ...]
-
-
-@functools.cache
-def twin_table() -> TwinTable:
-    table = tomllib.loads((DATA / "twins.toml").read_text())
-    twins = tuple(
-        TwinProgram(
-            name=name,
-            package=group["package"],
-            image=(image := group.get("image", "/usr/bin/{}").format(name)),
-            host=group.get("host", image.lstrip("/")).format(name),
-            wrapper=group.get("wrapper"),
-            compatible=group.get("compatible", False),
-            bare=group.get("bare", False),
-        )
-        for group in table["groups"]
-        for name in group.get("names", [group["package"]])
-    )
-    return TwinTable(table["gcc-major"], tuple(table["packages"]), table["env"], twins)
 
 
 class NoTwinError(NotReadyError):
@@ -72,38 +34,60 @@ class Twin:
     id: str
     exact: bool
     mounts: tuple[Mount, ...]
+    tools: HostTools
+
+    @property
+    def gcc(self) -> str:
+        return _release(self.tools.versions[twin_table().twins[0].package])
 
 
-def same_release(one: str, other: str) -> bool:
-    """Debian marks a cross build and a rebuild for one architecture with a suffix."""
-    return len({re.sub(r"(cross\d+)?(\+b\d+)?$", "", version) for version in (one, other)}) == 1
-
-
-def get_twin(engine: Engine, image: Image, *, allow_compatible: bool) -> Twin:
+def get_twin(engine: Engine, image: Image, *, allow_compatible: bool, gcc: str | None = None) -> Twin:
+    """A compatible twin has the release of GCC that is nearest to `gcc`, by default the image's."""
     table, facts = twin_table(), image.facts
     if (facts.gcc or "").split(".")[0] != table.gcc_major:
         raise NoTwinError(f"the image's compiler is not GCC {table.gcc_major}")
-    present = [twin for twin in table.twins if twin.image in facts.files]
-    packaged = [twin for twin in present if twin.package in facts.packages]
-    if any(twin.name == "cc1" for twin in packaged):
-        tools = twin_tools(engine, packaged, key_of(facts.packages[packaged[0].package]))
-        same = [
-            twin
-            for twin in packaged
-            if same_release(facts.packages[twin.package], tools.versions[twin.package])
-        ]
-        if all(twin in same for twin in present if twin.compatible):
+    present = table.present_in(facts)
+    if table.twins[0] in present and table.twins[0].package in facts.packages:
+        packaged = [twin for twin in present if twin.package in facts.packages]
+        tools = exact_tools(engine, packaged, facts.packages)
+        same = [twin for twin in packaged if twin.is_same_release(facts, tools.versions)]
+        if all(twin in same for twin in present if twin.is_compiler):
             return _checked_twin(engine, image, tools, same, exact=True)
     if not allow_compatible:
         advice = "`rvwheels image prepare debian --force` updates it" if image.name == "debian" else ""
         raise NoTwinError(f"its GCC {facts.gcc} has no exact twin; {advice or 'see --accel compatible'}")
-    similar = [twin for twin in present if twin.compatible]
-    return _checked_twin(engine, image, twin_tools(engine, similar), similar, exact=False)
+    return _compatible_twin(engine, image, present, gcc or facts.gcc or "")
 
 
-def twin_tools(
-    engine: Engine, twins: Sequence[TwinProgram], generation: str = "", machine: str | None = None
-) -> HostTools:
+def _compatible_twin(engine: Engine, image: Image, present: Sequence[TwinProgram], gcc: str) -> Twin:
+    """Testing can be broken on any day, and then the next suite serves."""
+    table, facts, offered = twin_table(), image.facts, {}
+    problem: RvwheelsError = NoTwinError(f"Debian has no GCC {table.gcc_major}")
+    for suite in table.suites:
+        try:
+            archive = host_archive(engine.cache, suite)
+            offered[suite] = archive.remembered_version(table.twins[0].package, image.digest)
+        except NotReadyError as error:
+            problem = error
+    known = [
+        each for each in present if each.is_compiler or facts.packages.keys() & {each.package, *each.like}
+    ]
+    for suite in nearest_first(gcc, offered):
+        try:
+            tools = _twin_tools(engine, known, suite, offered[suite])
+            similar = [twin for twin in known if twin.is_compatible(facts, tools.versions)]
+            return _checked_twin(engine, image, tools, similar, exact=False)
+        except (NotReadyError, InputError) as error:
+            problem = error
+    raise problem
+
+
+def exact_tools(engine: Engine, twins: Sequence[TwinProgram], packages: Mapping[str, str]) -> HostTools:
+    """For an image that has these versions of Debian's packages."""
+    return _twin_tools(engine, twins, SUITE, packages[twin_table().twins[0].package])
+
+
+def _twin_tools(engine: Engine, twins: Sequence[TwinProgram], suite: str, generation: str) -> HostTools:
     plan = HostToolsPlan(
         name="toolchain",
         programs=tuple(sorted({"usr/bin/bash", *(twin.host for twin in twins if not _has_includes(twin))})),
@@ -111,9 +95,14 @@ def twin_tools(
         bare_packages=tuple(sorted({twin.package for twin in twins if twin.bare})),
         # Without it, `ar` would write an empty index for LTO objects and still exit 0.
         links=(("usr/lib/bfd-plugins/liblto_plugin.so", _PLUGIN.format(twin_table().gcc_major)),),
+        suite=suite,
         generation=generation,
     )
-    return get_host_tools(plan, engine.cache, engine.say, machine)
+    return get_host_tools(plan, engine.cache, engine.say)
+
+
+def _release(version: str) -> str:
+    return ".".join(map(str, numbers_of(version)))
 
 
 def _has_includes(twin: TwinProgram) -> bool:
@@ -124,7 +113,7 @@ def _checked_twin(
     engine: Engine, image: Image, tools: HostTools, twins: Sequence[TwinProgram], *, exact: bool
 ) -> Twin:
     facts = image.facts
-    versions = [facts.packages.get(twin.package) for twin in twins] if exact else image.id
+    versions = [facts.packages.get(twin.package) for twin in twins] if exact else [image.digest, facts.gcc]
     targets = [facts.files[twin.image] for twin in twins]
     originals = {target: facts.sizes[target] for target in targets}
     code = code_key(
@@ -144,7 +133,7 @@ def _checked_twin(
             )
             for twin, target in zip(twins, targets, strict=True)
         ]
-        return Twin(twin_id, exact, (tools.mount, Mount(folder, TWIN_HOME), *over))
+        return Twin(twin_id, exact, (tools.mount, Mount(folder, TWIN_HOME), *over), tools)
 
     def fill(folder: Path) -> None:
         engine.say("checking the twin compiler against the image's own")
@@ -195,13 +184,16 @@ def compare_both_ways(
     engine: Engine, image: Image, ways: Sequence[tuple[Sequence[str], Sequence[Mount]]]
 ) -> None:
     """Each way is a command and its mounts. The last word of each line that it prints names that line."""
-    results = []
-    for command, mounts in ways:
+
+    def lines_of(command: Sequence[str], mounts: Sequence[Mount]) -> list[str]:
         try:
             with engine.container(image.id, mounts) as container:
-                results.append(container.output(command, "run the probe").splitlines())
+                return container.output(command, "run the probe").splitlines()
         except (NotReadyError, *ENGINE_ERRORS) as error:
             raise NoTwinError(f"the twin failed its check: {error}") from error
+
+    with ThreadPoolExecutor(len(ways)) as pool:
+        results = list(pool.map(lambda way: lines_of(*way), ways))
     if results[0] != results[1]:
         differing = sorted({line.split()[-1] for line in set(results[0]) ^ set(results[1])})
         raise TwinDiffersError(

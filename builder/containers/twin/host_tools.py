@@ -6,15 +6,15 @@ import platform
 import shutil
 import subprocess
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import unquote
 
 from builder.cache import code_key, folder_once, key_of
 from builder.containers import DATA
 from builder.containers.engine.container import HOME, Mount
 from builder.errors import NotReadyError
-from builder.sources.debian import DebianArchive, unpack
+from builder.sources.debian import DebianArchive, name_and_version, unpack
 
 SUITE = "trixie"
 
@@ -100,19 +100,23 @@ def _run(*command: str | Path) -> str:
     return done.stdout
 
 
+def host_archive(cache: Path, suite: str, machine: str | None = None) -> DebianArchive:
+    machine = machine or platform.machine()
+    if machine not in _HOSTS:
+        raise NotReadyError(f"there are no host tools for {machine}")
+    return DebianArchive(cache, suite, _HOSTS[machine][0])
+
+
 def get_host_tools(
     plan: HostToolsPlan, cache: Path, say: Callable[[str], None], machine: str | None = None
 ) -> HostTools:
     machine = machine or platform.machine()
-    if machine not in _HOSTS:
-        raise NotReadyError(f"there are no host tools for {machine}")
+    archive = host_archive(cache, plan.suite, machine)
     key = key_of(plan, machine, code_key("containers/twin/host_tools.py", "containers/data/uname.c"))
 
     def fill(folder: Path) -> None:
         say(f"fetching {plan.name} for {machine} from Debian")
-        _assemble(
-            plan, HostTools(plan.name, folder, machine), DebianArchive(cache, plan.suite, _HOSTS[machine][0])
-        )
+        _assemble(plan, HostTools(plan.name, folder, machine), archive)
 
     return HostTools(plan.name, folder_once(cache / "twins" / f"{plan.name}-{key[:16]}", fill), machine)
 
@@ -122,7 +126,7 @@ def _assemble(plan: HostToolsPlan, tools: HostTools, archive: DebianArchive) -> 
     if tools.needs_shim:
         debs += replace(archive, suite=SUITE).alone(["tcc"])  # the host need not have a compiler
     unpack(debs, tools.folder)
-    versions = dict(unquote(deb.name).split("_")[:2] for deb in debs)
+    versions = dict(name_and_version(deb.name) for deb in debs)
     (tools.folder / "versions.json").write_text(json.dumps(versions))
     if tools.needs_shim:
         shim = tools.folder / tools.libraries / _SHIM
@@ -135,12 +139,13 @@ def _assemble(plan: HostToolsPlan, tools: HostTools, archive: DebianArchive) -> 
         (tools.folder / link).parent.mkdir(parents=True, exist_ok=True)
         (tools.folder / link).unlink(missing_ok=True)
         (tools.folder / link).symlink_to(f"{tools.home}/{target}")
-    for program in _files(tools.folder, plan.programs):
-        tools.adopt(program)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(tools.adopt, _files(tools.folder, plan.programs)))
 
 
 def _files(folder: Path, patterns: Sequence[str]) -> set[Path]:
     found = {pattern: list(folder.glob(pattern)) for pattern in patterns}
     if missing := [pattern for pattern, files in found.items() if not files]:
         raise NotReadyError(f"Debian's packages no longer hold {', '.join(missing)}")
-    return {file.resolve() for files in found.values() for file in files}
+    # One name for each file: two threads must not patch hard links to the same one.
+    return set({file.stat().st_ino: file.resolve() for files in found.values() for file in files}.values())

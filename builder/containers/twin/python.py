@@ -1,6 +1,6 @@
 """CPython for the host's CPU: many times faster than under QEMU at bytecode, repair and build backends.
 
-Where it is the same release as the image's own, it poses as that one.
+It can pose as the image's own: exactly if it is the same release, and else with its own standard library.
 """
 
 import shutil
@@ -46,6 +46,11 @@ class HostPython:
     def release(self) -> str:
         return self.tools.versions[f"{self.tools.name}-minimal"]
 
+    @property
+    def magic(self) -> str:
+        """Of its bytecode."""
+        return next((self.library / "__pycache__").glob("os.*.pyc")).read_bytes()[:4].hex()
+
     def run_on_host(self, *arguments: str | Path) -> None:
         self.tools.run_on_host(f"usr/bin/{self.tools.name}", "-IB", *arguments)
 
@@ -71,7 +76,7 @@ class NeedsEmulationError(FailedError):
         super().__init__("the build needs the emulated Python", "build.emulate-python: true saves that")
 
 
-def posing_as(host: HostPython, image: Image, executable: str) -> list[str]:
+def posing_as(host: HostPython, image: Image, executable: str, *, exact: bool = True) -> list[str]:
     """A command to use in place of `executable`. CPython finds its environment by the name it is given."""
     return [
         "env",
@@ -79,15 +84,21 @@ def posing_as(host: HostPython, image: Image, executable: str) -> list[str]:
         host.executable,
         f"{GUEST.target}/twin_python.py",
         image.facts.glibc,
+        _kind(exact),
     ]
 
 
-def objection_to(host: HostPython, engine: Engine, image: Image, python: str) -> str:
+def _kind(exact: bool) -> str:
+    return "exact" if exact else "compatible"
+
+
+def objection_to(host: HostPython, engine: Engine, image: Image, python: str, *, exact: bool = True) -> str:
     """Why `host` cannot stand in for the image's interpreter, or nothing if it can."""
     own = f"{prefix_of(python)}/bin/python"
 
     def check(folder: Path) -> None:
-        ways = [([*posing_as(host, image, own), _PROBE], host.mounts), ([own, _PROBE], ())]
+        probe = [_PROBE, _kind(exact)]
+        ways = [([*posing_as(host, image, own, exact=exact), *probe], host.mounts), ([own, *probe], ())]
         try:
             compare_both_ways(engine, image, ways)
         except TwinDiffersError as error:
@@ -97,7 +108,7 @@ def objection_to(host: HostPython, engine: Engine, image: Image, python: str) ->
 
     installed = image.facts.packages.get(f"python3.{minor_of(python)}-minimal")
     code = code_key("containers/twin/python.py", "guest/twin_python.py", "guest/twin-check/probe.py")
-    key = key_of(image.digest, image.facts.pythons[python], installed, host.release, code)
+    key = key_of(image.digest, image.facts.pythons[python], installed, host.release, exact, code)
     try:
         verdict = folder_once(engine.cache / "twins" / f"{python}-check-{key[:16]}", check)
     except NoTwinError as error:

@@ -1,6 +1,6 @@
 """All that speeds up a build container: the twin, ccache and a host-CPU Python, as far as each can be had."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -10,11 +10,14 @@ from builder.containers.engine.client import Engine
 from builder.containers.engine.container import HOME, Mount
 from builder.containers.engine.emulation import is_native
 from builder.containers.facts import Image
-from builder.containers.twin.compiler import get_twin, twin_table
+from builder.containers.twin.compiler import get_twin
 from builder.containers.twin.host_tools import HostTools, HostToolsPlan, get_host_tools
 from builder.containers.twin.python import DEBIAN_PYTHONS, HostPython, get_host_python
+from builder.containers.twin.table import twin_table
+from builder.containers.twin.wheel_programs import program_twin
 from builder.errors import InputError, NotReadyError
 from builder.record import Acceleration
+from builder.sources.index.settings import configured_indexes
 from builder.workspace import Accel
 
 COMPILERS = f"{HOME}/bin"
@@ -31,23 +34,35 @@ class Toolchain:
     uses_host_tools: bool
     twin_mounts: tuple[Mount, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
+    twin_tools: HostTools | None = None
     host_pythons: dict[int, HostPython | None] = field(default_factory=dict, compare=False)
     """Those that have been looked up, by minor version: checking their files takes a while."""
 
 
-def get_toolchain(engine: Engine, image: Image, accel: Accel) -> Toolchain:
+def get_toolchain(engine: Engine, image: Image, accel: Accel, gcc: str | None = None) -> Toolchain:
+    """`gcc` is the release that an earlier build's compatible twin had."""
     if is_native():
         return Toolchain(Acceleration(used="native"), uses_host_tools=False)
     if accel == "off":
         return Toolchain(Acceleration(used="emulated", note="--accel off"), uses_host_tools=False)
     try:
-        twin = get_twin(engine, image, allow_compatible=accel == "compatible")
+        twin = get_twin(engine, image, allow_compatible=accel != "exact", gcc=gcc)
     except (NotReadyError, InputError) as error:
-        return Toolchain(Acceleration(used="emulated", note=error.message), uses_host_tools=True)
-    if twin.exact:
-        return Toolchain(Acceleration(used="exact", twin=twin.id), True, twin.mounts, twin_table().env)
-    note = f"compiled by Debian's GCC, not the image's GCC {image.facts.gcc}, so the bytes differ"
-    return Toolchain(Acceleration(used="compatible", twin=twin.id, note=note), True, twin.mounts)
+        note = "; ".join(filter(None, [error.message, error.hint]))
+        return Toolchain(Acceleration(used="emulated", note=note), uses_host_tools=True)
+    used = Acceleration(used="exact", twin=twin.id)
+    if not twin.exact:
+        note = f"compiled by Debian's GCC {twin.gcc}, not the image's {image.facts.gcc}, so the bytes differ"
+        used = Acceleration(used="compatible", twin=twin.id, gcc=twin.gcc, note=note)
+    mounts = (*twin.mounts, *_from_wheels(engine, image, twin.tools))
+    return Toolchain(used, True, mounts, twin_table().env, twin.tools)
+
+
+def _from_wheels(engine: Engine, image: Image, tools: HostTools) -> Iterator[Mount]:
+    for name, own in image.facts.wheel_programs.items():
+        indexes = configured_indexes(with_project=False)
+        if program := program_twin(engine.cache, tools, indexes, name, own.version):
+            yield Mount(program, own.path)
 
 
 def host_python(engine: Engine, toolchain: Toolchain, minor: int) -> HostPython | None:

@@ -15,8 +15,13 @@ FACTS = {
     "numbers": (sys.maxsize, sys.byteorder, sys.float_info, sys.int_info, sys.hash_info),
     "suffixes": importlib.machinery.all_suffixes(),
     "built-in-modules": sys.builtin_module_names,
-    "extension-modules": [importlib.import_module(name).__file__ for name in ("_bz2", "_ssl")],
+    "extension-modules": [vars(importlib.import_module(name)).get("__file__") for name in ("_bz2", "_ssl")],
 }
+
+if sys.argv[1] == "compatible":  # another build of the same minor version, with its own standard library
+    FACTS["version"] = (sys.version_info[:2], sys.abiflags, sys.implementation.cache_tag, sys.flags)
+    FACTS["paths"] = (sys.executable, sys.prefix, sys.base_prefix, sysconfig.get_paths())
+    del FACTS["built-in-modules"], FACTS["extension-modules"]
 
 for name, value in FACTS.items():
     print(value, name)

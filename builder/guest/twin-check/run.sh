@@ -5,18 +5,21 @@ mkdir /tmp/twin-check
 cd /tmp/twin-check
 cp "${0%/*}"/probe.c "${0%/*}"/probe.cpp .
 
+g++ -O2 -g -c probe.cpp -o c++.o &
 gcc -O2 -g -fPIC -c probe.c -o c.o
-g++ -O2 -g -c probe.cpp -o c++.o
-g++ c++.o c.o -o program -latomic
-./program
-echo "$(uname -m) machine"
-[ "$1" = bytes ] || exit 0
-
-gcc -E probe.c -o c.i
-g++ -E probe.cpp -o c++.i
 gcc -O2 -flto -frandom-seed=1 -c probe.c -o lto.o
 ar rcs liblto.a lto.o
-g++ -O2 -flto c++.o liblto.a -o lto-program
-gcc -shared c.o -o library.so
-strip library.so
-sha256sum c.o c++.o program c.i c++.i lto-program library.so
+wait $!
+g++ -O2 -flto c++.o liblto.a -o lto-program &
+g++ c++.o c.o -o program -latomic
+if [ "$1" = bytes ]; then
+    gcc -E probe.c -o c.i
+    g++ -E probe.cpp -o c++.i
+    gcc -shared c.o -o library.so
+    strip library.so
+fi
+wait $!
+./program
+./lto-program
+echo "$(uname -m) machine"
+[ "$1" != bytes ] || sha256sum c.o c++.o program c.i c++.i lto-program library.so

@@ -15,7 +15,7 @@ from builder.errors import FailedError
 from builder.pipeline.environment.project import Project
 from builder.pipeline.environment.requirements import WheelFinder
 from builder.pipeline.environment.variables import expand
-from builder.pipeline.environment.venv import installed, move_generators
+from builder.pipeline.environment.venv import installed, move_generators, move_programs
 from builder.pipeline.events import BuildRequirements, Log
 from builder.pythons import is_free_threaded
 from builder.recipe.model import PinnedRecipe
@@ -59,14 +59,14 @@ class BuildEnvironment:
     def choose_interpreter(self) -> list[str]:
         """The command that runs a script in this environment: the interpreter's twin where it has one."""
         spec, own = self.spec, f"{self.venv}/bin/python"
-        host, is_exact = spec.host_python(self.python), spec.toolchain.acceleration.used == "exact"
-        if self.emulate_python or not is_exact or not host or is_free_threaded(self.python):
+        host, used = spec.host_python(self.python), spec.toolchain.acceleration.used
+        if self.emulate_python or used == "emulated" or not host or is_free_threaded(self.python):
             return [own]
-        if objection := objection_to(host, spec.engine, spec.image, self.python):
+        if objection := objection_to(host, spec.engine, spec.image, self.python, exact=used == "exact"):
             self.log.tell(f"the build's Python is emulated: {objection}")
             return [own]
         self.log.line("rvwheels calls the backend on the interpreter's twin")
-        return posing_as(host, spec.image, own)
+        return posing_as(host, spec.image, own, exact=used == "exact")
 
     def container(self) -> AbstractContextManager[Container]:
         return self.spec.container(self.mounts, network=self.recipe.build.network)
@@ -105,6 +105,7 @@ class BuildEnvironment:
             for tree in added:
                 copy_tree(tree, answer / "add")
             move_generators(answer / "add", python, self.venv, spec.host_python(python))
+            move_programs(answer / "add", wheels, spec, self.finder.indexes)
             remove = [str(path.relative_to(tree)) for tree in dropped for path in tree.rglob("*")]
             (answer / "remove.json").write_text(json.dumps(remove))
 

@@ -10,8 +10,12 @@ from builder.containers.engine.container import GUEST, Mount
 from builder.containers.job_folder import copy_tree
 from builder.containers.spec import ContainerSpec
 from builder.containers.twin.python import HostPython
+from builder.containers.twin.table import twin_table
+from builder.containers.twin.wheel_programs import program_twin
 from builder.pythons import prefix_of
+from builder.sources.index.listing import Indexes
 from builder.sources.index.resolve import ResolvedWheel
+from builder.wheel.audit.elf import ELF_MAGIC
 from builder.wheel.install import install_wheel, make_environment, site_packages
 
 _COMMANDS = ("cython", "meson")
@@ -87,3 +91,15 @@ def move_generators(tree: Path, python: str, prefix: str, host: HostPython | Non
         shutil.copyfile(GUEST.source / "cython_on_host.py", site / "_rvwheels_cython.py")
         hook = f"import _rvwheels_cython; _rvwheels_cython.enable({[*launch, _CYTHON_HOOK]!r})\n"
         (site / "rvwheels-cython.pth").write_text(hook)
+
+
+def move_programs(tree: Path, wheels: Sequence[ResolvedWheel], spec: ContainerSpec, indexes: Indexes) -> None:
+    """Give CMake and the like, freshly installed in `tree`, their twins. One built here may be patched."""
+    tools = spec.toolchain.twin_tools
+    for pin in (wheel.pin for wheel in wheels if wheel.pin.name in twin_table().wheels and wheel.pin.url):
+        if tools and (twin := program_twin(spec.engine.cache, tools, indexes, pin.name, pin.version)):
+            for file in [*tree.glob(f"bin/{pin.name}"), *tree.glob(f"lib/*/*/{pin.name}/**/bin/{pin.name}")]:
+                with file.open("rb") as opened:
+                    is_a_program = opened.read(len(ELF_MAGIC)) == ELF_MAGIC
+                if is_a_program:
+                    shutil.copyfile(twin, file)

@@ -4,30 +4,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from builder.containers.facts import Image
-from builder.containers.job_folder import JOB, JobFolder
+from builder.containers.images.rpm_files import fetch_source_rpm
 from builder.disk import sha256_of
-from builder.errors import NotReadyError
 from builder.pipeline.events import Log
 from builder.pipeline.results import store_result
 from builder.pipeline.run import Run
 from builder.record import BundledLibrary, CopyleftSource, FileHash, Record
 from builder.release.wheelhouse import deliver
-from builder.sources.copyleft import collect_copyleft_sources, srpm_command
+from builder.sources.copyleft import collect_copyleft_sources
 
 
 def gather_copyleft_sources(
     run: Run, image: Image, bundled: Sequence[BundledLibrary], log: Log
 ) -> tuple[CopyleftSource, ...]:
     def fetch_rpm(library: BundledLibrary, target: Path) -> None:
-        engine = run.engine.open()
-        with engine.folder() as root:
-            folder = JobFolder.create(root)
-            with engine.container(image.id, folder.mounts, network=True) as container:
-                if code := container.run(srpm_command(library), log.write, cwd=JOB):
-                    raise NotReadyError(f"dnf exited with code {code}")
-            target.mkdir(parents=True, exist_ok=True)
-            for name in folder.names(".", ".src.rpm"):
-                folder.copy_out(name, target / name)
+        fetch_source_rpm(run.engine.open(), image, log.write, library, target)
 
     found = collect_copyleft_sources(bundled, run.workspace.cache, run.out / "sources", fetch_rpm)
     for source in found:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from builder.containers.engine.client import Engine
 from builder.containers.facts import Image
-from builder.containers.images.layers import with_packages, with_pythons
+from builder.containers.images.layers import with_packages
+from builder.containers.images.pythons import with_pythons
 from builder.containers.job_folder import JobFolder
 from builder.containers.spec import ContainerSpec, Shell
 from builder.containers.twin.toolchain import Toolchain, get_toolchain
@@ -47,10 +48,10 @@ class BuildImages:
 def get_images(run: Run, build: PlannedBuild, log: Log) -> BuildImages:
     base = run.engine.image(build.image, build.reference)
     engine, recipe = run.engine.open(), build.recipe
-    plain = with_pythons(engine, base, build.pythons)
+    plain = with_pythons(engine, base, build.pythons).without_repos(recipe.system_packages.disable_repos)
     to_build = with_packages(engine, plain, recipe.system_packages, log.write)
     to_test = with_packages(engine, plain, recipe.test.system_packages, log.write)
-    toolchain = get_toolchain(engine, to_build, run.accel)
+    toolchain = get_toolchain(engine, to_build, run.accel, build.gcc)
     log.line(f"image {base.reference} ({base.digest}), compiler: {toolchain.acceleration.used}")
     used = ImageUsed(name=build.image, reference=base.reference, digest=base.digest)
     return BuildImages(used, to_build, to_test, toolchain)

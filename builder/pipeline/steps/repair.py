@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+import re
 import shutil
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from pathlib import Path, PurePosixPath
 from builder.cache import folder_once, key_of
 from builder.containers.engine.container import GUEST, HOME, Mount
 from builder.containers.engine.emulation import is_native
+from builder.containers.facts import Image
+from builder.containers.images.rpm_files import rpm_licenses
 from builder.containers.job_folder import INBOX, JOB
 from builder.containers.spec import ContainerSpec
 from builder.containers.twin.host_tools import host_patchelf
@@ -33,6 +36,7 @@ _OF_A_DESKTOP = (
     ("libglib-2.0.so.0", "libgobject-2.0.so.0", "libgthread-2.0.so.0"),
     ("libX11.so.6", "libXext.so.6", "libXrender.so.1", "libICE.so.6", "libSM.so.6", "libGL.so.1"),
 )
+_LACKING = "licenses-lacking"
 _TOOLS = f"{HOME}/repair"
 _DISTRIBUTIONS = ("auditwheel", "packaging", "pyelftools")
 
@@ -133,23 +137,32 @@ def require_all_listed(raw: Path, repaired: Path, bundled: Collection[str]) -> N
         )
 
 
-def collect_licenses(built: BuiltWheels, tools: RepairTools, repaired: RepairedWheel) -> CollectedLicenses:
-    environment, container, bundled = built.environment, built.container, dict(repaired.bundled)
+def collect_licenses(
+    built: BuiltWheels, tools: RepairTools, repaired: RepairedWheel, untouched: Image
+) -> CollectedLicenses:
+    """`untouched` is an image in which no upstream code has run, and so may have the network."""
+    environment, folder = built.environment, built.environment.folder
     licenses = environment.recipe.licenses
-    if not bundled and not licenses.files:
+    if not repaired.bundled and not licenses.files:
         return CollectedLicenses()
-    (environment.folder.inbox / "licenses.json").write_text(
-        json.dumps({"bundled": bundled, **licenses.model_dump()})
-    )
-    command = [
-        tools.python,
-        "-IS",
-        f"{GUEST.target}/licenses.py",
-        f"{INBOX}/licenses.json",
-        f"{JOB}/licenses",
-    ]
-    environment.run(container, "licenses", command)
-    return read_collected(lambda name: environment.folder.read(f"licenses/{name}"))
+
+    def collect(**more: str) -> None:
+        request = {"bundled": dict(repaired.bundled), **licenses.model_dump(), **more}
+        (folder.inbox / "licenses.json").write_text(json.dumps(request))
+        script = [tools.python, "-IS", f"{GUEST.target}/licenses.py"]
+        environment.run(built.container, "licenses", [*script, f"{INBOX}/licenses.json", f"{JOB}/licenses"])
+
+    collect(lacking=f"{JOB}/{_LACKING}")
+    if _LACKING in folder.names("."):
+        listed = folder.read(_LACKING).decode(errors="replace")
+        for name, version in re.findall(r"^(\w[\w.+-]*) (\w[\w.+:~^-]*)$", listed, re.MULTILINE | re.ASCII):
+            environment.log.tell(f"{name} installed no licence; asking the image's repositories for it")
+            if texts := rpm_licenses(
+                environment.spec.engine, untouched, name, version, environment.log.write
+            ):
+                shutil.copytree(texts, folder.inbox / "fetched" / name, dirs_exist_ok=True)
+        collect(fetched=f"{INBOX}/fetched")
+    return read_collected(lambda name: folder.read(f"licenses/{name}"))
 
 
 def finish(

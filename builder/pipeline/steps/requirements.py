@@ -9,7 +9,7 @@ from builder.pipeline.environment import BuildEnvironment, resolve_into_inbox
 from builder.pipeline.environment.compiler_cache import STATISTICS, compiler_cache
 from builder.pipeline.environment.requirements import WheelFinder
 from builder.pipeline.environment.variables import VENV, build_variables, prepend, script_variables
-from builder.pipeline.environment.venv import create_venv, move_generators
+from builder.pipeline.environment.venv import create_venv, move_generators, move_programs
 from builder.pipeline.events import BuildRequirements, Log
 from builder.pipeline.run import Run
 from builder.pipeline.steps import PreparedBuild
@@ -38,6 +38,7 @@ def install_requirements(
     create_venv(spec, target, python, venv, wheels)
     host = spec.host_python(python)
     move_generators(target, python, venv, host)
+    move_programs(target, wheels, spec, finder.indexes)
 
     ccache = compiler_cache(spec, recipe.canonical_name, run.options)
     common = script_variables(spec.facts.env, venv, recipe.version, sources.origin.commit or "", spec.cores)

@@ -18,7 +18,7 @@ from builder.rust.cargo_settings import DEFAULT_ID, user_settings
 from builder.rust.choice import SYSTEM, RustVersion, candidates
 from builder.rust.crates import CrateSupply, supply_crates
 from builder.rust.locking import as_patch, compiled_crates, resolve_locks
-from builder.rust.project import CargoProject, ToolchainFile, read_cargo_project, read_manifest
+from builder.rust.project import CargoProject, ToolchainFile, read_cargo_project
 from builder.rust.toolchains import Rust, RustSupply
 from builder.sources.layout import leaves, set_time
 
@@ -54,10 +54,11 @@ def with_rust(run: Run, build: PreparedBuild, log: Log) -> tuple[PreparedBuild, 
 
     caveat = _NOT_EXACT if on_host_cpu else "Rust is emulated" if before.used != "native" else None
     log.tell(note := "; ".join(filter(None, [rust.description, caveat])))
-    after = Acceleration(
-        used="compatible" if on_host_cpu else before.used,
-        twin=before.twin,
-        note="; ".join(filter(None, [before.note, note])),
+    after = before.model_copy(
+        update={
+            "used": "compatible" if on_host_cpu else before.used,
+            "note": "; ".join(filter(None, [before.note, note])),
+        }
     )
     build = replace(build, spec=replace(spec, image=rust.image), rust=(*rust.mounts, *crates.mounts))
     return build, RustUsed(toolchain=rust.toolchain, release=rust.release, locks=locks), after
@@ -68,8 +69,7 @@ def _resolved(
 ) -> dict[str, str]:
     if not project.unlocked or (source := user_settings().source_for(DEFAULT_ID)).kind == "directory":
         return {}
-    manifests = filter(None, (read_manifest(file, project.root) for file in project.manifests))
-    rust = _compiler(build, project, RustVersion.of(manifests), compilers, log)
+    rust = _compiler(build, project, RustVersion.of(project.crates), compilers, log)
     try:
         locks = resolve_locks(build.spec, rust, project, source, log.write)
     except FailedError:
@@ -110,7 +110,7 @@ def _compiler(
     file = ToolchainFile() if build.recipe.build.rust else project.toolchain_file
     packaged = list(compilers.packaged) if asked in (None, SYSTEM) else []
     problem = None
-    for choice in candidates(asked, file, needed.least, packaged):
+    for choice in candidates(asked, file, needed.least, packaged, is_promised=project.states_rust_version):
         try:
             rust = compilers.get(choice, file.components)
         except (InputError, NotReadyError) as error:

@@ -89,6 +89,24 @@ def vm(session: nox.Session) -> None:
 
 
 @nox.session
+def faults(session: nox.Session) -> None:
+    """Build projects whose wheels would be bad, and their sound counterparts. One test fills the memory."""
+    run_slow(session, "test_faulty_projects.py")
+
+
+@nox.session(name="stand-in")
+def stand_in(session: nox.Session) -> None:
+    """Build on a likeness of the official image, with real dnf and rpm."""
+    run_slow(session, "test_stand_in.py", "createrepo-c")
+
+
+@nox.session
+def rust(session: nox.Session) -> None:
+    """Rust under emulation, from a rustup server, and with bindgen."""
+    run_slow(session, "test_rust_toolchains.py")
+
+
+@nox.session
 def native(session: nox.Session) -> None:
     """Install rvwheels on an emulated riscv64 machine, and build there."""
     run_slow(session, "test_native.py", "e2fsprogs")
@@ -130,6 +148,6 @@ def browser(session: nox.Session) -> None:
 def bench(session: nox.Session) -> None:
     """Time builds against cibuildwheel, or run another of benchmarks/: `nox -s bench -- audit`."""
     install(session, "test")
-    set_up_machine(session)
+    set_up_machine(session, "createrepo-c", "libyaml-dev")
     name, *arguments = session.posargs or ["builds"]
     session.run("python", f"benchmarks/{name}.py", *arguments)

@@ -9,7 +9,10 @@ versions:
 resources:
   # Rocky 10 has no package of it, and release 1.1.0 fails with GCC 14.
   rapidjson: {git: "https://github.com/Tencent/rapidjson", commit: "24b5e7a8b27f42fa16b96fc70aade9106cf7102f"}
-system-packages: {dnf: [openssl-devel, zlib-ng-compat-devel], disable-repos: [extras]}
+system-packages:
+  apt: [libssl-dev, zlib1g-dev]
+  dnf: [openssl-devel, zlib-ng-compat-devel]
+  disable-repos: [extras]
 env:
   CMAKE_POLICY_VERSION_MINIMUM: "3.5"            # the c-ares in gRPC 1.54.3 predates CMake 4's floor
   CXXFLAGS: -DABSL_USE_UNSCALED_CYCLECLOCK=0     # abseil would execute rdcycle
@@ -25,10 +28,25 @@ build:
     grep -E "^__version__ *= *[\"']$VERSION[\"']" src/perf_analyzer/__init__.py
     cmake -S "$RESOURCES_DIR/rapidjson" -B /tmp/rapidjson -DRAPIDJSON_BUILD_{DOC,EXAMPLES,TESTS}=OFF
     cmake --install /tmp/rapidjson
+
+    # The root project hands its tags to the client, but for this one. The client would take `main`.
+    sed -i 's/-DTRITON_CORE_REPO_TAG:STRING=/-DTRITON_THIRD_PARTY_REPO_TAG:STRING=${TRITON_THIRD_PARTY_REPO_TAG} &/' CMakeLists.txt
     cmake -S . -B "$OUT" -DTRITON_ENABLE_GPU=OFF -DTRITON_{CLIENT,COMMON,CORE,THIRD_PARTY}_REPO_TAG="$BRANCH"
-    cmake --build "$OUT" --parallel "$JOBS"
+    # gRPC is fetched early in a build of many hours. The flags and licence paths here hold for one release.
+    set -m
+    cmake --build "$OUT" --parallel "$JOBS" &
+    while ! grep -qs '^set(PACKAGE_VERSION' "$GRPC/CMakeLists.txt" && kill -0 $! 2>/dev/null; do sleep 1; done
+    if ! grep -qE '^set\(PACKAGE_VERSION +"1\.54\.3"' "$GRPC/CMakeLists.txt"; then
+      kill -- -$! || wait $!
+      echo "error: the gRPC that was fetched is not 1.54.3"
+      exit 1
+    fi
+    wait $!
+
     install -D -m 0755 /usr/local/bin/perf_analyzer src/perf_analyzer/bin/perf_analyzer
-    cp "$(rpm -qL openssl-libs | grep LICENSE | sed -n 1p)" "$OUT/LICENSE.openssl"
+    license=/usr/share/common-licenses/Apache-2.0
+    if command -v rpm; then license=$(rpm -qL openssl-libs | grep LICENSE | sed -n 1p); fi
+    cp "$license" "$OUT/LICENSE.openssl"
     cd "$(mktemp -d)"
     # "invalid json" expects RapidJSON 1.1.0's error code; the other two depend on wall-clock time.
     /usr/local/bin/perf_analyzer_unit_tests \

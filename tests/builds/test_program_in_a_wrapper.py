@@ -1,34 +1,19 @@
 """A project of perf-analyzer's shape."""
 
 import json
-import shutil
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
+from tests.support.analyzer import PROJECT, add_analyzer
 from tests.support.projects import log_of, members, record_of
-from tests.support.upstream import Repository
-
-PROJECT = Path(__file__).parent / "projects/analyzer"
 
 
 @pytest.fixture
 def recipe(yard, monkeypatch):
-    text = (PROJECT / "recipe.yaml").read_text()
-    for name in ("upstream", "resource"):
-        shutil.copytree(PROJECT / name, yard.root / "git" / name)
-        text = text.replace(f"@{name.upper()}@", Repository(yard.root / "git" / name).commit())
-    (yard.root / "gitconfig").write_text(f'[url "{yard.root}/git/"]\ninsteadOf = https://git.invalid/\n')
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(yard.root / "gitconfig"))
-    for folder in ("recipes", "patches/analyzer/1.0"):
-        (yard.root / folder).mkdir(parents=True)
-    shutil.copy(PROJECT / "0001-hexadecimal.patch", yard.root / "patches/analyzer/1.0")
-    path = yard.root / "recipes/analyzer.yaml"
-    path.write_text(text)
-    return path
+    return add_analyzer(yard, monkeypatch)
 
 
 def without(recipe, word):
@@ -77,3 +62,9 @@ def test_without_its_policy_line_cmake_4_refuses_it_and_the_line_is_suggested(ya
     outcome = yard.build("analyzer", expect=1)
     assert "failed in step before-all" in outcome.err
     assert 'CMAKE_POLICY_VERSION_MINIMUM: "3.5"' in outcome.err
+
+
+def test_without_the_line_that_hands_the_tag_on_it_stops_as_soon_as_the_wrong_grpc_is_there(yard, recipe):
+    without(recipe, "sed -i")
+    (job,) = yard.build("analyzer", "--python", "cp313", expect=1).json["jobs"]
+    assert "error: the gRPC that was fetched is not 1.54.3" in log_of(job)

@@ -1,0 +1,114 @@
+"""`nox -s stand-in`: the default path, dnf included, on a likeness of the official image."""
+
+import pytest
+import yaml
+
+from tests.support.analyzer import add_analyzer
+from tests.support.projects import Yard, extension_project, log_of, members, record_of, warm_cache
+from tests.support.stand_in import stand_in
+
+WITHOUT_EXTRAS = {"disable-repos": ["extras"]}
+TWINS = """
+cmake=/opt/_internal/pipx/venvs/cmake/lib/*/*/cmake/data/bin/cmake
+for name in bash make sed cat "$(gcc -print-prog-name=as)" $cmake
+do file -bL "$(command -v "$name")"; done
+"""
+
+
+@pytest.fixture(scope="module")
+def official(tmp_path_factory):
+    with stand_in(tmp_path_factory.mktemp("stand-in")) as made:
+        yield made
+
+
+@pytest.fixture
+def yard(tmp_path, monkeypatch, official):
+    monkeypatch.setenv("RVWHEELS_CACHE", str(warm_cache(tmp_path / "cache")))
+    monkeypatch.setenv("RVWHEELS_MANYLINUX_IMAGE", official.image)
+    return Yard(tmp_path)
+
+
+def linking(**calls):
+    """A project that includes each header, links its library, and returns the sum of the expressions."""
+    top = "".join(f"#include <{name}.h>\n" for name in calls)
+    libraries = [name.removeprefix("lib") for name in calls]
+    return extension_project(top=top, answer=" + ".join(calls.values()), extension=f"libraries={libraries}")
+
+
+def test_it_has_the_official_images_traits_and_gets_host_tools_and_bytecode(yard):
+    traits = """
+        test -z "$(command -v ninja dpkg; ls /usr/lib64/libpython* /usr/share/doc/lz4-libs/LICENSE)"
+        rpm -qf /usr/lib64/liblz4.so.1
+        cmake --version
+        ls /opt/_internal/cpython-3.13/lib/python3.13/__pycache__/argparse.*
+    """
+    seen = yard.run("run", "--python=cp313", "--", "bash", "-ec", traits + TWINS).out
+    assert "lz4-libs-" in seen and "cmake version 4" in seen
+    assert (seen.count("ELF 64-bit"), seen.count("RISC-V")) == (6, 0)
+    assert (
+        yard.run("run", "--python=cp313", "--accel=exact", "--", "bash", "-ec", TWINS).out.count("RISC-V")
+        == 6
+    )
+
+
+def test_layers_licences_and_sources_come_through_dnf_with_a_dead_repository_left_off(yard, official):
+    files = linking(
+        yaml="!!yaml_get_version_string()",
+        lz4="!!LZ4_versionNumber()",
+        libdeflate="!!libdeflate_alloc_decompressor()",
+        gmp="!!gmp_version",
+    )
+    packages = {"dnf": ["gmp-devel", "libdeflate-devel", "libyaml-devel", "lz4-devel"]}
+    test = {"run": "python -c 'import tiny; assert tiny.answer() == 4'; test -e /usr/include/gmp.h"}
+    test["system-packages"] = {"dnf": ["gmp-devel"]}
+    with official.repository_down("extras"):
+        yard.add(files, image="manylinux", system_packages=packages, test=test)
+        assert "extras" in log_of(yard.build(expect=1).json["jobs"][0])
+        yard.add(files, image="manylinux", system_packages=packages | WITHOUT_EXTRAS, test=test)
+        (job,) = yard.build().json["jobs"]
+    (wheel,) = yard.wheels
+    record = record_of(wheel)
+    assert record["acceleration"]["used"] == "compatible"
+    assert "calls the backend on the interpreter's twin" in log_of(job)
+    names = ["gmp", "libdeflate", "libyaml", "lz4-libs"]
+    assert sorted((each["package"], each["package_type"]) for each in record["bundled"]) == [
+        (name, "rpm") for name in names
+    ]
+    assert {f"tiny-1.0.dist-info/licenses/bundled/{name}/LICENSE" for name in names} < members(wheel).keys()
+    (source,) = (yard.root / "wheelhouse/sources").glob("*/*")
+    assert source.name.startswith("gmp-") and source.name.endswith(".src.rpm")
+    yard.run("verify", wheel)
+
+
+def test_a_licence_that_cannot_be_fetched_is_asked_of_the_recipe(yard, official):
+    files = extension_project(
+        top="int LZ4_versionNumber(void);",
+        answer="LZ4_versionNumber()",
+        extension="libraries=[':liblz4.so.1']",
+    )
+    with official.repository_down("baseos"):
+        yard.add(files, image="manylinux")
+        assert "its package lz4-libs installs no licence" in yard.build(expect=1).err
+        named = {"liblz4*": {"license": "BSD-2-Clause", "file": "LICENSE"}}
+        yard.add(files, image="manylinux", licenses={"libraries": named})
+        yard.build()
+
+
+def test_port_asks_dnf_for_a_header_that_no_table_has(yard):
+    yard.add(linking(libdeflate="!!libdeflate_alloc_decompressor()"), image="manylinux")
+    yard.run("port", "tiny", "--write")
+    written = yaml.safe_load((yard.root / "recipes/tiny.yaml").read_text())
+    assert written["system-packages"] == {"apt": ["libdeflate-dev"], "dnf": ["libdeflate-devel"]}
+
+
+def test_the_rehearsal_of_perf_analyzer_builds_with_no_flag_but_the_image(yard, official, monkeypatch):
+    recipe = add_analyzer(yard, monkeypatch)
+    recipe.write_text(recipe.read_text().replace("  requires: [cmake>=4]\n", ""))  # the image's serves
+    with official.repository_down("extras"):
+        jobs = yard.build("analyzer", "--image=manylinux").json["jobs"]
+    assert [job["python"] for job in jobs] == ["cp313", "cp314"]
+    record = record_of(yard.wheels[0])
+    assert record["acceleration"]["used"] == "compatible"
+    assert [library["package"] for library in record["bundled"] if "crypto" in library["filename"]] == [
+        "openssl-libs"
+    ]

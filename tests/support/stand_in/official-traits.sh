@@ -1,0 +1,26 @@
+# What else sets the official image apart. /stage/base has its rpm packages, and /stage/cmake a wheel's files.
+rm -r /usr/bin/apt* /usr/bin/cmake /usr/bin/ctest /usr/bin/cpack /usr/share/cmake-* /usr/bin/ninja
+
+# Static Pythons under /opt/_internal, without libpython or bytecode.
+rm /usr/lib64/libpython3*
+for minor in 13 14; do
+    name=python3.$minor prefix=/opt/_internal/cpython-3.$minor outer=/opt/python/cp3$minor-cp3$minor
+    mkdir -p $prefix/bin $prefix/lib $prefix/include
+    cp /usr/bin/$name $prefix/bin
+    cp -a /usr/lib/$name $prefix/lib
+    ln -s /usr/include/$name $prefix/include
+    for link in python python3 $name; do ln -sf $prefix/bin/$name $outer/bin/$link; done
+    sed -i "s|^home = .*|home = $prefix/bin|" $outer/pyvenv.cfg
+done
+
+mkdir -p /opt/_internal/pipx/venvs
+cp -a /stage/cmake /opt/_internal/pipx/venvs
+ln -s /opt/_internal/pipx/venvs/cmake/bin/cmake /usr/local/bin
+find /opt -name __pycache__ -prune -exec rm -r {} +
+
+mkdir -p /etc/dnf/vars /etc/rpm /etc/yum.repos.d /var/lib/rpm
+echo 10 >/etc/dnf/vars/releasever
+echo '%_dbpath /var/lib/rpm' >/etc/rpm/macros
+printf '[main]\ngpgcheck=0\nskip_if_unavailable=0\ntsflags=nodocs\n' >/etc/dnf/dnf.conf
+rpm --install --force --excludedocs /stage/base/*.rpm
+ldconfig

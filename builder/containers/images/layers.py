@@ -8,7 +8,7 @@ from builder.containers import REPOSITORY
 from builder.containers.engine.client import Engine
 from builder.containers.engine.container import GUEST, Container, Mount, Sink
 from builder.containers.facts import Image, ImageFacts
-from builder.containers.images.prepare import image_once, probe
+from builder.containers.images.store import image_once, probe
 from builder.containers.twin.dpkg import host_dpkg
 from builder.containers.twin.host_tools import SUITE
 from builder.containers.twin.table import twin_table

@@ -12,8 +12,9 @@ from builder.cache import folder_once, key_of
 from builder.containers.engine.container import Mount
 from builder.containers.images.layers import with_packages
 from builder.containers.images.names import reference_of
-from builder.containers.images.prepare import image_once, prepare_image
+from builder.containers.images.prepare import prepare_image
 from builder.containers.images.pythons import stage_tools
+from builder.containers.images.store import image_once
 from builder.containers.twin.table import numbers_of
 from builder.recipe.model import SystemPackages
 from builder.sources.debian import DebianArchive, name_and_version, unpack

@@ -102,8 +102,8 @@ def stand_in(session: nox.Session) -> None:
 
 @nox.session
 def rust(session: nox.Session) -> None:
-    """Rust under emulation, from a rustup server, and with bindgen."""
-    run_slow(session, "test_rust_toolchains.py")
+    """Rust under emulation and from a rustup server, and crate graphs of every kind."""
+    run_slow(session, "rust")
 
 
 @nox.session

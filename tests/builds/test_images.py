@@ -1,9 +1,14 @@
 import os
 import socket
 import subprocess
+import termios
 
+from builder.containers.images.layers import with_packages
+from builder.containers.images.prepare import prepare_image
+from builder.containers.images.store import probe
+from builder.recipe.model import SystemPackages
 from tests.support.cli import rvwheels
-from tests.support.engines import copy_image, docker_daemon
+from tests.support.engines import copy_image, docker_daemon, own_engine
 from tests.support.projects import extension_project, record_of
 
 
@@ -17,6 +22,27 @@ def test_the_built_in_image_has_the_manylinux_layout(debian_image, tmp_path):
     """
     outcome = rvwheels("run", "--image=debian", "--", "sh", "-ec", script, cwd=tmp_path)
     assert outcome.out == "riscv64\nmanylinux_2_39_riscv64\n"
+
+
+def test_every_default_python_has_its_terminal_modules(debian_image, tmp_path):
+    for python in debian_image["pythons"]:
+        code = (
+            "import pty, termios, tty; fd = pty.openpty()[1]; tty.setraw(fd); print(termios.tcgetattr(fd)[1])"
+        )
+        outcome = rvwheels(
+            "run", "--image=debian", f"--python={python}", "--", "python", "-c", code, cwd=tmp_path
+        )
+        assert not int(outcome.out) & termios.OPOST
+
+
+def test_a_layer_is_known_as_a_probe_would_find_it(debian_image, tmp_path, monkeypatch):
+    with own_engine() as engine:
+        base = prepare_image(engine, "debian", debian_image["reference"])
+        layer = with_packages(engine, base, SystemPackages(apt=("libffi-dev",)), print)
+    monkeypatch.setenv("RVWHEELS_CACHE", str(tmp_path))
+    with own_engine() as engine:
+        assert layer.facts == probe(engine, layer.id, "debian")
+    assert "libffi-dev" in layer.facts.packages.keys() - base.facts.packages.keys()
 
 
 def test_run_passes_on_input_outputs_exit_code_and_the_current_folder(yard):

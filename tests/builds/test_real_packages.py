@@ -40,6 +40,15 @@ def test_cffi_bundles_libffi_with_its_licence(yard):
     assert any(b"Anthony Green" in text for name, text in files.items() if "/licenses/" in name)
 
 
+def test_bcrypt_gets_rust_and_its_crates_unasked_and_one_wheel_serves_both_pythons(yard):
+    yard.build("bcrypt", "--image", "debian")
+    (wheel,) = yard.wheels
+    record = record_of(wheel)
+    assert "-abi3-" in wheel.name and not record["differences"]
+    assert [each["python"] for each in record["tested"]] == ["cp313", "cp314"]
+    assert any("/licenses/crates/blowfish-" in name for name in members(wheel))
+
+
 def test_installed_from_a_wheel_it_builds_in_an_empty_folder(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path / "dist", REPOSITORY], check=True

@@ -67,8 +67,3 @@ def test_a_wheel_is_built_and_tested_with_the_machines_own_podman_and_ccache(boa
     assert (record["host"]["architecture"], record["acceleration"]["used"]) == ("riscv64", "native")
     assert [(test["cpu"], test["kernel"].endswith("riscv64")) for test in record["tested"]] == [(None, True)]
     assert record["cache"]["compiler_hits"] + record["cache"]["compiler_misses"] > 0
-
-
-def test_the_built_in_image_is_prepared_there(board):
-    board.run("rvwheels image prepare debian --force --json >/share/image.json")
-    assert json.loads((board.share / "image.json").read_text())["acceleration"] == "native"

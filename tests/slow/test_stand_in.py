@@ -5,6 +5,7 @@ import yaml
 
 from tests.support.analyzer import add_analyzer
 from tests.support.projects import Yard, extension_project, log_of, members, record_of, warm_cache
+from tests.support.rust import program_project
 from tests.support.stand_in import stand_in
 
 WITHOUT_EXTRAS = {"disable-repos": ["extras"]}
@@ -112,3 +113,15 @@ def test_the_rehearsal_of_perf_analyzer_builds_with_no_flag_but_the_image(yard, 
     assert [library["package"] for library in record["bundled"] if "crypto" in library["filename"]] == [
         "openssl-libs"
     ]
+
+
+def test_rust_runs_on_the_hosts_cpu_and_compiles_c_for_the_image(yard):
+    files = program_project(
+        'extern "C" { fn n() -> i32; }\nfn main() { println!("{}", unsafe { n() }); }',
+        '[build-dependencies]\ncc = "1"',
+    )
+    files["build.rs"] = 'fn main() { cc::Build::new().file("n.c").compile("n"); }'
+    files["n.c"] = "int n(void) { return __riscv_xlen; }\n"
+    yard.add(files, image="manylinux", build={"kind": "py3-none"}, test={"run": 'test "$(tiny)" = 64'})
+    yard.build()
+    assert "Rust ran on the host's CPU" in record_of(yard.wheels[0])["acceleration"]["note"]

@@ -32,6 +32,7 @@ class OwnSettings:
     """What its scripts install with pip."""
     config_settings: dict[str, list[str]] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
+    uses_setuptools_rust: bool = False
 
     def config_changes(self) -> Iterator[RecipeChange]:
         for key, values in self.config_settings.items():
@@ -53,7 +54,12 @@ def read_own_settings(root: Path, subdir: str, python: str) -> OwnSettings:
     found = OwnSettings()
     with suppress(FailedError, ValueError):
         project = project_in(root, subdir)
-        found = replace(found, external=tuple(_external(project.document.get("external"))))
+        found = OwnSettings(
+            external=tuple(_external(project.document.get("external"))),
+            uses_setuptools_rust=any(
+                re.match(r"(?i)setuptools[-_]rust\b", each) for each in project.requires
+            ),
+        )
         settings = SettingsReader(project, {}).settings(python)
         installs = Installs(project).scan(settings.before_all, settings.before_build)
         assignments = (item.partition("=") for item in shlex.split(settings.environment))

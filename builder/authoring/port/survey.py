@@ -73,7 +73,12 @@ def first_changes(survey: Survey, finder: PackageFinder, build: PlannedBuild) ->
     upstream, settings = survey.upstream, survey.settings
     if upstream and upstream.kind != "per-python":
         reason = f"upstream's wheel is {upstream.name.python}-{upstream.name.abi}"
-        yield RecipeChange(("build", "kind"), upstream.kind, reason, doubted_by=("build", "audit", "test"))
+        steps = ("build", "audit", "test")
+        yield RecipeChange(("build", "kind"), upstream.kind, reason, doubted_by=steps)
+        # setuptools-rust keeps to the stable ABI only when bdist_wheel is told to.
+        if upstream.kind == "abi3" and settings.uses_setuptools_rust:
+            option = f"--py-limited-api={upstream.name.python}"
+            yield RecipeChange(("build", "config-settings", "--build-option"), option, reason, False, steps)
     yield from settings.config_changes()
     for change in settings.environment_changes():
         # Such as DEMO_EMBED_ZLIB=1: upstream compiles its own copy, and so should we.

@@ -23,7 +23,8 @@ from builder.cache import folder_once
 from builder.containers.engine.client import Engine
 from builder.containers.facts import Image
 from builder.containers.images.inventory import layers_on
-from builder.containers.images.prepare import loaded_name, probe
+from builder.containers.images.prepare import loaded_name
+from builder.containers.images.store import probe
 from builder.containers.twin.python import objection_to
 from builder.containers.twin.toolchain import ccache_tools, get_toolchain, host_python
 from builder.containers.vm.boot import get_kernel, get_qemu

@@ -10,7 +10,9 @@ gcc -O2 -g -fPIC -c probe.c -o c.o
 gcc -O2 -flto -frandom-seed=1 -c probe.c -o lto.o
 ar rcs liblto.a lto.o
 wait $!
-g++ -O2 -flto c++.o liblto.a -o lto-program &
+# Not every image's own `ar` can index such an object.
+if [ "$1" = bytes ]; then lto=liblto.a; else lto=lto.o; fi
+g++ -O2 -flto c++.o $lto -o lto-program &
 g++ c++.o c.o -o program -latomic
 if [ "$1" = bytes ]; then
     gcc -E probe.c -o c.i

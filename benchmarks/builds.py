@@ -1,6 +1,6 @@
 """Time rvwheels against cibuildwheel under QEMU: `python benchmarks/builds.py [PACKAGE…]`.
 
-Both get the built-in image, the same sdist and the same import test, one after the other.
+Both get the same image, the same sdist and the same import test, one after the other.
 Downloads are warm for both: cibuildwheel's pip reads a local folder. Compiler caches and
 our installed requirements are cold.
 """
@@ -14,12 +14,15 @@ import subprocess
 import sys
 import time
 import zipfile
+from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import yaml
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from builder.containers.engine.client import Engine
 from builder.containers.engine.lifecycle import open_engine
@@ -34,15 +37,20 @@ from builder.sources.index.resolve import resolve
 from builder.sources.index.settings import configured_indexes
 from builder.sources.tree import fetch_sources, unpack_sources
 from builder.workspace import Workspace, open_workspace
+from tests.support.stand_in import stand_in
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 PYTHON = "cp313"
+BUILD = (sys.executable, "-m", "builder", "build")
 IMPORTS = {
     "markupsafe": "markupsafe._speedups",
     "kiwisolver": "kiwisolver._cext",
     "pyyaml": "yaml._yaml",
     "contourpy": "contourpy._contourpy",
+    "pycryptodome": "Crypto.Cipher.AES",
+    "uvloop": "uvloop.loop",
 }
+AGAINST_CIBUILDWHEEL = ("markupsafe", "kiwisolver", "pyyaml", "contourpy")
 NEEDS_FOR_IMPORT = {"contourpy": "numpy"}
 IMAGE_FLAGS = "-fno-strict-overflow -Wsign-compare -DNDEBUG -g -O2 -Wall"
 """What the image's Python gives setuptools. The host's Python may ask for more or less work."""
@@ -74,6 +82,8 @@ class Case:
     recipe: PinnedRecipe
     workspace: Workspace
     folder: Path
+    image: str
+    imports: str
 
     @property
     def name(self) -> str:
@@ -96,47 +106,37 @@ class Case:
             recipe = yaml.safe_load((self.workspace.recipes / f"{self.name}.yaml").read_text())
             (root / "recipes").mkdir()
             (root / f"recipes/{self.name}.yaml").write_text(
-                yaml.safe_dump(recipe | {"test": {"imports": [IMPORTS[self.name]]}})
+                yaml.safe_dump(recipe | {"test": {"imports": [self.imports]}})
             )
             shutil.copytree(self.folder / "built", root / "wheelhouse")
-        command = [
-            sys.executable,
-            "-m",
-            "builder",
-            "build",
-            f"{self.name}=={self.recipe.version}",
-            "--image=debian",
-        ]
+        command = [*BUILD, f"{self.name}=={self.recipe.version}", f"--image={self.image}"]
         return timed(
             [*command, *(arguments or [f"--python={PYTHON}"])], root, {"RVWHEELS_CACHE": str(root / "cache")}
         )
 
 
-def prepare(name: str, workspace: Workspace, folder: Path) -> Case:
-    """Warm the downloads and layers, and build what the import test needs."""
+def prepare(name: str, imports: str, workspace: Workspace, folder: Path, image: str = "debian") -> Case:
+    """Build what the import test needs."""
     recipe = find_recipe(workspace.recipes, name)
     assert recipe
     (folder / "built").mkdir(parents=True)
     if needed := NEEDS_FOR_IMPORT.get(name):
         if not list(workspace.wheelhouse.glob(f"{needed}-*-{PYTHON}-*.whl")):
-            timed(
-                [sys.executable, "-m", "builder", "build", needed, "--image=debian", f"--python={PYTHON}"],
-                workspace.root,
-            )
+            timed([*BUILD, needed, "--image=debian", f"--python={PYTHON}"], workspace.root)
         for file in workspace.wheelhouse.glob(f"{needed}-*-{PYTHON}-*"):
             shutil.copy(file, folder / "built")
-    return Case(recipe.at(next(reversed(recipe.versions))), workspace, folder)
+    return Case(recipe.at(next(reversed(recipe.versions))), workspace, folder, image, imports)
 
 
 def offline_folder(case: Case, engine: Engine) -> tuple[str, Path]:
     """The image to build in, and a folder with every wheel that cibuildwheel's pip will ask for."""
-    base = prepare_image(engine, "debian", reference_of("debian", case.workspace.settings))
+    base = prepare_image(engine, case.image, reference_of(case.image, case.workspace.settings))
     image = with_packages(engine, base, case.recipe.system_packages, lambda _: None)
     pins = (files("cibuildwheel") / f"resources/constraints-python{PYTHON[2:]}.txt").read_text().splitlines()
     tools = ("virtualenv", "distlib", "filelock", "platformdirs", "python-discovery", "packaging")
     groups = [
         [pin for pin in pins if pin.partition("==")[0] in tools],
-        ["uv"],
+        ["ninja", "uv"],
         read_project(case.source("read"), ".").requires,
     ]
     links = shutil.copytree(
@@ -172,7 +172,7 @@ def cibuildwheel(case: Case, engine: Engine, image: str, links: Path, frontend: 
         "CIBW_MANYLINUX_RISCV64_IMAGE": image,
         "CIBW_ENVIRONMENT": " ".join(f"{name}={value}" for name, value in variables.items()),
         "CIBW_BUILD_FRONTEND": frontend,
-        "CIBW_TEST_COMMAND": f"python -c 'import {IMPORTS[case.name]}'",
+        "CIBW_TEST_COMMAND": f"python -c 'import {case.imports}'",
     }
     # An empty table keeps the project's own settings out.
     (defaults := case.folder / "defaults.toml").write_text("[tool.cibuildwheel]\n")
@@ -215,50 +215,52 @@ def further_measures(case: Case, baseline: float) -> list[str]:
     ]
 
 
+def measure(case: Case, arguments: argparse.Namespace) -> dict[str, float]:
+    with open_engine(case.workspace.cache, print, lambda _: False, debian_image=True) as engine:
+        image, links = offline_folder(case, engine)
+        if case.recipe.system_packages.dnf or case.name == "markupsafe":
+            case.rvwheels("untimed")  # layers and twins are made once for a machine
+        seconds = {"rvwheels": case.rvwheels("cold")}
+        if case.image == "debian":
+            seconds["host"] = on_the_host(case, arguments.host_python)
+        for frontend in arguments.frontends if case.name in AGAINST_CIBUILDWHEEL else ():
+            seconds[frontend] = cibuildwheel(case, engine, image, links, frontend)
+    return seconds
+
+
+def step_times(case: Case, label: str) -> dict[str, float]:
+    record = next((case.folder / label / "wheelhouse").glob(f"{case.name.replace('-', '_')}-*.json"))
+    return {step["name"]: step["seconds"] for step in json.loads(record.read_text())["steps"]}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("packages", nargs="*", metavar="PACKAGE", help=f"of {', '.join(IMPORTS)}")
-    parser.add_argument(
-        "--host-python", default="3.13", help="the interpreter of the host's own build, as uv names it"
-    )
+    parser.add_argument("--stand-in", action="store_true", help="use the likeness of the default image")
+    parser.add_argument("--host-python", default="3.13", help="for the host's own build, as uv names it")
+    parser.add_argument("--frontends", nargs="*", default=["default"], help="cibuildwheel's, as build[uv]")
     arguments = parser.parse_args()
-    workspace = open_workspace(REPOSITORY)
-    print("| seconds | rvwheels | cibuildwheel | with uv | host's own | times faster | against host |")
-    print("|---|---|---|---|---|---|---|")
     ratios, further = [], []
-    with TemporaryDirectory() as folder:
-        # Untimed: the image, the twin and the other host tools are prepared once for a machine.
-        timed(
-            [sys.executable, "-m", "builder", "build", "markupsafe", "--image=debian", "--force"],
-            Path(folder),
-        )
-        for name in arguments.packages or IMPORTS:
-            case = prepare(name, workspace, Path(folder, name))
-            with open_engine(workspace.cache, print, lambda _: False, debian_image=True) as engine:
-                image, links = offline_folder(case, engine)
-                ours, host = case.rvwheels("cold"), on_the_host(case, arguments.host_python)
-                default = cibuildwheel(case, engine, image, links, "default")
-                print(f"{name}: {ours=:.1f} {host=:.1f} {default=:.0f}", file=sys.stderr)
-                with_uv = cibuildwheel(case, engine, image, links, "build[uv]")
-            ratios.append(default / ours)
-            cells = [
-                f"{ours:.1f}",
-                f"{default:.0f}",
-                f"{with_uv:.0f}",
-                f"{host:.1f}",
-                f"{ratios[-1]:.1f}",
-                f"{ours / host:.2f}",
-            ]
-            print(f"| {name} {case.recipe.version} | {' | '.join(cells)} |", flush=True)
-            record = json.loads(next((case.folder / "cold/wheelhouse").glob(f"{name}-*.json")).read_text())
-            print(name, {step["name"]: step["seconds"] for step in record["steps"]}, file=sys.stderr)
-            further += further_measures(case, default) if name == "kiwisolver" else []
-    print("\n| measure | result |\n|---|---|")
-    print(
-        f"| geometric mean against cibuildwheel | {statistics.geometric_mean(ratios):.1f} times faster |",
-        *further,
-        sep="\n",
-    )
+    with ExitStack() as stack:
+        folder, image, names = Path(stack.enter_context(TemporaryDirectory())), "debian", tuple(IMPORTS)
+        if arguments.stand_in:
+            os.environ["RVWHEELS_MANYLINUX_IMAGE"] = stack.enter_context(stand_in(folder)).image
+            image, names = "manylinux", AGAINST_CIBUILDWHEEL
+        workspace = open_workspace(REPOSITORY)
+        for name in arguments.packages or names:
+            case = prepare(name, IMPORTS[name], workspace, folder / name, image)
+            seconds = measure(case, arguments)
+            ours = seconds.pop("rvwheels")
+            others = [f"{who} {each:.1f} s ({each / ours:.2f} times ours)" for who, each in seconds.items()]
+            print(f"{name} {case.recipe.version}: {ours:.1f} s", *others, sep="; ")
+            print(f"  {step_times(case, 'cold')}", flush=True)
+            if "default" in seconds:
+                ratios.append(seconds["default"] / ours)
+                if name == "kiwisolver" and image == "debian":
+                    further = further_measures(case, seconds["default"])
+    if ratios:
+        mean = statistics.geometric_mean(ratios)
+        print(f"| geometric mean against cibuildwheel | {mean:.1f} times faster |", *further, sep="\n")
 
 
 if __name__ == "__main__":

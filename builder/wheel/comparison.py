@@ -165,8 +165,9 @@ def compare(ours: Outline, theirs: Outline) -> tuple[WheelDifference, ...]:
 
 
 def _is_same_library(one: str, other: str) -> bool:
-    """Distributions add versions and flavours to a name: `png16`, `hdf5_serial`, `scipy_openblas64_`."""
-    short, long = sorted((set(re.findall(r"[a-z]+", name.lower())) for name in (one, other)), key=len)
+    """Distributions add versions and flavours to a name: `png16`, `hdf5_serial`, `openblasp-r0.3`."""
+    names = (re.sub(r"(?<=[a-z]{6})[opw]\b|-r(?=\d)", "", name.lower()) for name in (one, other))
+    short, long = sorted((set(re.findall(r"[a-z]+", name)) for name in names), key=len)
     return bool(short) and short <= long
 
 

@@ -38,7 +38,7 @@ def linking(**calls):
 
 def test_it_has_the_official_images_traits_and_gets_host_tools_and_bytecode(yard):
     traits = """
-        test -z "$(command -v ninja dpkg; ls /usr/lib64/libpython* /usr/share/doc/lz4-libs/LICENSE)"
+        test -z "$(command -v ninja dpkg; ls /usr/lib64/libpython*.so /usr/share/doc/lz4-libs/LICENSE)"
         rpm -qf /usr/lib64/liblz4.so.1
         cmake --version
         ls /opt/_internal/cpython-3.13/lib/python3.13/__pycache__/argparse.*

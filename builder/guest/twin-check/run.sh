@@ -8,10 +8,13 @@ cp "${0%/*}"/probe.c "${0%/*}"/probe.cpp .
 g++ -O2 -g -c probe.cpp -o c++.o &
 gcc -O2 -g -fPIC -c probe.c -o c.o
 gcc -O2 -flto -frandom-seed=1 -c probe.c -o lto.o
-ar rcs liblto.a lto.o
-wait $!
+lto=lto.o
 # Not every image's own `ar` can index such an object.
-if [ "$1" = bytes ]; then lto=liblto.a; else lto=lto.o; fi
+if [ "$1" = bytes ]; then
+    lto=liblto.a
+    ar rcs $lto lto.o
+fi
+wait $!
 g++ -O2 -flto c++.o $lto -o lto-program &
 g++ c++.o c.o -o program -latomic
 if [ "$1" = bytes ]; then

@@ -1,8 +1,8 @@
 # What else sets the official image apart. /stage/base has its rpm packages, and /stage/cmake a wheel's files.
 rm -r /usr/bin/apt* /usr/bin/cmake /usr/bin/ctest /usr/bin/cpack /usr/share/cmake-* /usr/bin/ninja
 
-# Static Pythons under /opt/_internal, without libpython or bytecode.
-rm /usr/lib64/libpython3*
+# Static Pythons under /opt/_internal, without bytecode or a libpython to link. dnf keeps the one that it loads.
+find /usr/lib64/ /usr/lib/python3.* -name 'libpython3*' ! -name 'libpython3.13.so.1*' -delete
 for minor in 13 14; do
     name=python3.$minor prefix=/opt/_internal/cpython-3.$minor outer=/opt/python/cp3$minor-cp3$minor
     mkdir -p $prefix/bin $prefix/lib $prefix/include

@@ -37,7 +37,7 @@ from builder.workspace import Accel
 
 INTERRUPTED_EXIT_CODE = 130
 
-_NOT_THE_TWINS = ("missing-", "needs-network", "disk-full", "python-too-new", "rust-too-old")
+_NOT_THE_TWINS = ("missing-", "unlicensed-", "needs-network", "disk-full", "python-too-new", "rust-too-old")
 
 Recordable = (
     Inputs

@@ -71,7 +71,7 @@ def test_layers_licences_and_sources_come_through_dnf_with_a_dead_repository_lef
     record = record_of(wheel)
     assert record["acceleration"]["used"] == "compatible"
     assert "calls the backend on the interpreter's twin" in log_of(job)
-    names = ["gmp", "libdeflate", "libyaml", "lz4-libs"]
+    names = ["gmp", "libdeflate", "libyaml", "lz4-libs", "xxhash-libs"]
     assert sorted((each["package"], each["package_type"]) for each in record["bundled"]) == [
         (name, "rpm") for name in names
     ]
@@ -89,7 +89,7 @@ def test_a_licence_that_cannot_be_fetched_is_asked_of_the_recipe(yard, official)
     )
     with official.repository_down("baseos"):
         yard.add(files, image="manylinux")
-        assert "its package lz4-libs installs no licence" in yard.build(expect=1).err
+        assert "its package lz4-libs installs no licence" in log_of(yard.build(expect=1).json["jobs"][0])
         named = {"liblz4*": {"license": "BSD-2-Clause", "file": "LICENSE"}}
         yard.add(files, image="manylinux", licenses={"libraries": named})
         yard.build()

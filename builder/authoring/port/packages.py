@@ -155,4 +155,5 @@ def _capabilities(kind: str, name: str) -> list[str]:
 def _dnf_query(capability: str) -> list[str]:
     """`dnf provides`, in the form whose output is made for programs."""
     options = ["--setopt=*.skip_if_unavailable=1", "--queryformat", "package=%{name}\n"]
+    options.append("--setopt=optional_metadata_types=filelists")  # without them, no header has an owner
     return ["--quiet", "repoquery", *options, "--whatprovides", capability]

@@ -2,6 +2,8 @@ name: jiter
 license: MIT
 versions:
   "0.21.0": {sha256: "7c16b3907517644790b72a5c1616096caf355a018ef4431273b15493ce0b1eb8"}
+build:
+  before-all: cp crates/jiter-python/jiter.pyi .  # the sdist moves the project away from its type stubs
 test:
   run: |
     python - <<'END'

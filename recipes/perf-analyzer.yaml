@@ -31,6 +31,7 @@ build:
 
     # The root project hands its tags to the client, but for this one. The client would take `main`.
     sed -i 's/-DTRITON_CORE_REPO_TAG:STRING=/-DTRITON_THIRD_PARTY_REPO_TAG:STRING=${TRITON_THIRD_PARTY_REPO_TAG} &/' CMakeLists.txt
+    git update-index --assume-unchanged CMakeLists.txt  # the program reports its commit
     cmake -S . -B "$OUT" -DTRITON_ENABLE_GPU=OFF -DTRITON_{CLIENT,COMMON,CORE,THIRD_PARTY}_REPO_TAG="$BRANCH"
     # gRPC is fetched early in a build of many hours. The flags and licence paths here hold for one release.
     set -m

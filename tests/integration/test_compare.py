@@ -30,6 +30,8 @@ def code(tmp_path_factory):
         "with tiff": library("a.so", tiff),
         "with png16": library("b.so", library("libpng16-0a1b2c3d.so.16")),
         "with png": library("c.so", library("libpng-99887766.so.18")),
+        "with debian's blas": library("d.so", library("libopenblasp-r0-0a1b2c3d.3.29.so")),
+        "with scipy's blas": library("e.so", library("libscipy_openblas64_-99887766.so")),
         "program": compiled(folder / "tool", MAIN),
     }
 
@@ -43,6 +45,7 @@ def test_architecture_x86_modules_and_spelling_are_no_difference(tmp_path, code)
     ours = {"demo/_m.cpython-313-riscv64-linux-gnu.so": code["with png"], "demo/riscv64/data": "", "more": ""}
     theirs = {"demo/_m.cpython-312-x86_64-linux-gnu.so": code["with png16"], "demo/x86_64/data": ""}
     theirs |= {"demo/_raw_aesni.abi3.so": code["plain"], "demo/_avx2.so": code["plain"], "demo/_m.c": ""}
+    ours["demo/_blas.so"], theirs["demo/_blas.so"] = code["with debian's blas"], code["with scipy's blas"]
     theirs |= {"demo.libs/libpng16-0a1b2c3d.so.16": code["plain"]}
     ours[METADATA] = HEAD + "Requires-Dist: Zope.Interface (>=5) ; extra == 'a'\n"
     theirs[METADATA] = HEAD + 'Requires-Dist: zope-interface>=5; extra == "a"\n'

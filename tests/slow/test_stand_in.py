@@ -78,7 +78,7 @@ def test_layers_licences_and_sources_come_through_dnf_with_a_dead_repository_lef
     assert {f"tiny-1.0.dist-info/licenses/bundled/{name}/LICENSE" for name in names} < members(wheel).keys()
     (source,) = (yard.root / "wheelhouse/sources").glob("*/*")
     assert source.name.startswith("gmp-") and source.name.endswith(".src.rpm")
-    yard.run("verify", wheel)
+    yard.run("verify", "tiny")
 
 
 def test_a_licence_that_cannot_be_fetched_is_asked_of_the_recipe(yard, official):

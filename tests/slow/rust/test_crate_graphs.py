@@ -35,7 +35,7 @@ def test_a_missing_lock_is_resolved_and_recorded_and_can_be_pinned(yard):
     (wheel,) = yard.wheels
     record = record_of(wheel)
     assert 'name = "itoa"' in record["rust"]["locks"]["Cargo.lock"]
-    assert yard.run("verify", wheel, "--json").json["wheels"][0]["status"] == "identical"
+    assert yard.run("verify", "tiny", "--json").json["wheels"][0]["status"] == "identical"
 
     (yard.root / "patches/tiny/1.0").mkdir(parents=True)
     shutil.copy(yard.root / patch, yard.root / "patches/tiny/1.0")

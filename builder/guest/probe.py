@@ -11,11 +11,11 @@ import re
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from pathlib import Path
 
 COMPILERS = ["cc", "gcc", "c++", "g++", "riscv64-linux-gnu-gcc", "riscv64-linux-gnu-g++"]
-PER_CONTAINER = ("HOSTNAME", "PWD", "SHLVL", "TERM", "_", "container")
+PER_CONTAINER = ("G_SLICE", "HOSTNAME", "PWD", "SHLVL", "TERM", "_", "container")
 ASK_PYTHON = """
 import _frozen_importlib_external as importer, os, sys
 print("cp3%d%s" % (sys.version_info[1], sys.abiflags), sys.version.split()[0].rstrip("+"),
@@ -89,25 +89,33 @@ def wheel_program(name: str) -> dict[str, str] | None:
     return None
 
 
+def meanwhile(question: Callable[[], object]) -> Callable[[], object]:
+    """Answer in a process of its own: under QEMU, a program with threads can hang when it starts another."""
+    reading, writing = os.pipe()
+    if not os.fork():
+        with os.fdopen(writing, "w") as answer:
+            json.dump(question(), answer)
+        sys.exit()
+    os.close(writing)
+    return lambda: json.load(os.fdopen(reading))
+
+
 def main() -> None:
     managers = {"apt": "dpkg", "dnf": "dnf"}
     wheels = [name[6:] for name in sys.argv[1:] if name.startswith("wheel:")]
-    with ThreadPoolExecutor() as pool:  # each answer takes an emulated process or several
-        includes, interpreters = pool.submit(include_folders), pool.submit(pythons)
-        installed = pool.submit(packages)
-        paths = {name: pool.submit(real_path, name) for name in sys.argv[1:]}
-    files = {name: path for name, found in paths.items() if (path := found.result())}
+    includes, interpreters, installed = map(meanwhile, (include_folders, pythons, packages))
+    files = {name: path for name in sys.argv[1:] if (path := real_path(name))}
     facts = {
         "machine": os.uname().machine,
         "glibc": (os.confstr("CS_GNU_LIBC_VERSION") or "").split()[-1],
         "env": {name: value for name, value in os.environ.items() if name not in PER_CONTAINER},
-        "pythons": interpreters.result(),
+        "pythons": interpreters(),
         "package_manager": next((name for name, program in managers.items() if shutil.which(program)), None),
-        "packages": installed.result(),
+        "packages": installed(),
         "gcc": output("gcc", "-dumpfullversion") or None,
         "compilers": {name: shutil.which(name) for name in COMPILERS if shutil.which(name)},
         "ninja": shutil.which("ninja"),
-        "includes": includes.result(),
+        "includes": includes(),
         "files": files,
         "sizes": {path: Path(path).stat().st_size for path in files.values()},
         "wheel_programs": {name: found for name in wheels if (found := wheel_program(name))},

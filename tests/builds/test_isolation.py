@@ -15,6 +15,7 @@ def test_a_build_gets_no_host_variable_socket_or_network_and_the_tests_none_of_i
             if {CONNECT.format(url)} 2>/dev/null; then exit 1; fi
             if touch /opt/rvwheels/guest/x /opt/rvwheels/twin/x /opt/rvwheels/inbox/x 2>/dev/null; then exit 1; fi
             [[ $PLAIN == '$(touch /tmp/ran) ON' && ! -e /tmp/ran && $DERIVED == "$PREFIX/x 1.0" ]]
+            [[ $G_SLICE == always-malloc ]]
             touch /usr/local/left-over left-over
         """
         build = {

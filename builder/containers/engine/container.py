@@ -42,6 +42,9 @@ _CERTIFICATE_VARIABLES = (
     "GIT_SSL_CAINFO",
 )
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+# A QEMU built with GLib before 2.76 forks without taking the lock of GLib's own allocator. The child of
+# a program with threads then waits for ever, now and then (QEMU issue 285).
+_FORK_SAFE_QEMU = {"G_SLICE": "always-malloc"}
 
 
 def network_settings() -> tuple[list[Mount], dict[str, str]]:
@@ -92,7 +95,7 @@ class Container:
     ) -> int:
         """Run a command, stream both of its outputs to `sink`, and return its exit code."""
         try:
-            variables = {**self.env, **(env or {})}
+            variables = {**_FORK_SAFE_QEMU, **self.env, **(env or {})}
             process = self.api.exec_create(self.id, list(command), environment=variables, workdir=cwd)["Id"]
             stream = self.api.exec_start(process, stream=True)
             try:

@@ -52,7 +52,7 @@ def get_toolchain(engine: Engine, image: Image, accel: Accel, gcc: str | None = 
         return Toolchain(Acceleration(used="emulated", note=note), uses_host_tools=True)
     used = Acceleration(used="exact", twin=twin.id)
     if not twin.exact:
-        note = f"compiled by Debian's GCC {twin.gcc} for the image's own {image.facts.gcc}, so bytes may differ"
+        note = f"compiled by Debian's GCC {twin.gcc} for the image's {image.facts.gcc}, so bytes may differ"
         used = Acceleration(used="compatible", twin=twin.id, gcc=twin.gcc, note=note)
     mounts = (*twin.mounts, *_from_wheels(engine, image, twin.tools))
     return Toolchain(used, True, mounts, twin_table().env, twin.tools)

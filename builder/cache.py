@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 import shutil
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from builder.disk import ABANDONED_AFTER, listed, remove_abandoned, replacing, walked
+from builder.disk import is_given_up, listed, remove_abandoned, replacing, walked
 
 _PACKAGE = Path(__file__).parent
 PARTS = {
@@ -120,7 +119,7 @@ def entries(cache: Path) -> Iterator[CacheEntry]:
         for path in listed(cache / part):
             try:
                 used = path.lstat().st_mtime
-                is_being_written = path.name.startswith(".") and time.time() - used < ABANDONED_AFTER
+                is_being_written = path.name.startswith(".") and not is_given_up(path)
                 if path.suffix != ".lock" and not is_being_written:
                     yield CacheEntry(part, path, _size(path), used)
             except FileNotFoundError:

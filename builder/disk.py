@@ -75,8 +75,13 @@ def remove_abandoned(folder: Path) -> None:
                 continue
             is_dead = name["machine"] == _machine() and not _is_running(int(name["process"]))
             with suppress(OSError):
-                if is_dead or time.time() - path.lstat().st_mtime > ABANDONED_AFTER:
+                if is_dead or is_given_up(path):
                     _remove(path)
+
+
+def is_given_up(partial: Path) -> bool:
+    """Not by the time of modification: unpacking an archive dates its folder back."""
+    return time.time() - partial.lstat().st_ctime > ABANDONED_AFTER
 
 
 _remove_abandoned_once = functools.lru_cache(256)(remove_abandoned)

@@ -28,16 +28,17 @@ def test_the_next_write_removes_what_a_killed_process_left(tmp_path):
     assert listed(tmp_path) == [tmp_path / "other"]
 
 
-def test_what_may_still_be_written_stays_until_it_is_old(tmp_path):
+def test_what_may_still_be_written_stays_until_it_is_old(tmp_path, monkeypatch):
     foreign = tmp_path / ".a.whl.00000000-999999999-0123abcd.partial"
     theirs = tmp_path / ".notes.partial"
     for path in (foreign, theirs):
         path.touch()
     with scratch_in(tmp_path) as live:
+        for path in (live, foreign):
+            os.utime(path, (0, 0))  # as unpacking an old package into it does
         remove_abandoned(tmp_path)
         assert set(listed(tmp_path)) == {live, foreign, theirs}
-    for path in (foreign, theirs):
-        os.utime(path, (0, path.stat().st_mtime - ABANDONED_AFTER - 1))
+    monkeypatch.setattr("time.time", lambda: foreign.stat().st_ctime + ABANDONED_AFTER + 1)
     remove_abandoned(tmp_path)
     assert listed(tmp_path) == [theirs]
 

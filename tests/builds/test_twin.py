@@ -59,5 +59,5 @@ def test_with_no_flag_the_nearest_twin_serves_another_gcc_release_in_another_lay
     (wheel,) = yard.wheels
     acceleration = record_of(wheel)["acceleration"]
     assert (acceleration["used"], acceleration["gcc"]) == ("compatible", release)
-    assert "the bytes differ" in acceleration["note"]
+    assert "bytes may differ" in acceleration["note"]
     assert any(f"GNU C++17 {release}".encode() in content for content in members(wheel).values())

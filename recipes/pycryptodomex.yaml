@@ -1,4 +1,5 @@
 name: pycryptodomex
+license: BSD-2-Clause AND Unlicense AND MIT
 versions:
   "3.24.2": {sha256: "e4dbc29e2575365d15e272f769329106277649aea081e2119cf43d66950f8f8f"}
 build:

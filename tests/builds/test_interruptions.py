@@ -116,6 +116,7 @@ def test_the_memory_limit_holds(yard):
     yard.add(build={"before-each": "python -c 'bytearray(b\"x\") * (900 << 20)'"}, limits={"memory": "400M"})
     outcome = yard.build(expect=1)
     assert "exited with code 137" in outcome.err and "memory" in outcome.err
+    assert "rvwheels: error: out of memory" in log_of(outcome.json["jobs"][0])
 
 
 def test_a_log_of_a_gigabyte_streams_to_disk(yard):

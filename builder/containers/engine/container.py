@@ -1,6 +1,7 @@
 """One running container, and what it sees of the host."""
 
 import os
+import re
 import shutil
 import ssl
 import tarfile
@@ -44,6 +45,8 @@ _CERTIFICATE_VARIABLES = (
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 # A QEMU built with GLib before 2.76 forks without taking the lock of GLib's own allocator. The child of
 # a program with threads then waits for ever, now and then (QEMU issue 285).
+_MEMORY_EVENTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
+"""In version 2 of cgroups, and in version 1."""
 _FORK_SAFE_QEMU = {"G_SLICE": "always-malloc"}
 
 
@@ -143,4 +146,10 @@ class Container:
         self.api.commit(self.id, repository=repository, tag=tag, changes=changes, pause=False)
 
     def was_out_of_memory(self) -> bool:
-        return bool(self.api.inspect_container(self.id)["State"].get("OOMKilled"))
+        """Podman sets its flag only once the container has ended, so the kernel's own count is read too."""
+        state = self.api.inspect_container(self.id)["State"]
+        if state.get("OOMKilled") or not state.get("Running"):
+            return bool(state.get("OOMKilled"))
+        chunks: list[bytes] = []
+        self.run(["cat", *_MEMORY_EVENTS], chunks.append)
+        return bool(re.search(rb"^oom_kill [1-9]", b"".join(chunks), re.MULTILINE))

@@ -95,7 +95,7 @@ def test_port_gives_bindgen_its_libclang_and_the_bindings_are_riscv64s(yard):
         'include!(concat!(env!("OUT_DIR"), "/n.rs"));\nfn main() { println!("{}", N); }',
         '[build-dependencies.bindgen]\nversion = "0.72"\ndefault-features = false\nfeatures = ["runtime"]',
     )
-    yard.add(files | {"build.rs": script, "n.h": "#define N (__riscv_xlen - 22)\n"}, **PROGRAM)
+    yard.add(files | {"build.rs": script, "n.h": "enum { N = __riscv_xlen - 22 };\n"}, **PROGRAM)
     yard.run("port", "tiny", "--write")
     written = yaml.safe_load((yard.root / "recipes/tiny.yaml").read_text())
     assert written["system-packages"]["apt"] == ["libclang-dev"]

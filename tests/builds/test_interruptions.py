@@ -10,6 +10,7 @@ import pytest
 from builder.containers.engine import client
 from tests.support.engines import derived_image, own_engine, wait_until
 from tests.support.machine import signal_until_it_ends
+from tests.support.projects import log_of
 
 MARK = "86399"
 HANGS = {"before-each": f"echo asleep; sleep {MARK}{os.getpid()}"}

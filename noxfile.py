@@ -136,6 +136,12 @@ def application(session: nox.Session) -> None:
     run_slow(session, "test_application.py")
 
 
+@nox.session(name="data-science")
+def data_science(session: nox.Session) -> None:
+    """Install rvwheels from a git URL, and `build -r` pandas, scikit-learn, matplotlib, grpcio and more."""
+    run_slow(session, "test_data_science.py")
+
+
 @nox.session
 def browser(session: nox.Session) -> None:
     """The site and the report in Chromium."""

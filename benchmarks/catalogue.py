@@ -99,7 +99,8 @@ def write_page(recipes: dict[str, PinnedRecipe], workspace: Workspace) -> None:
     before, start, rest = PAGE.read_text().partition("<!-- generated -->\n")
     table, end, after = rest.partition("<!-- end -->")
     kept = {line.split()[1]: line for line in table.splitlines()[len(HEAD) :]}
-    records = [read_record(path) for path in sorted(workspace.runs.glob(f"*/*{RECORD_SUFFIX}"))]
+    records = [read_record(path) for path in workspace.runs.glob(f"*/*{RECORD_SUFFIX}")]
+    records.sort(key=lambda record: record.started_at or record.queued_at)
     rows = []
     for name, recipe in recipes.items():
         own = [record for record in records if (record.name, record.version) == (name, recipe.version)]

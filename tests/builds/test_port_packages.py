@@ -20,7 +20,7 @@ def test_missing_things_get_their_package_and_a_private_copy_misleads_nobody(pri
         ("libraries", "portaudio-2.0"): SystemPackage("portaudio19-dev"),
         ("libraries", "Eigen3"): SystemPackage("libeigen3-dev"),
         ("libraries", "leveldb"): SystemPackage("libleveldb-dev"),
-        ("programs", "geos-config"): SystemPackage("libgeos-dev"),
+        ("programs", "geos-config"): SystemPackage("libgeos-dev", "geos-devel"),
         ("perl-modules", "Text/Template.pm"): SystemPackage("libtext-template-perl"),
     }
     assert {key: finder.providing(*key) for key in expected} == expected

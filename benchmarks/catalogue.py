@@ -5,19 +5,18 @@ keeps the records, and the page gets a new row for every package that has passed
 """
 
 import argparse
-import email
 import os
 import re
 import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 from typing import Any
 
 from builder.recipe.loading import find_recipe
 from builder.recipe.model import PinnedRecipe
 from builder.record import RECORD_SUFFIX, Record, read_record
+from builder.wheel.reader import open_wheel
 from builder.workspace import Workspace, open_workspace
 
 REPOSITORY = Path(__file__).resolve().parents[1]
@@ -60,9 +59,8 @@ def beyond_port(passed: Record, records: list[Record]) -> str:
 
 
 def build_system(passed: Record, workspace: Workspace) -> str:
-    with zipfile.ZipFile(workspace.wheelhouse / passed.outputs[0].filename) as wheel:
-        (name,) = (name for name in wheel.namelist() if re.fullmatch(r"[^/]+\.dist-info/WHEEL", name))
-        generator = email.message_from_bytes(wheel.read(name))["Generator"].split()[0]
+    with open_wheel(workspace.wheelhouse / passed.outputs[0].filename) as wheel:
+        generator = wheel.headers("WHEEL").values("Generator")[0].split()[0]
     return f"{generator}, Rust" if passed.rust else generator
 
 

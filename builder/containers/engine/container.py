@@ -43,10 +43,10 @@ _CERTIFICATE_VARIABLES = (
     "GIT_SSL_CAINFO",
 )
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
-# A QEMU built with GLib before 2.76 forks without taking the lock of GLib's own allocator. The child of
-# a program with threads then waits for ever, now and then (QEMU issue 285).
 _MEMORY_EVENTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
 """In version 2 of cgroups, and in version 1."""
+# A QEMU built with GLib before 2.76 forks without taking the lock of GLib's own allocator. The child of
+# a program with threads then waits for ever, now and then (QEMU issue 285).
 _FORK_SAFE_QEMU = {"G_SLICE": "always-malloc"}
 
 

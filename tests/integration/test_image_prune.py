@@ -31,7 +31,8 @@ def one_file(name):
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
         tar.addfile(tarfile.TarInfo(name.replace("/", "-")))
-    return buffer.getvalue()
+    # Without the padding: Podman stops reading at the end marker, and may then fail on a broken pipe.
+    return buffer.getvalue()[: 3 * tarfile.BLOCKSIZE]
 
 
 def make(api, reference, on=None, run=None):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -51,6 +51,8 @@ class Outline:
     """The libraries that the project's own code links, bundled or not."""
     linked_by_all: frozenset[str]
     size: int
+    stripped_size: int = 0
+    """Of the project's own native files that have no debug sections."""
 
     @property
     def kind(self) -> Literal["per-python", "abi3", "py3-none"]:
@@ -77,6 +79,7 @@ def library_name(filename: str) -> str:
 def outline_of(path: Path) -> Outline:
     found: dict[str, set[str]] = {kind: set() for kind in ("module", "program", "data", "license", "library")}
     links: list[set[str]] = []
+    stripped_size = 0
     with open_wheel(path) as wheel:
         for member in wheel.files:
             name = re.sub(r"^[^/]+\.data/(?:(?:plat|pure)lib/)?", "", member)
@@ -85,10 +88,12 @@ def outline_of(path: Path) -> Outline:
             elif _BUNDLED.search(member):
                 found["library"].add(library_name(member))
             elif not member.startswith(f"{wheel.dist_info}/") and not _LEFT_BY_A_BUILD.search(member):
-                is_program, needed = _linkage(wheel, member)
-                links += [] if needed is None else [needed]
-                kind = "data" if needed is None else "module"
-                if is_program or re.match(r"[^/]+\.data/scripts/", member):
+                kind = "data"
+                if native := _native_file(wheel, member):
+                    kind = "program" if native.is_program else "module"
+                    links.append(native.needed)
+                    stripped_size += native.is_stripped * wheel.files[member].file_size
+                if re.match(r"[^/]+\.data/scripts/", member):
                     kind = "program"
                 found[kind].add(_PYTHON.sub("3", _ARCHITECTURE.sub("ARCH", _ABI.sub("", name))))
         return Outline(
@@ -102,11 +107,18 @@ def outline_of(path: Path) -> Outline:
             linked=frozenset().union(*links),
             linked_by_all=frozenset(set.intersection(*links) if links else ()),
             size=sum(entry.file_size for entry in wheel.files.values()),
+            stripped_size=stripped_size,
         )
 
 
-def _linkage(wheel: OpenWheel, member: str) -> tuple[bool, set[str] | None]:
-    """Whether it is a program, and what it links. None for all but linked native code."""
+class _NativeFile(NamedTuple):
+    is_program: bool
+    is_stripped: bool
+    needed: set[str]
+
+
+def _native_file(wheel: OpenWheel, member: str) -> _NativeFile | None:
+    """None for all but linked native code."""
     entry = wheel.files[member]
     if next(wheel.chunks(entry, len(ELF_MAGIC)), b"") == ELF_MAGIC:
         with TemporaryFile() as copy, suppress(DamagedError):
@@ -115,8 +127,9 @@ def _linkage(wheel: OpenWheel, member: str) -> tuple[bool, set[str] | None]:
             elf = Elf(Window(copy.fileno(), 0, entry.file_size))
             if elf.type in (ET_EXEC, ET_DYN):
                 is_program = elf.type == ET_EXEC or elf.linkage.pie
-                return is_program, set(map(library_name, elf.linkage.needed))
-    return False, None
+                needed = set(map(library_name, elf.linkage.needed))
+                return _NativeFile(is_program, not elf.debug_size(), needed)
+    return None
 
 
 def _commands(wheel: OpenWheel) -> set[str]:

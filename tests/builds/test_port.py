@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.projects import extension_project, record_of
+from tests.support.audit_wheels import compiled, packed
+from tests.support.projects import extension_project, members, record_of
 from tests.support.upstream import FolderIndex
 
 TARGET = ("--image", "debian", "--python", "cp313", "--json")
@@ -62,3 +63,15 @@ def test_download_is_left_to_a_person(yard, index):
     assert (package["status"], package["attempts"], package["recipe"]) == ("stuck", 1, None)
     assert "[needs-network]" in package["reason"]
     assert "a person must decide" in package["reason"]
+
+
+@pytest.mark.parametrize("flag", ["-g0", "-g"])
+def test_much_code_gets_debug_sections_only_if_upstreams_has_them(yard, index, flag):
+    theirs = compiled(yard.root / "theirs.so", "char table[1 << 22] = {1};", flag)
+    tag = "cp313-cp313-manylinux_2_28_x86_64"
+    wheel = packed(yard.root, {"rvwported.so": theirs}, tag=tag, project="rvwported")
+    index.add("rvwported", wheel.name, wheel.read_bytes())
+    index.add_sdist("rvwported", "1.0", extension_project("rvwported"))
+    yard.run("build", "rvwported", *TARGET)
+    (module,) = (data for name, data in members(yard.wheels[0]).items() if name.endswith(".so"))
+    assert (b".debug_info" in module) == (flag == "-g")

@@ -43,12 +43,21 @@ def stripped(path, how):
     return path
 
 
-def packed(folder, files=None, *, tag=f"cp313-cp313-{PLATFORM}", modes=None, edit_record=str, version="1.0"):
+def packed(
+    folder,
+    files=None,
+    *,
+    tag=f"cp313-cp313-{PLATFORM}",
+    modes=None,
+    edit_record=str,
+    version="1.0",
+    project="demo",
+):
     """A sound wheel around `files`: paths, bytes or text by name, and None to leave a file out."""
-    info = f"demo-{version}.dist-info"
+    info = f"{project}-{version}.dist-info"
     given = {
-        "demo/__init__.py": "",
-        f"{info}/METADATA": f"Metadata-Version: 2.4\nName: demo\nVersion: {version}\n",
+        f"{project}/__init__.py": "",
+        f"{info}/METADATA": f"Metadata-Version: 2.4\nName: {project}\nVersion: {version}\n",
         f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n",
         f"{info}/licenses/LICENSE": "Do as you like.\n",
     } | (files or {})
@@ -56,7 +65,7 @@ def packed(folder, files=None, *, tag=f"cp313-cp313-{PLATFORM}", modes=None, edi
     rows = [f"{name},{hashed(data)},{len(data)}\n" for name, data in content.items()]
     if (record := edit_record("".join(rows) + f"{info}/RECORD,,\n")) is not None:
         content[f"{info}/RECORD"] = _bytes(record)
-    path = folder / f"demo-{version}-{tag}.whl"
+    path = folder / f"{project}-{version}-{tag}.whl"
     with zipfile.ZipFile(path, "w") as archive:
         for name, data in content.items():
             entry = zipfile.ZipInfo(name)

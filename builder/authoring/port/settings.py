@@ -32,6 +32,7 @@ class OwnSettings:
     """What its scripts install with pip."""
     config_settings: dict[str, list[str]] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
+    uses_setuptools: bool = False
     uses_setuptools_rust: bool = False
 
     def config_changes(self) -> Iterator[RecipeChange]:
@@ -56,6 +57,7 @@ def read_own_settings(root: Path, subdir: str, python: str) -> OwnSettings:
         project = project_in(root, subdir)
         found = OwnSettings(
             external=tuple(_external(project.document.get("external"))),
+            uses_setuptools=project.backend.startswith("setuptools"),
             uses_setuptools_rust=any(
                 re.match(r"(?i)setuptools[-_]rust\b", each) for each in project.requires
             ),

@@ -71,7 +71,7 @@ class _Porter:
         self._run = replace(run, report=self._hold_back)
         self._build = build
         self._stack = stack
-        self._tried: dict[str, None] = {}
+        self._tried: dict[str, RecipeChange] = {}
 
     def work(self) -> Attempt:
         try:
@@ -141,7 +141,7 @@ class _Porter:
 
         if self._run.shell_on_failure:
             last = self._build_with(last.changes, self._run)
-        tried = [f"porting tried {text}{self._debians_version(text)}" for text in self._tried]
+        tried = [f"porting tried {each}{self._debians_version(each)}" for each in self._tried.values()]
         if (failed := last.failed) and failed.record.log:
             tried += [
                 f"porting found no package that has {name}"
@@ -164,7 +164,7 @@ class _Porter:
         recipe = applied(self._build.recipe, changes)
         for lesson in lessons:
             if new := [each for each in only_new(recipe, lesson) if str(each) not in self._tried]:
-                self._tried |= dict.fromkeys(map(str, new))
+                self._tried |= {str(each): each for each in new}
                 self._tell(f"{why} {_listed(new)}")
                 return new
         return []
@@ -189,9 +189,8 @@ class _Porter:
     def _tell(self, text: str) -> None:
         self._outer.report(Message(f"{self._build.label}: {text}"))
 
-    def _debians_version(self, tried: str) -> str:
-        package = tried.removeprefix("system-packages.apt: [").removesuffix("]")
-        version = package != tried and self._finder.debian.version_of(package)
+    def _debians_version(self, tried: RecipeChange) -> str:
+        version = tried.location == ("system-packages", "apt") and self._finder.debian.version_of(tried.value)
         return f", which is {version} in Debian" if version else ""
 
     def _remembered(self) -> tuple[RecipeChange, ...] | None:

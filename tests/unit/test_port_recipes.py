@@ -142,8 +142,8 @@ def test_only_portable_settings_of_the_project_are_taken(tmp_path):
         host-requires = ["dep:generic/libffi", "dep:generic/accelerate; sys_platform == 'darwin'"]
         [tool.cibuildwheel.linux]
         before-all = "yum install -y foo-devel || apt-get install -y libfoo-dev"
-        environment = {EMBED = "1", CFLAGS = "-O3 -march=core2", ROOT = "/usr/local"}
-        config-settings = {tiff = "enable", simd = "avx2"}
+        environment = {EMBED = "1", CFLAGS = "-O3 -march=core2", ROOT = "/usr/local", USE_BLAS_ILP64 = "1"}
+        config-settings = {tiff = "enable", simd = "avx2", setup-args = "-Duse-ilp64=true"}
     """
     write_files(tmp_path, {"pyproject.toml": pyproject})
     settings = read_own_settings(tmp_path, ".", "cp313")

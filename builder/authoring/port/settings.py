@@ -16,8 +16,10 @@ from builder.pipeline.drivers.cibuildwheel.settings import SettingsReader
 from builder.pipeline.environment.project import project_in
 
 _AS_UPSTREAM = "as in the project's [tool.cibuildwheel]"
-# A path or a command is of upstream's machines, and so is a flag for their CPU.
-_NOT_PORTABLE = re.compile(r"[/$`{]|(^|[\s=])-m[a-z]|(?i:x86|amd64|avx|\bsse)")
+_WIDE_BLAS = re.compile(r"(?i:ilp64|interface64)")
+"""Code for a BLAS with 64-bit integers links against a distribution's too, and then gives wrong results."""
+# A path or a command is of upstream's machines, and so is a flag for their CPU or their BLAS.
+_NOT_PORTABLE = re.compile(rf"[/$`{{]|(^|[\s=])-m[a-z]|(?i:x86|amd64|avx|\bsse)|{_WIDE_BLAS.pattern}")
 _EXTERNAL = re.compile(r"(?:dep|pkg):(generic|virtual/\w+)/([\w.+-]+)")
 _COMPILERS = {"fortran": "gfortran", "go": "go"}
 
@@ -44,7 +46,7 @@ class OwnSettings:
     def environment_changes(self) -> Iterator[RecipeChange]:
         """Many a project compiles its modules only when a variable says so, or when it finds Cython."""
         for name, value in self.variables.items():
-            if not _NOT_PORTABLE.search(value):
+            if not (_NOT_PORTABLE.search(value) or _WIDE_BLAS.search(name)):
                 yield RecipeChange(("env", name), value, _AS_UPSTREAM, doubted_by=("build",))
         for text in self.requirements:
             yield RecipeChange(("build", "requires"), text, _AS_UPSTREAM, True, doubted_by=("requirements",))

@@ -15,6 +15,7 @@ from typing import Any
 ALWAYS_THERE = ("ld-linux", "libnss_", "libpython")
 LACKS = "lacks"
 FAILED = "failed"
+CYCLE = "cycle"
 
 
 def mapped() -> set[str]:
@@ -136,8 +137,20 @@ def is_another_package(missing: str, own: list[str]) -> bool:
     )
 
 
-def import_in_turn(modules: list[str], plan: dict[str, Any], progress: int) -> None:
-    """Stops at the first that does not import: half-imported packages would spoil the others."""
+def other_end_of_cycle(error: BaseException, module: str) -> str | None:
+    """The module that asked `module` for a name too early. Users import that one, and so meet no error."""
+    if not (isinstance(error, ImportError) and error.name == module and "circular import" in str(error)):
+        return None
+    from traceback import walk_tb
+
+    return [frame.f_globals.get("__name__") for frame, _ in walk_tb(error.__traceback__)][-1]
+
+
+def import_in_turn(modules: list[str], first: dict[str, str], plan: dict[str, Any], progress: int) -> None:
+    """Stops at the first that does not import: half-imported packages would spoil the others.
+
+    `first` has what to import before a module.
+    """
 
     def tell(*event: str) -> None:
         os.write(progress, json.dumps(event).encode() + b"\n")
@@ -151,8 +164,11 @@ def import_in_turn(modules: list[str], plan: dict[str, Any], progress: int) -> N
             tell(module, name, "importing", "")
             unfound.name = ""
             try:
+                __import__(first.get(name, name))
                 __import__(name)
             except BaseException as error:
+                if name not in first and (other := other_end_of_cycle(error, name)):
+                    return tell(module, name, CYCLE, other)
                 missing = None if plan["required"] else missing_module(error, unfound.name)
                 if missing and missing != name and is_another_package(missing, plan["own"]):
                     return tell(module, name, LACKS, missing)
@@ -169,13 +185,17 @@ def import_in_turn(modules: list[str], plan: dict[str, Any], progress: int) -> N
 def main(plan: dict[str, Any]) -> int:
     """The imports run in children, so that a crash or an early exit can be pinned on a module."""
     pending, status = plan["modules"], 0
+    first: dict[str, str] = {}
     while pending:
         progress = os.open(f"/tmp/imports-{os.getpid()}", os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_TRUNC)
         if (child := os.fork()) == 0:
-            import_in_turn(pending, plan, progress)
+            import_in_turn(pending, first, plan, progress)
             return 0  # through the interpreter's whole shutdown, where modules can crash too
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         module, culprit, outcome, detail = json.loads(os.pread(progress, 1 << 26, 0).splitlines()[-1])
+        if outcome == CYCLE:
+            first[culprit], pending = detail, pending[pending.index(module) :]
+            continue
         if code < 0:
             import signal
 

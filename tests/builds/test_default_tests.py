@@ -26,6 +26,8 @@ def test_each_fault_among_the_modules_is_reported_and_hides_no_other(yard, wheel
     wheel.text("demo/g/__init__.py", "try: import absent\nexcept ImportError: 1 / 0")
     wheel.module("demo.g.one")
     wheel.module("demo.g.two")
+    wheel.cycle("demo.h_cycle", "lost")
+    wheel.cycle("demo.i_sound_cycle", "late")
     (result,) = yard.run("test", wheel.write(), *ONE_PYTHON, "--json", expect=1).json["tests"]
     assert [line for line in log_of(result).splitlines() if line.startswith("import ")] == [
         "import demo.a_crash: failed (Segmentation fault)",
@@ -36,6 +38,8 @@ def test_each_fault_among_the_modules_is_reported_and_hides_no_other(yard, wheel
         "import demo.f_sound: ok",
         "import demo.g.one: failed (ZeroDivisionError)",
         "import demo.g.two: failed (ZeroDivisionError)",
+        "import demo.h_cycle: failed (ImportError)",
+        "import demo.i_sound_cycle: ok",
     ]
 
 

@@ -14,6 +14,14 @@ void *PyErr_NoMemory(void);
 static struct {{ long head[5]; const char *name; long rest[7]; }} definition = {{{{1}}, "{name}"}};
 void *PyInit_{name}(void) {{ void *module = PyModuleDef_Init(&definition); {on_import} return module; }}
 """
+EXECUTE = """\
+void *PyImport_ImportModule(const char *);
+int PyModule_AddIntConstant(void *, const char *, long);
+int execute(void *module) {{
+    return PyImport_ImportModule("{other}") ? PyModule_AddIntConstant(module, "late", 1) : -1;
+}}
+static struct {{ long kind; void *value; }} slots[2] = {{{{2, execute}}}};
+"""
 
 # What a module does on import to die on a board. User-mode QEMU lets all but Zbb through.
 RDCYCLE = 'long cycles; __asm__ volatile("rdcycle %0" : "=r"(cycles));'
@@ -39,9 +47,14 @@ class CrossWheel:
         self.files[name] = compiled(self.folder / name.replace("/", "-"), source, "-O0", *flags)
         return self.files[name]
 
-    def module(self, name, on_import=""):
-        source = MODULE.format(name=name.rpartition(".")[2], on_import=on_import)
+    def module(self, name, on_import="", top=""):
+        source = top + MODULE.format(name=name.rpartition(".")[2], on_import=on_import)
         self.binary(f"{name.replace('.', '/')}.abi3.so", source)
+
+    def cycle(self, name, wanted):
+        """A module that defines `late` after it has imported a Python module, which asks it for `wanted`."""
+        self.module(name, "definition.rest[3] = (long)slots;", EXECUTE.format(other=f"{name}_front"))
+        self.text(f"{name.replace('.', '/')}_front.py", f"from {name} import {wanted}")
 
     def write(self, python="cp313"):
         modes = {name: 0o100755 for name in self.files if ".data/scripts/" in name}

@@ -5,13 +5,6 @@ versions:
 build:
   kind: abi3  # upstream's wheel is cp38-abi3
 test:
-  run: |
-    python - <<'END'
-    from nacl import public, pwhash, signing
-    key = public.PrivateKey.generate()
-    assert public.SealedBox(key).decrypt(public.SealedBox(key.public_key).encrypt(b"text")) == b"text"
-    # The first test vector of RFC 8032.
-    signer = signing.SigningKey(bytes.fromhex("9d61b19deffd5a60ba844af492ec2cc44449c5697b326919703bac031cae7f60"))
-    assert signer.sign(b"").signature.hex().startswith("e5564300c360ac72")
-    assert pwhash.verify(pwhash.argon2id.str(b"word", opslimit=1, memlimit=8192), b"word")
-    END
+  requires: [pytest, hypothesis]
+  sources: [tests]
+  run: pytest -q tests

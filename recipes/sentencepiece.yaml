@@ -10,3 +10,12 @@ licenses:
     LICENSE.darts_clone: sentencepiece/third_party/darts_clone/LICENSE
     LICENSE.esaxx: sentencepiece/third_party/esaxx/LICENSE
     LICENSE.protobuf-lite: sentencepiece/third_party/protobuf-lite/LICENSE
+test:
+  run: |
+    python - <<'END'
+    import io, sentencepiece
+    lines, model = [f"board {n} has {n * 7} cores" for n in range(200)], io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(lines), model_writer=model, vocab_size=30, minloglevel=2)
+    pieces = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    assert pieces.decode(pieces.encode("board 64 has 8 cores")) == "board 64 has 8 cores"
+    END

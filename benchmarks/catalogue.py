@@ -78,7 +78,8 @@ def tests_of(recipe: PinnedRecipe) -> str:
 
 
 def row_of(recipe: PinnedRecipe, records: list[Record], workspace: Workspace) -> str | None:
-    passed = [each for each in records if each.status == "built" and each.recipe_origin == "workspace"]
+    written = [each for each in records if each.recipe_origin in ("workspace", "catalogue")]
+    passed = [each for each in written if each.status == "built"]
     if not passed:
         return None
     tested = {each.python + " (vm)" * (each.machine == "vm") for record in passed for each in record.tested}

@@ -5,4 +5,4 @@ versions:
 test:
   requires: [pytest, aiomisc-pytest, pytest-rerunfailures]
   sources: [tests]
-  run: pytest -q tests  # it skips the kernel interfaces that are absent, as io_uring is under user-mode QEMU
+  run: pytest -q tests

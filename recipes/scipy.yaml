@@ -1,4 +1,5 @@
 name: scipy
+license: BSD-3-Clause
 versions:
   "1.18.1": {sha256: "52c4b7422442aba924d03ad4019852b08a92e64ea187b933135687bfe2747307"}
 system-packages:

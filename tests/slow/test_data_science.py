@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.manual import ROOT
 from tests.support.upstream import write_files
 
@@ -29,6 +31,7 @@ python -m venv /tmp/board
 """
 
 
+@pytest.mark.timeout(12 * 3600)
 def test_a_requirements_file_becomes_a_folder_that_works_offline(tmp_path):
     """It uses the user's own cache, so that a second run compiles nothing."""
     uv, tool = [sys.executable, "-m", "uv"], tmp_path / "tool"

@@ -31,9 +31,13 @@ python -m venv /tmp/board
 """
 
 
+@pytest.fixture(autouse=True)
+def private_cache():
+    """The user's own cache is used, so that a second run compiles nothing."""
+
+
 @pytest.mark.timeout(12 * 3600)
 def test_a_requirements_file_becomes_a_folder_that_works_offline(tmp_path):
-    """It uses the user's own cache, so that a second run compiles nothing."""
     uv, tool = [sys.executable, "-m", "uv"], tmp_path / "tool"
     subprocess.run([*uv, "venv", "--python", sys.executable, tool], check=True)
     subprocess.run([*uv, "pip", "install", "--python", tool, f"git+{ROOT.as_uri()}"], check=True)

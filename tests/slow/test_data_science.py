@@ -21,7 +21,10 @@ table.plot.scatter("cores", "watts").figure.savefig("plot.png")
 fernet = Fernet(Fernet.generate_key())
 sealed = fernet.encrypt(open("plot.png", "rb").read())
 size = PIL.Image.open(io.BytesIO(fernet.decrypt(sealed))).size
-slope = pydantic.TypeAdapter(float).validate_python(lxml.etree.XML(f"<w>{model.coef_[0]:.3f}</w>").text)
+sheet = lxml.etree.XML('''<p x:version="1.0" xmlns:x="http://www.w3.org/1999/XSL/Transform">
+    <x:value-of select="w"/></p>''')
+page = lxml.etree.XSLT(sheet)(lxml.etree.XML(f"<w>{model.coef_[0]:.3f}</w>"))
+slope = pydantic.TypeAdapter(float).validate_python(page.getroot().text)
 print(platform.machine(), slope, size, grpc.StatusCode.OK.name)
 """
 INSTALL_AND_RUN = """\

@@ -28,9 +28,8 @@ slope = pydantic.TypeAdapter(float).validate_python(page.getroot().text)
 print(platform.machine(), slope, size, grpc.StatusCode.OK.name)
 """
 INSTALL_AND_RUN = """\
-python -m venv /tmp/board
-/tmp/board/bin/pip install --quiet --no-compile --no-index --find-links wheels -r requirements.txt
-/tmp/board/bin/python script.py
+pip install --quiet --no-compile --target /tmp/board --no-index --find-links wheels -r requirements.txt
+PYTHONPATH=/tmp/board python script.py
 """
 
 

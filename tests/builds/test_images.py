@@ -35,6 +35,12 @@ def test_every_default_python_has_its_terminal_modules(debian_image, tmp_path):
         assert not int(outcome.out) & termios.OPOST
 
 
+def test_a_packaged_python_makes_a_virtual_environment_with_pip(debian_image, tmp_path):
+    script = "python -m venv /tmp/made && /tmp/made/bin/pip --version"
+    outcome = rvwheels("run", "--image=debian", "--python=cp314", "--", "sh", "-c", script, cwd=tmp_path)
+    assert " from /tmp/made/lib/python3.14/site-packages/pip " in outcome.out
+
+
 def test_a_layer_is_known_as_a_probe_would_find_it(debian_image, tmp_path, monkeypatch):
     with own_engine() as engine:
         base = prepare_image(engine, "debian", debian_image["reference"])

@@ -11,7 +11,7 @@ from builder.containers import REPOSITORY
 from builder.errors import InputError, NotReadyError
 from builder.workspace import Settings
 
-DEBIAN_REVISION = 2
+DEBIAN_REVISION = 3
 """Raise it when a change in the code, not in debian.toml, calls for a new built-in image."""
 
 

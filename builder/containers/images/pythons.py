@@ -32,6 +32,8 @@ CONTENTS = tomllib.loads((DATA / "debian.toml").read_text())
 GLIBC_MINOR = 41
 
 _PACKAGES = ("{}", "{}-minimal", "lib{}", "lib{}-minimal", "lib{}-stdlib", "lib{}-dev")
+_ENSUREPIP = ("{}-venv", "python3-pip-whl")
+"""Debian keeps it out of the standard library, and `python -m venv` fails without it."""
 _SOURCES = DATA / "cpython.toml"
 
 
@@ -65,10 +67,12 @@ def stage_python(engine: Engine, root: Path, python: str) -> None:
     name = f"python3.{minor_of(python)}"
     archive = DebianArchive(engine.cache, DEBIAN_PYTHONS[minor_of(python)], "riscv64")
     try:
-        unpack(archive.alone([package.format(name) for package in _PACKAGES]), root)
+        unpack(archive.alone([package.format(name) for package in _PACKAGES + _ENSUREPIP]), root)
     except InputError as error:
         raise UnusablePythonError(error.message) from error
-    shutil.rmtree(root / "usr/share", ignore_errors=True)
+    for folder in (root / "usr/share").iterdir():
+        if folder.name != "python-wheels":
+            shutil.rmtree(folder)
     for static_library in (root / "usr/lib").rglob("libpython*.a"):
         static_library.unlink()
     make_environment(root / prefix_of(python).lstrip("/"), python, f"/usr/bin/{name}")

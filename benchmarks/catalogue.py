@@ -22,7 +22,7 @@ from builder.workspace import Workspace, open_workspace
 REPOSITORY = Path(__file__).resolve().parents[1]
 PAGE = REPOSITORY / "docs/catalogue.md"
 HEAD = ["| Recipe | Build system | Build | Tests | Tested on | Beyond `port` |", "|---|---|--:|---|---|---|"]
-NO_HELP = ("test", "limits", "license", "notes", "audit.allow", "system-packages.dnf")
+NO_HELP = ("name", "test", "limits", "license", "notes", "audit.allow", "system-packages.dnf")
 """Fields that have no say in how the wheel is compiled on the `debian` image."""
 
 

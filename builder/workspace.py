@@ -1,9 +1,10 @@
-"""A workspace: its folders, and its settings from `[tool.rvwheels]` and `RVWHEELS_*` variables."""
+"""A workspace: its folders, and its settings from variables, its own file and the user's file."""
 
 import difflib
 import os
 import shlex
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_origin
@@ -11,6 +12,7 @@ from typing import Annotated, Any, Literal, get_origin
 import platformdirs
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
+from builder.cache import key_of
 from builder.errors import InputError
 from builder.pythons import check_python, default_pythons, oldest_first
 from builder.recipe.loading import recipe_files
@@ -35,7 +37,7 @@ SlurmName = Annotated[str, Field(pattern=r"^[\w.,+-]+$")]
 
 
 class Settings(BaseModel):
-    """`[tool.rvwheels]`. Each key is also a variable: `extra-indexes` is RVWHEELS_EXTRA_INDEXES."""
+    """The settings. Each key is also a variable: `extra-indexes` is RVWHEELS_EXTRA_INDEXES."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", alias_generator=_dashed)
 
@@ -74,10 +76,26 @@ class Settings(BaseModel):
         None, description="A command that reads a failed job's log on standard input, and answers."
     )
     log_analyzer_timeout: Duration = Field("2m", description="How long it may take for one log.")
+    cache_size: Size = Field("20G", description="The size that the cache is cut back to after a run.")
+    logs_size: Size = Field("1G", description="The size that a workspace's old logs are cut back to.")
 
 
 SETTINGS = [_dashed(name) for name in Settings.model_fields]
 RECIPE_FIELDS = [_dashed(name) for name in Fields.model_fields]
+WORKSPACE_SETTINGS = (
+    "image",
+    "manylinux-image",
+    "pythons",
+    "accel",
+    "test-machine",
+    "catalogue",
+    "jobs",
+    "extra-indexes",
+    "runner",
+    "native-runner",
+)
+"""What a workspace's own file may set. A stranger may have written that file, so none of these runs a
+command, or says where logs, wheels or builds are sent."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +105,8 @@ class Workspace:
     cache: Path
     overridden: frozenset[str] = frozenset()
     """The settings that came from a variable, and so outrank a recipe."""
+    ignored: tuple[str, ...] = ()
+    """The settings in the workspace's own file that only the user may make."""
 
     @property
     def recipes(self) -> Path:
@@ -106,7 +126,11 @@ class Workspace:
 
     @property
     def state(self) -> Path:
-        return self.root / ".rvwheels"
+        """The folder for logs, records and locks. That of a read-only workspace lies in the cache."""
+        own = self.root / ".rvwheels"
+        if os.access(own if own.exists() else self.root, os.W_OK):
+            return own
+        return self.cache / "workspaces" / key_of(self.root)[:16]
 
     @property
     def runs(self) -> Path:
@@ -131,25 +155,52 @@ def cache_folder() -> Path:
     return Path(chosen).expanduser().resolve() if chosen else platformdirs.user_cache_path("rvwheels")
 
 
+def user_settings_file() -> Path:
+    return platformdirs.user_config_path("rvwheels") / "config.toml"
+
+
 def open_workspace(root: Path) -> Workspace:
+    """A variable outranks the workspace's file, which outranks the user's."""
     if not root.is_dir():
         raise InputError(f"{root}: the workspace is not a folder")
-    file = root / "pyproject.toml"
-    variables = _from_variables()
+    users_file, own_file = user_settings_file(), root / "pyproject.toml"
+    users, own, variables = _read_toml(users_file), _workspace_table(own_file), _from_variables()
+    ignored = []
+    if not _is_trusted(root):
+        ignored = [key for key in own if key in SETTINGS and key not in WORKSPACE_SETTINGS]
+    own = {key: value for key, value in own.items() if key not in ignored}
+
+    _check(users, lambda key: f"{users_file}: {key}")
+    _check(own, lambda key: f"{own_file}: [tool.rvwheels] {key}")
+    _check(variables, _variable)
+    # A workspace's indexes must not push out the user's private ones.
+    indexes = [*users.get("extra-indexes", ()), *own.get("extra-indexes", ())]
+    settings = Settings.model_validate(users | own | {"extra-indexes": indexes} | variables)
+    return Workspace(root.resolve(), settings, cache_folder(), frozenset(variables), tuple(ignored))
+
+
+def _is_trusted(root: Path) -> bool:
+    """Whether the user has named this very folder as one whose settings are the user's own."""
+    named = os.environ.get("RVWHEELS_TRUSTED_WORKSPACE", "")
+    return Path(named).is_absolute() and Path(named).resolve() == root.resolve()
+
+
+def _check(values: dict[str, Any], place_of: Callable[[str], str]) -> None:
     try:
-        settings = Settings.model_validate(_from_file(file) | variables)
+        Settings.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
         key = str(first["loc"][0])
-        where = _variable(key) if key in variables else f"{file}: [tool.rvwheels] {key}"
+        where = place_of(key)
         if first["type"] != "extra_forbidden":
             raise InputError(f"{where}: {first['msg'].removeprefix('Value error, ')}") from error
         if key in RECIPE_FIELDS:
-            raise InputError(f"{where}: beside recipes/ this is no setting", "put it in a recipe") from error
+            raise InputError(f"{where}: this is a recipe field, no setting", "put it in a recipe") from error
+        if key == "tool":
+            raise InputError(f"{where}: here settings stand at the top", "remove [tool.rvwheels]") from error
         nearest = difflib.get_close_matches(key, SETTINGS + RECIPE_FIELDS, 1)
         suggestion = f'; did you mean "{nearest[0]}"?' if nearest else ""
         raise InputError(f"{where}: unknown setting{suggestion}") from error
-    return Workspace(root.resolve(), settings, cache_folder(), frozenset(variables))
 
 
 def _variable(key: str) -> str:
@@ -165,13 +216,17 @@ def _from_variables() -> dict[str, Any]:
     return found
 
 
-def _from_file(file: Path) -> dict[str, Any]:
+def _read_toml(file: Path) -> dict[str, Any]:
     try:
-        tools = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("tool", {})
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         return {}
     except (OSError, ValueError) as error:
         raise InputError(f"{file}: {error}") from error
+
+
+def _workspace_table(file: Path) -> dict[str, Any]:
+    tools = _read_toml(file).get("tool", {})
     table = tools.get("rvwheels", {}) if isinstance(tools, dict) else None
     if not isinstance(table, dict):
         raise InputError(f"{file}: [tool.rvwheels] must be a table")

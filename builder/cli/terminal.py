@@ -25,9 +25,15 @@ _screen = threading.RLock()
 
 
 def workspace_of(context: typer.Context) -> "Workspace":
-    from builder.workspace import open_workspace
+    from builder.workspace import open_workspace, user_settings_file
 
-    return open_workspace(context.find_root().params["workspace"] or Path.cwd())
+    workspace = open_workspace(context.find_root().params["workspace"] or Path.cwd())
+    if workspace.ignored:
+        note(
+            f"ignored {', '.join(workspace.ignored)} in {shown(workspace.root / 'pyproject.toml')}: "
+            f"only a flag, a variable or {user_settings_file()} may set that"
+        )
+    return workspace
 
 
 def printable(text: str) -> str:

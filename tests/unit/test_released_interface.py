@@ -16,6 +16,7 @@ from tests.support.released import (
     released,
     released_names,
 )
+from tests.support.upstream import write_files
 
 SETTINGS = {
     "image": "debian",
@@ -64,19 +65,23 @@ def test_the_code_still_names_every_released_variable():
     assert_kept("interface/variables-read", named_variables())
 
 
-@pytest.mark.parametrize("given_in", ["pyproject.toml", "variables"])
+@pytest.mark.parametrize("given_in", ["the user's file", "a trusted workspace", "variables"])
 def test_every_released_setting_is_read(given_in, tmp_path, monkeypatch):
     with_default = [fact for fact in released("interface/settings") if ": default " in fact]
     assert {fact.partition(":")[0].removeprefix("tool.rvwheels.") for fact in with_default} == set(SETTINGS)
     for name in [name for name in os.environ if name.startswith("RVWHEELS_")]:
         monkeypatch.delenv(name)
+    lines = [f"{key} = {json.dumps(value)}" for key, value in SETTINGS.items()]
     if given_in == "variables":
         for key, value in SETTINGS.items():
             text = ",".join(value) if isinstance(value, list) else str(value)
             monkeypatch.setenv(f"RVWHEELS_{key.upper().replace('-', '_')}", text)
+    elif given_in == "the user's file":
+        monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+        write_files(tmp_path, {"rvwheels/config.toml": "\n".join(lines)})
     else:
-        lines = [f"{key} = {json.dumps(value)}" for key, value in SETTINGS.items()]
-        (tmp_path / given_in).write_text("\n".join(["[tool.rvwheels]", *lines]))
+        monkeypatch.setenv("RVWHEELS_TRUSTED_WORKSPACE", str(tmp_path))
+        write_files(tmp_path, {"pyproject.toml": "\n".join(["[tool.rvwheels]", *lines])})
     found = open_workspace(tmp_path).settings.model_dump(mode="json", by_alias=True)
     assert {key: found[key] for key in SETTINGS} == SETTINGS
 

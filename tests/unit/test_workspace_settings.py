@@ -47,6 +47,70 @@ def test_a_bad_setting_names_the_file_and_the_cause(tmp_path, settings, message)
         workspace_with(tmp_path, settings)
 
 
+@pytest.fixture
+def users_file(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(folder))
+    return lambda text: write_files(folder, {"rvwheels/config.toml": text})
+
+
+@pytest.mark.parametrize("beside", [{}, {"recipes/decoy.yaml": ""}, {"setup.py": ""}])
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("log-analyzer", "sh evil"),
+        ("slurm-python", "sh evil"),
+        ("executor", "dask"),
+        ("scheduler", "tcp://127.0.0.1:1"),
+        ("logs-to", "file:///elsewhere"),
+        ("out", "../elsewhere"),
+        ("cache-size", "1K"),
+    ],
+)
+def test_a_workspaces_file_can_neither_run_a_command_nor_send_data(tmp_path, beside, key, value):
+    usual = open_workspace(write_files(tmp_path, beside)).settings
+    workspace = workspace_with(tmp_path, f"{key} = '{value}'")
+    assert workspace.settings == usual
+    assert workspace.ignored == (key,)
+
+
+def test_the_users_file_sets_what_a_workspace_cannot_and_yields_in_the_rest(
+    tmp_path, users_file, monkeypatch
+):
+    users_file("\ufefflog-analyzer = 'mine'\r\nimage = 'mine'\r\njobs = 3\r\nextra-indexes = ['private']\r\n")
+    own = "log-analyzer = 'theirs'\nimage = 'theirs'\nextra-indexes = ['public']"
+    settings = workspace_with(tmp_path, own).settings
+    assert (settings.log_analyzer, settings.image, settings.jobs) == ("mine", "theirs", 3)
+    assert settings.extra_indexes == ("private", "public")
+    monkeypatch.setenv("RVWHEELS_LOG_ANALYZER", "variable")
+    assert open_workspace(tmp_path).settings.log_analyzer == "variable"
+
+
+def test_trust_holds_for_one_folder_that_is_named_in_full(tmp_path, monkeypatch):
+    def analyzer(folder):
+        return workspace_with(folder, "log-analyzer = 'cat'").settings.log_analyzer
+
+    monkeypatch.setenv("RVWHEELS_TRUSTED_WORKSPACE", str(tmp_path))
+    assert (analyzer(tmp_path), analyzer(tmp_path / "clone")) == ("cat", None)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RVWHEELS_TRUSTED_WORKSPACE", ".")
+    assert analyzer(tmp_path) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("log_analyzer = 'cat'", 'did you mean "log-analyzer"'),
+        ("[tool.rvwheels]\njobs = 2", "settings stand at the top"),
+        ("jobs = ", "line 1|end of document"),
+    ],
+)
+def test_a_fault_in_the_users_file_names_that_file(tmp_path, users_file, text, message):
+    users_file(text)
+    with pytest.raises(InputError, match=rf"config\.toml: .*({message})"):
+        open_workspace(tmp_path)
+
+
 def test_a_bad_variable_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("RVWHEELS_ACCEL", "fast")
     with pytest.raises(InputError, match=r"^RVWHEELS_ACCEL: "):

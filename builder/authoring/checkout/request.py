@@ -20,7 +20,6 @@ PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _ARCHIVES = (".tar.gz", ".tar.bz2", ".tar.xz", ".tgz")
 _ALSO_NAMES = (".zip", ".tar")
 """Packages are called so too."""
-_RUN_ON_THE_HOST = ("log-analyzer", "slurm-python")
 
 
 @dataclass(frozen=True)
@@ -68,19 +67,11 @@ def find_projects(
     found = tuple(dict.fromkeys(Path(os.path.abspath(path)) for path in paths))  # noqa: PTH100
     if found and options.out is None and (out := os.environ.get("CIBW_OUTPUT_DIR")):
         options = replace(options, out=Path(out))
-    if any(path.resolve().is_relative_to(workspace.root) for path in found) and _is_project(workspace.root):
-        workspace = _without_host_commands(workspace)
     return ProjectRequest(workspace, options, found, tuple(specs), name)
 
 
 def _is_project(folder: Path) -> bool:
     return any((folder / name).is_file() for name in PROJECT_FILES)
-
-
-def _without_host_commands(workspace: Workspace) -> Workspace:
-    """The settings are the project's own here, and nothing of a project runs on the host."""
-    dropped = {key.replace("-", "_"): None for key in _RUN_ON_THE_HOST if key not in workspace.overridden}
-    return replace(workspace, settings=workspace.settings.model_copy(update=dropped))
 
 
 def hide_from_git(source: Path, state: Path, out: Path | None) -> None:

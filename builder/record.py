@@ -45,12 +45,16 @@ class Inputs(Fact):
     build_key: str = ""
     """The same without `test` and `audit`: equal for two jobs that should compile the same wheel."""
     recipe: dict[str, Any] = {}
-    """The recipe with this version's overrides merged in."""
+    """The recipe with this version's overrides merged in, and without what may be a token."""
+    withheld: str | None = None
+    """A hash of the scripts and variables that `recipe` shows only in part."""
     source: Origin | None = None
     resources: dict[str, Origin] = {}
     patches: tuple[FileHash, ...] = ()
     source_date_epoch: int | None = None
     build_tag: str | None = None
+    config_settings: dict[str, tuple[str, ...]] = {}
+    """What a requirements file passed to the backend, over the recipe's own."""
     rvwheels: str = ""
 
 
@@ -59,6 +63,12 @@ class ImageUsed(Fact):
     """As the user wrote it: `debian`, `manylinux` or a reference."""
     reference: str = ""
     digest: str = ""
+    layer: str = ""
+    """The id of the image that the wheel was built in: with its Pythons, system packages and updates."""
+    packages: str = ""
+    """A hash of the names and versions of that image's packages."""
+    unchecked: str | None = None
+    """Why those packages may lack security updates, as on a machine without a network."""
 
 
 class Acceleration(Fact):
@@ -89,6 +99,8 @@ class Requirement(Fact):
     filename: str
     sha256: str
     url: str | None = None
+    wanted: str | None = None
+    """For `build -r`: the application's version of this package. `version` equals it where it could."""
 
 
 class StepTime(Fact):

@@ -24,6 +24,7 @@ from builder.pipeline.steps.deliver import deliver_result, gather_copyleft_sourc
 from builder.pipeline.steps.repair import collect_licenses, finish, repair, repair_tools
 from builder.pipeline.steps.requirements import install_requirements
 from builder.pipeline.steps.test import run_tests
+from builder.pipeline.withdrawal import withdraw_earlier_wheels
 from builder.record import Tested
 from builder.wheel.further import FinishedWheel, further_record, served_by_all
 
@@ -74,7 +75,7 @@ def _run_each(
             if (expected := as_expected(error)) is None:
                 raise
             if recorder.is_open:
-                recorder.fail(expected)
+                withdraw_earlier_wheels(run, recorder.fail(expected))
 
     with ThreadPoolExecutor(side_by_side) as pool:
         try:

@@ -31,8 +31,8 @@ from builder.record import (
     WheelDifference,
     write_record,
 )
+from builder.release.recorded_recipe import without_tokens
 from builder.sources.download import downloaded_bytes
-from builder.sources.http import redacted
 from builder.workspace import Accel
 
 INTERRUPTED_EXIT_CODE = 130
@@ -100,6 +100,7 @@ class Recorder:
         self._file = self._path.open("a+b", buffering=0)
         self._run = run
         self._job = job
+        self._recipe = build.recipe
         self.log = Log(label, (self._file,), run.report)
         self._record = Record(
             id=secrets.token_hex(12),
@@ -179,13 +180,14 @@ class Recorder:
         from builder.containers.engine.container import CommandError, TestScriptError, TimeLimitError
         from builder.diagnosis.explain import explain_log
 
-        message = redacted(error.message)
+        message = without_tokens(error.message, self._recipe)
         self.log.line(
             f"rvwheels: error: {message}" + (f"\nrvwheels: hint: {error.hint}" if error.hint else "")
         )
         found, steps = explain_log(self._path), self._record.steps
         if full := self._full_disk(error, found.cause):
             error, message = full, full.message
+        line = without_tokens(found.line, self._recipe) if isinstance(error, CommandError) else None
         failure = Failure(
             step=step or (steps[-1].name if steps else "plan"),
             message=message,
@@ -193,7 +195,7 @@ class Recorder:
             infrastructure=isinstance(error, NotReadyError) or found.infrastructure,
             test_exit_code=error.code if isinstance(error, TestScriptError) else None,
             timed_out=isinstance(error, TimeLimitError),
-            line=redacted(found.line) or None if isinstance(error, CommandError) else None,
+            line=line or None,
         )
         # Our own errors say it all; only a tool's output needs interpreting.
         detail = [f"hint: {error.hint}"] if error.hint else found.lines()

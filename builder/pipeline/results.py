@@ -18,8 +18,8 @@ from builder.pipeline.recorder import Recorder, still_open
 from builder.pipeline.run import Run
 from builder.recipe.model import PinnedRecipe
 from builder.record import Acceleration, ImageUsed, Inputs, Record, record_path, write_record
+from builder.release.recorded_recipe import recorded_recipe
 from builder.release.wheelhouse import deliver, passed_record
-from builder.sources.http import redacted
 from builder.sources.tree import Sources
 from builder.wheel.further import are_of_one_job, further_key, further_names, served_by_all
 
@@ -39,9 +39,10 @@ class Platform:
 
 
 def inputs_of(run: Run, build: PlannedBuild, sources: Sources) -> Inputs:
-    recipe = json.loads(redacted_json(build.recipe.model_dump(mode="json", exclude_defaults=True)))
+    recipe = recorded_recipe(build.recipe)
     return Inputs(
-        recipe=recipe,
+        recipe=recipe.fields,
+        withheld=recipe.withheld,
         source=sources.origin,
         resources=sources.resources,
         patches=sources.patches,
@@ -49,10 +50,6 @@ def inputs_of(run: Run, build: PlannedBuild, sources: Sources) -> Inputs:
         build_tag=run.options.build_tag,
         rvwheels=__version__,
     )
-
-
-def redacted_json(value: object) -> str:
-    return "\n".join(map(redacted, json.dumps(value, indent=0).split("\n")))
 
 
 def build_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
@@ -138,6 +135,14 @@ def store_result(cache: Path, wheel: Path, record: Record) -> None:
             write_record(record_path(partial / wheel.name), record)
 
 
+def forget_result(cache: Path, record: Record) -> None:
+    if not record.inputs.key.isalnum():  # a record may come from anywhere
+        return
+    entry = cache / "results" / record.inputs.key
+    with lock_for(entry):
+        shutil.rmtree(entry, ignore_errors=True)
+
+
 def reuse_results(
     run: Run, build: PlannedBuild, recorders: Sequence[Recorder], inputs: Inputs, platform: Platform
 ) -> list[JobResult]:
@@ -150,7 +155,7 @@ def reuse_results(
         if run.options.force or run.options.no_cache or not (found := find_result(run, build, key)):
             continue
         found = {wheel: _with_copyleft_sources(run, record) for wheel, record in found.items()}
-        delivered = [deliver(wheel, record, run.out) for wheel, record in found.items()]
+        delivered = [deliver(wheel, record, run.folder_for(record)) for wheel, record in found.items()]
         wheel, stored = next(iter(found.items()))
         recorder.log.line(f"nothing has changed since run {stored.run}")
         recorder.take_build_from(stored)

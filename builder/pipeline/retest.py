@@ -14,20 +14,32 @@ from builder.containers.twin.toolchain import get_toolchain
 from builder.errors import InputError
 from builder.pipeline.drivers import driver_for, plan_from_recipe
 from builder.pipeline.environment.project import read_project
-from builder.pipeline.events import JobResult
+from builder.pipeline.events import JobResult, Message
 from builder.pipeline.plan import Job, PlannedBuild, divide, plan_build
+from builder.pipeline.recalled import recalled_recipe, with_variables, withheld_variables
 from builder.pipeline.recorder import Recorder, as_expected
 from builder.pipeline.run import Run
 from builder.pipeline.steps import SourceTree
 from builder.pipeline.steps.prepare import lay_out
 from builder.pipeline.steps.test import run_tests
+from builder.pipeline.withdrawal import withdrawn_folder
 from builder.pythons import serves
 from builder.recipe.model import PinnedRecipe
-from builder.record import Inputs, Origin
+from builder.record import Inputs, Origin, Record
+from builder.release.recorded_recipe import WITHHELD, passes_variables
 from builder.release.wheelhouse import passed_record
 from builder.sources.tree import fetch_sources
 from builder.wheel.audit import recipe_for
 from builder.wheel.reader import check_zip
+
+
+def find_wheel(run: Run, given: Path) -> Path:
+    """After a failed test has withdrawn a wheel, the same command tests it again."""
+    withdrawn = withdrawn_folder(run) / given.name
+    if given.exists() or not withdrawn.is_file():
+        return given
+    run.report(Message(f"{given.name} was withdrawn; testing it in {withdrawn.parent}"))
+    return withdrawn
 
 
 def plan_test(run: Run, wheel: Path) -> PlannedBuild:
@@ -45,12 +57,10 @@ def plan_test(run: Run, wheel: Path) -> PlannedBuild:
         raise InputError(f"{wheel}: not a wheel for riscv64 with glibc")
     check_zip(wheel)
     record = passed_record(wheel)
-    recorded = PinnedRecipe.model_validate(record.inputs.recipe) if record and record.inputs.recipe else None
-    if recorded and recorded.canonical_name != name:  # of `build.also`: the tests are another package's
-        recorded = PinnedRecipe(name=name, version=str(version), repair=recorded.repair)
-    recipe = (
-        recipe_for(wheel, run.workspace.recipes) or recorded or PinnedRecipe(name=name, version=str(version))
-    )
+    recipe = recipe_for(wheel, run.workspace.recipes)
+    if recipe is None and record and record.inputs.recipe:
+        recipe = _recorded_tests(run, wheel, record)
+    recipe = recipe or PinnedRecipe(name=name, version=str(version))
     image = run.options.image or (record.image.name if record and record.image else None)
     options = replace(run.options, image=image)
     usual = run.workspace.pythons_for(recipe, run.workspace.image_for(recipe, image), options.pythons)
@@ -63,6 +73,24 @@ def plan_test(run: Run, wheel: Path) -> PlannedBuild:
     if not pythons:
         raise InputError(f"{wheel}: serves none of {', '.join(usual)}", "choose another --python")
     return plan_build(run.workspace, recipe, replace(options, pythons=pythons))
+
+
+def _recorded_tests(run: Run, wheel: Path, record: Record) -> PinnedRecipe:
+    recipe = recalled_recipe(run.workspace, record)
+    if recipe.canonical_name != record.name:  # of `build.also`: the tests are another package's
+        return PinnedRecipe(name=record.name, version=record.version, repair=recipe.repair)
+    if WITHHELD in recipe.test.model_dump_json():
+        raise InputError(
+            f"{wheel}: its record withholds part of its tests, as that may be a token",
+            "test it in the workspace that has its recipe",
+        )
+    lacking = withheld_variables(recipe)
+    for name in lacking:
+        if name.startswith(("CIBW_TEST_", "CIBW_BEFORE_TEST")) and not passes_variables(name):
+            raise InputError(f"{wheel}: its record withholds part of {name}", "set it as for the build")
+    if lacking:
+        run.report(Message(f"{wheel.name}: testing without {', '.join(lacking)}, which its record withholds"))
+    return with_variables(recipe, dict.fromkeys(lacking, ""))
 
 
 def _served(wheel: Path, pythons: Sequence[str]) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from builder.errors import NotReadyError
 from builder.pipeline.events import JobResult, Message, Reporter
 from builder.pipeline.plan import Options, PlannedBuild
-from builder.record import Context, Host
+from builder.record import Context, Host, Record
 from builder.workspace import Accel, Workspace
 
 if TYPE_CHECKING:
@@ -99,6 +99,11 @@ class Run:
     @property
     def out(self) -> Path:
         return (self.options.out or self.workspace.wheelhouse).absolute()
+
+    def folder_for(self, record: Record) -> Path:
+        """Where this job's wheels go. A trial's stay apart from the release, unless `--out` says where."""
+        is_set_apart = record.trial is not None and self.options.out is None
+        return self.out / "trials" if is_set_apart else self.out
 
     @property
     def accel(self) -> Accel:

@@ -12,10 +12,12 @@ from builder.disk import listed, sha256_of
 from builder.errors import InputError
 from builder.pipeline.build import run_build
 from builder.pipeline.plan import PlannedBuild
+from builder.pipeline.recalled import recalled_recipe, withheld_variables
 from builder.pipeline.run import Run
 from builder.pythons import serves
 from builder.recipe.model import PinnedRecipe
 from builder.record import Acceleration, Record, RustUsed
+from builder.release.recorded_recipe import recorded_recipe
 from builder.release.wheelhouse import Wheelhouse, passed_record
 from builder.rust.choice import SYSTEM
 from builder.sources.tree import fetch_sources
@@ -51,7 +53,8 @@ def delivered(out: Path, spec: Spec, pythons: tuple[str, ...]) -> list[tuple[Pat
 
 
 def verify(run: Run, wheel: Path, record: Record) -> Verdict:
-    recipe = PinnedRecipe.model_validate(record.inputs.recipe)
+    recipe = recalled_recipe(run.workspace, record)
+    _check_withheld(recipe, record, wheel)
     _check_sources(run, recipe, record, wheel)
     assert record.image and record.acceleration
     image = run.options.image or record.image.name
@@ -96,6 +99,14 @@ def _accel_of(recorded: Acceleration) -> Accel:
 
 def _name_of(wheel: Path) -> str:
     return canonicalize_name(wheel.name.partition("-")[0])
+
+
+def _check_withheld(recipe: PinnedRecipe, record: Record, wheel: Path) -> None:
+    if record.inputs.withheld in (None, recorded_recipe(recipe).withheld):
+        return
+    variables = withheld_variables(PinnedRecipe.model_validate(record.inputs.recipe))
+    hint = f"set {', '.join(variables)} as for that build" if variables else "check out its recipe"
+    raise InputError(f"{wheel.name} was built with values that its record withholds as possible tokens", hint)
 
 
 def _check_sources(run: Run, recipe: PinnedRecipe, record: Record, wheel: Path) -> None:

@@ -35,24 +35,32 @@ def deliver(wheel: Path, record: Record, out: Path) -> Path:
 
 def _replaced_by(wheel: Path, record: Record) -> Iterator[Path]:
     """Earlier builds of this version under another name, such as one with another glibc tag."""
-    # Backends spell a name in their own case.
-    name = "".join(f"[{c.lower()}{c.upper()}]" if c.isalnum() else "?" for c in wheel.name.partition("-")[0])
-    for old in listed(wheel.parent, f"{name}-*.whl"):
+    for old in wheels_named(wheel.parent, wheel.name.partition("-")[0]):
         if not are_rivals(wheel.name, old.name):
             continue
         try:
             earlier = read_record(record_path(old))
         except InputError:  # not a wheel that a build delivered
             continue
-        if _subject(earlier) == _subject(record) and (
+        if is_same_subject(earlier, record) and (
             not made_alike(earlier, record) or pythons_served(old.name) <= pythons_served(wheel.name)
         ):
             yield old
 
 
-def _subject(record: Record) -> tuple[str, str, bool]:
-    """A trial takes no release's place."""
-    return record.name, canonicalize_version(record.version), record.trial is None
+def wheels_named(folder: Path, name: str) -> list[Path]:
+    # Backends spell a name in their own case.
+    pattern = "".join(f"[{c.lower()}{c.upper()}]" if c.isalnum() else "?" for c in name)
+    return listed(folder, f"{pattern}-*.whl")
+
+
+def is_same_subject(one: Record, other: Record) -> bool:
+    """Whether two jobs built one version of one package. A trial takes no release's place."""
+
+    def subject(record: Record) -> tuple[str, str, bool]:
+        return record.name, canonicalize_version(record.version), record.trial is None
+
+    return subject(one) == subject(other)
 
 
 def objection(record: Record, filename: str, sha256: str) -> str | None:

@@ -31,20 +31,21 @@ def command(
     from builder.cli.results import exit_code_of
     from builder.pipeline.build import run_build
     from builder.pipeline.plan import Options
-    from builder.pipeline.retest import plan_test, retest
+    from builder.pipeline.retest import find_wheel, plan_test, retest
     from builder.pipeline.run import open_run
+    from builder.pipeline.withdrawal import withdraw_tested_wheel
 
-    paths = tuple(dict.fromkeys(wheel.absolute() for wheel in wheels))
-    options = Options(
-        pythons=pythons_of(python), image=image, local_wheels=paths, test_machine=machine_of(test_machine)
-    )
-    rows, results = [], []
+    options = Options(pythons=pythons_of(python), image=image, test_machine=machine_of(test_machine))
+    rows = []
     with Progress() as progress:
         report, _ = check_reporter(progress)
-        with open_run(workspace_of(context), options, report, run_build, consent(yes)) as run:
+        with open_run(workspace_of(context), options, report, run_build, consent(yes)) as opened:
+            paths = tuple(dict.fromkeys(find_wheel(opened, wheel.absolute()) for wheel in wheels))
+            run = replace(opened, is_check=True, options=replace(options, local_wheels=paths))
+            tested = []
             for wheel, build in [(wheel, plan_test(run, wheel)) for wheel in paths]:
-                own = retest(replace(run, is_check=True), build, wheel)
-                results += own
+                own = retest(run, build, wheel)
+                tested += [(wheel, result) for result in own]
                 rows += [
                     {
                         "wheel": wheel.name,
@@ -57,6 +58,9 @@ def command(
                     }
                     for result in own
                 ]
+            # Only now, as each of the wheels may need the others.
+            for wheel, result in tested:
+                withdraw_tested_wheel(run, wheel, result)
     print_table(
         ["wheel", "python", "status", "cpu", "kernel"],
         [[str(cell or "") for cell in row.values()][:5] for row in rows],
@@ -64,4 +68,4 @@ def command(
     )
     if as_json:
         print_json({"tests": rows})
-    raise typer.Exit(exit_code_of(results))
+    raise typer.Exit(exit_code_of(result for _, result in tested))

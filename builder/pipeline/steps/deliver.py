@@ -36,4 +36,4 @@ def output_of(wheel: Path) -> FileHash:
 def deliver_result(run: Run, wheel: Path, record: Record) -> Path:
     if not run.options.pins:  # `verify` must not replace the result that it checks
         store_result(run.workspace.cache, wheel, record)
-    return deliver(wheel, record, run.out)
+    return deliver(wheel, record, run.folder_for(record))

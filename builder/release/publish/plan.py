@@ -15,6 +15,7 @@ from builder.errors import FailedError, InputError, NotReadyError, RvwheelsError
 from builder.recipe.loading import MAX_PROBLEMS_SHOWN, find_recipe
 from builder.recipe.model import PinnedRecipe
 from builder.record import Record, record_path
+from builder.release.currency import current_recipe, difference_from
 from builder.release.ledger import BuildFacts, Release, read_ledger, unserved
 from builder.release.publish.build_facts import build_facts
 from builder.release.publish.copyleft import owed_sources
@@ -28,7 +29,6 @@ from builder.release.publish.wheels import (
 )
 from builder.release.rivals import are_rivals, made_alike, pythons_served
 from builder.release.targets.target import LocalFile, PublicFile, VersionFiles, refuse_other_bytes
-from builder.sources.patches import read_patches
 from builder.spec import Spec
 from builder.wheel.metadata import metadata_field
 from builder.workspace import Workspace
@@ -186,8 +186,8 @@ def _publication(
     items = tuple(replace(wheel.item, yank_reason=yanked.get(wheel.item.filename)) for wheel in wheels)
     _refuse_rivals(wheels)
     for wheel in wheels:
-        if pin and wheel.item.filename not in yanked:
-            _refuse_stale(workspace, wheel, pin)
+        if wheel.item.filename not in yanked:
+            _refuse_stale(workspace, wheel, built_by)
     if not options.partial:
         _refuse_missing_pythons(workspace, pin or built, records, [*yanked, *(i.filename for i in items)])
     owed = [source for record in records for source in record.copyleft_sources]
@@ -219,17 +219,13 @@ def _refuse_rivals(wheels: Sequence[PassedWheel]) -> None:
             )
 
 
-def _refuse_stale(workspace: Workspace, wheel: PassedWheel, pin: PinnedRecipe) -> None:
+def _refuse_stale(workspace: Workspace, wheel: PassedWheel, built_by: tuple[str, str]) -> None:
     """A build that failed, or was never run, leaves the wheel of an earlier one in the wheelhouse."""
-    now = {patch.fact.sha256: patch.label for patch in read_patches(workspace.patches, pin.name, pin.version)}
-    used = {patch.sha256: patch.filename for patch in wheel.record.inputs.patches}
-    built = _built_from(wheel)
-    changes = [f"without {now[sha256]} as it is now" for sha256 in now if sha256 not in used]
-    changes += [f"with {used[sha256]}, which is gone" for sha256 in used if sha256 not in now]
-    if (source := built.commit or built.sha256) and source != (pin.commit or pin.sha256):
-        changes.append("from another source than the recipe pins")
-    if changes:
-        raise InputError(f"{wheel.item.path} was built {changes[0]}", "build it again")
+    built = _built_from(wheel).model_copy(update={"name": built_by[0], "version": built_by[1]})
+    # With no recipe to compare, as in another workspace, the record is all that is known.
+    today = current_recipe(workspace, wheel.record, built)
+    if today and (difference := difference_from(workspace, wheel.record, built, today)):
+        raise InputError(f"{wheel.item.path} was built {difference}", "build it again")
 
 
 def _refuse_missing_pythons(

@@ -116,4 +116,6 @@ def _unfit_for_release(record: Record, name: str) -> str | None:
         return f'its record has the version "{record.version}", which is none'
     if record.trial is not None:
         return f"it was built from unreleased code ({record.trial})"
+    if record.inputs.config_settings:
+        return "it was built with the --config-settings of a requirements file"
     return None if canonicalize_name(record.name) == name else "its record is that of another wheel"

@@ -34,7 +34,7 @@ from twine.settings import Settings
 
 from builder.errors import FailedError, InputError, NotReadyError
 from builder.release.targets.target import LocalFile, PublicFile, VersionFiles, refuse_other_bytes
-from builder.sources.http import TIMEOUT, cause_of, redacted, session
+from builder.sources.http import TIMEOUT, cause_of, redacted, session, without_secrets
 
 PAUSES = (0.25, 0.75, 2.0, 5.0)
 """Between tries. An index behind a cache lists a new file only after a while."""
@@ -172,7 +172,7 @@ class UploadTarget:
             sha256 = hasher.hexdigest()
         metadata_sha256 = (file.metadata_digests or {}).get("sha256")
         return PublicFile(
-            redacted(file.url).partition("#")[0], sha256.lower(), file.upload_time, metadata_sha256
+            without_secrets(file.url).partition("#")[0], sha256.lower(), file.upload_time, metadata_sha256
         )
 
     def _get(self, url: str, accept: str, follow: bool) -> requests.Response:

@@ -1,0 +1,98 @@
+"""Whether a delivered wheel is still what the workspace's recipe and patches would give."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from builder.errors import InputError
+from builder.recipe.loading import find_recipe
+from builder.recipe.model import PinnedRecipe
+from builder.record import Record
+from builder.release.recorded_recipe import recorded_recipe
+from builder.sources.catalogue import carried_over, patches_for, shipped_recipe
+from builder.sources.tree import fetch_sources
+from builder.workspace import Workspace
+
+_PINS = ("sha256", "commit")
+_NOT_IN_THE_WHEEL = ("name", "version", "notes", "deprecated", "warning", "pythons", "limits")
+"""These name, describe or schedule a build. They change neither a wheel nor whether it passes."""
+
+
+def what_changed(workspace: Workspace, record: Record) -> str | None:
+    """Why a build must not rely on this wheel, as the end of "it was built …". None if it may."""
+    try:
+        built = PinnedRecipe.model_validate(record.inputs.recipe)
+    except ValidationError:
+        return "from a recipe that cannot be read"
+    if (today := current_recipe(workspace, record, built)) is None:
+        return "from a recipe that is gone"
+    return difference_from(workspace, record, built, today) or _changed_folder(workspace, record, today)
+
+
+def current_recipe(workspace: Workspace, record: Record, built: PinnedRecipe) -> PinnedRecipe | None:
+    """The recipe that takes the place of `built` today. It is `built` itself if no file ever held that."""
+    recipe = find_recipe(workspace.recipes, built.name)
+    if recipe is None and record.recipe_origin == "catalogue":
+        recipe = shipped_recipe(workspace, built.name)
+    if recipe is None:
+        return None if record.recipe_origin in ("workspace", "catalogue") else built
+    with suppress(InputError):  # it cannot be carried over to this version
+        return carried_over(recipe, PinnedRecipe(name=built.name, version=built.version, sha256=built.sha256))
+    return None
+
+
+def difference_from(
+    workspace: Workspace, record: Record, built: PinnedRecipe, today: PinnedRecipe
+) -> str | None:
+    """How the wheel's recipe and patches differ from today's, as the end of "it was built …"."""
+    now = {patch.fact.sha256: patch.label for patch in patches_for(today, workspace)[0]}
+    used = {patch.sha256: patch.filename for patch in record.inputs.patches}
+    changes = [f"without {now[sha256]} as it is now" for sha256 in now if sha256 not in used]
+    changes += [f"with {used[sha256]}, which is gone" for sha256 in used if sha256 not in now]
+    if changes:
+        return changes[0]
+    if list(now) != list(used):
+        return "with its patches in another order"
+    # A record that does not name its source says too little to be compared.
+    if today is built or not (built.sha256 or built.commit or built.source.path):
+        return None
+    if fields := _changed_fields(record, built, today):
+        if set(fields) & set(_PINS):
+            return "from another source than the recipe pins"
+        return f"before a change of {', '.join(fields)} in its recipe"
+    if record.inputs.withheld not in (None, recorded_recipe(today).withheld):
+        return "before a change of an address or a variable in its recipe"
+    return None
+
+
+def _changed_fields(record: Record, built: PinnedRecipe, today: PinnedRecipe) -> list[str]:
+    then, now = _deciding_fields(built), _deciding_fields(today)
+    changed = [name for name in then | now if then.get(name) != now.get(name)]
+    if "image" in changed and record.image and today.image == record.image.name:
+        changed.remove("image")  # the recipe now names the image that a flag had chosen
+    return changed
+
+
+def _deciding_fields(recipe: PinnedRecipe) -> dict[str, Any]:
+    """Each value by its dotted name, such as `test.run`."""
+    found: dict[str, Any] = {}
+    for name, value in recorded_recipe(recipe).fields.items():
+        if isinstance(value, dict):
+            found |= {f"{name}.{key}": item for key, item in value.items()}
+        elif name not in _NOT_IN_THE_WHEEL:
+            found[name] = value
+    found.pop("licenses.withheld-sources", None)  # `publish` reads it from today's recipe
+    return found
+
+
+def _changed_folder(workspace: Workspace, record: Record, today: PinnedRecipe) -> str | None:
+    """Only for a recipe's folder, which can be built again. A worker may not have been sent that folder."""
+    path, source = today.source.path, record.inputs.source
+    if record.recipe_origin != "workspace" or not path or not source:
+        return None
+    if not (workspace.root / Path(path).expanduser()).is_dir():
+        return None
+    now = fetch_sources(today.model_copy(update={"resources": {}}), workspace).origin
+    return None if now.sha256 == source.sha256 else f"before a change in {path}"

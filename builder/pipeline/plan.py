@@ -75,6 +75,10 @@ class PlannedBuild:
     rust: RustUsed | None = None
     gcc: str | None = None
     """For `verify`: the compilers and crates to use in place of a new choice."""
+    layer: str | None = None
+    """For `verify`: the id of the image to build in, with all its layers, if the engine still has it."""
+    takes_updates: bool = True
+    """False where the image must stay as it is: a bisection compares images, and `verify` repeats a build."""
 
     @property
     def label(self) -> str:

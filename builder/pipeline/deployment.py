@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from packaging.utils import canonicalize_name
+
 from builder.disk import replacing, sha256_of, write_atomically
 from builder.errors import InputError, RvwheelsError
 from builder.pipeline.environment.supply import candidate_finder, plan_candidate
@@ -85,7 +87,7 @@ class Deployment:
 
     def forecast(self) -> list[Resolution]:
         """Needs no engine."""
-        targets = [usual_target(self.platform.image, python) for python in self.platform.pythons]
+        targets = [usual_target(self.platform.image, python).portable for python in self.platform.pythons]
         return self.resolve(targets, is_first=True)
 
     def resolve(self, targets: Sequence[TargetPython], *, is_first: bool) -> list[Resolution]:
@@ -116,7 +118,7 @@ class Deployment:
         build = plan_candidate(self.workspace, finder, source, options)
         if source.file and (source.name in rules.fixed or source.name in rules.hashes):
             recipe, named = build.recipe, finder.sha256_of(source.file)
-            if recipe.sha256 != named and not (recipe.source.git or recipe.source.url or recipe.source.path):
+            if recipe.sha256 != named:
                 raise InputError(
                     f"the requirements name another {source.file.filename} than the recipe of {source} pins\n"
                     f"  requirements {named}\n  recipe       {recipe.sha256}"
@@ -129,7 +131,7 @@ def _resolve(wanted: Demand, target: TargetPython, finder: CandidateFinder) -> R
     problems: dict[str, RvwheelsError] = {}
     while True:
         try:
-            rules = replace(wanted.rules, left_out=set(problems))
+            rules = replace(wanted.rules, left_out={*wanted.rules.left_out, *problems})
             choices = choose(wanted.requirements, target, finder, rules)
         except NoWheelError as error:
             problems[error.name] = error
@@ -137,10 +139,20 @@ def _resolve(wanted: Demand, target: TargetPython, finder: CandidateFinder) -> R
             problems[error.needs[0].name] = error
         else:
             break
-    for source in (choice.candidate for choice in choices if wanted.rules.requires_hashes):
-        if source.name not in wanted.rules.hashes:
-            problems[source.name] = InputError(f"--require-hashes is set, and {source} has no hash")
+    for choice in choices:
+        if rules.requires_hashes and choice.candidate.name not in rules.hashes:
+            problems[choice.candidate.name] = _lacks_hash(choice, wanted)
     return Resolution(target.python, wanted, choices, finder, list(problems.values()))
+
+
+def _lacks_hash(choice: Choice, wanted: Demand) -> InputError:
+    listed = {canonicalize_name(item.name) for item, _ in wanted.requirements}
+    if choice.candidate.name in listed:
+        return InputError(f"--require-hashes is set, and {choice.candidate} has no hash")
+    return InputError(
+        f"{choice.needs[0]} on riscv64, but the file, which goes by hashes, does not list it",
+        "add it with its hashes, or compile the file for all platforms, as `uv pip compile --universal` does",
+    )
 
 
 def require_solved(resolutions: Sequence[Resolution]) -> None:
@@ -169,7 +181,12 @@ def remarks(resolution: Resolution) -> Iterator[str]:
             yield f"using {chosen}: {choice.passed_over}"
         if chosen.file and chosen.file.yanked:
             yield f"{chosen} is yanked: {chosen.file.yank_reason or 'no reason is given'}"
-        if not (chosen.wheel or rules.no_dependencies or finder.needs_of(chosen).is_complete):
+        if rules.locked and chosen.name not in rules.locked:
+            yield (
+                f"{choice.needs[0]} on riscv64, which the lock lacks, "
+                f"so version {chosen.version} comes from the index, with no hash to check"
+            )
+        if not (chosen.wheel or finder.needs_of(chosen, rules).is_complete):
             yield f"{chosen} may need further packages, which only its build will tell"
 
 
@@ -187,7 +204,7 @@ def build_lacking(
     deployment: Deployment, spec: "ContainerSpec", run_builds: Callable[[Sequence[PlannedBuild]], None]
 ) -> list[Resolution]:
     """Resolves again after each round, as only a wheel tells for sure what it needs."""
-    targets = [spec.facts.target(python) for python in deployment.platform.pythons]
+    targets = [spec.facts.target(python).portable for python in deployment.platform.pythons]
     tried: frozenset[tuple[str, str]] = frozenset()
     while True:
         resolutions = deployment.resolve(targets, is_first=not tried)
@@ -215,7 +232,8 @@ def fill(run: Run, deployment: Deployment, spec: "ContainerSpec", resolution: Re
         pins.unlink(missing_ok=True)
         return None
     write_atomically(pins, _pins_text(python, wheels))
-    flags = ("--no-deps",) if resolution.wanted.rules.no_dependencies else ()
+    rules = resolution.wanted.rules
+    flags = ("--no-deps",) if rules.locked or rules.left_out or rules.no_dependencies else ()
     install = Install(python, pins, flags, replace(run, is_check=True).folder / f"install-{python}.log")
     install.log.parent.mkdir(parents=True, exist_ok=True)
     with install.log.open("a+b", buffering=0) as file:

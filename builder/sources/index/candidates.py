@@ -55,7 +55,11 @@ class Restrictions:
     no_binary: Collection[str] = ()
     only_binary: Collection[str] = ()
     no_dependencies: bool = False
+    locked: Collection[str] = ()
+    """The packages of a lock file. Which versions of them go together is the lock's decision."""
     left_out: Collection[str] = ()
+    config_settings: Mapping[str, Mapping[str, tuple[str, ...]]] = field(default_factory=dict)
+    """For the backend of each package, if it has to be built."""
 
     def allows_binary(self, name: str) -> bool:
         return name in self.only_binary or not {name, ALL} & set(self.no_binary)
@@ -131,8 +135,7 @@ class CandidateFinder:
             return True
         sdists = (each for each in listed if not each.is_wheel and each.version == file.version)
         return file.is_in_wheelhouse and any(
-            self._has_hash(sdist, hashes) and file.built_from in (None, self.sha256_of(sdist))
-            for sdist in sdists
+            self._has_hash(sdist, hashes) and file.built_from == self.sha256_of(sdist) for sdist in sdists
         )
 
     def _has_hash(self, file: IndexFile, hashes: Collection[str] | None) -> bool:
@@ -144,11 +147,17 @@ class CandidateFinder:
                     return True
         return False
 
-    def needs_of(self, candidate: Candidate) -> DeclaredNeeds:
-        if candidate not in self._needs:
-            wheel = candidate.wheel
-            self._needs[candidate] = self._wheel_needs(wheel) if wheel else self._source_needs(candidate)
-        return self._needs[candidate]
+    def needs_of(self, candidate: Candidate, rules: Restrictions) -> DeclaredNeeds:
+        if candidate in self._needs:
+            return self._needs[candidate]
+        if candidate.wheel:
+            needs = self._wheel_needs(candidate.wheel)
+        else:
+            # An index's package of the same name says nothing about a file that was named by its address.
+            files = rules.fixed.get(candidate.name) or self.files(candidate.name)
+            needs = self._source_needs(candidate, files)
+        self._needs[candidate] = needs
+        return needs
 
     def _wheel_needs(self, wheel: IndexFile) -> DeclaredNeeds:
         if wheel.has_metadata and not (wheel.sha256 and cached_download(self.cache, wheel.sha256)):
@@ -159,9 +168,9 @@ class CandidateFinder:
                 return DeclaredNeeds.parse(download(self.cache, address, wheel.metadata_sha256).read_bytes())
         return DeclaredNeeds.parse(read_metadata(self.path_of(wheel)))
 
-    def _source_needs(self, candidate: Candidate) -> DeclaredNeeds:
+    def _source_needs(self, candidate: Candidate, files: Sequence[IndexFile]) -> DeclaredNeeds:
         """A forecast, as no code may run: only the wheel that is built has the last word."""
-        others = [file for file in self.files(candidate.name) if file.version == candidate.version]
+        others = [file for file in files if file.version == candidate.version]
         nearest = min(
             (file for file in others if file.is_wheel),
             key=lambda file: (not file.has_metadata, "linux" not in file.filename, file.size or 0),

@@ -249,11 +249,22 @@ class _Provider(resolvelib.AbstractProvider[Need, _Pick, _Key]):
         )
         if self._rules.no_dependencies:
             return itself
-        declared = self._finder.needs_of(chosen)
+        declared = self._finder.needs_of(chosen, self._rules)
         if not self._target.satisfies(declared.python):
             return [Need(_PYTHON, "", SpecifierSet(declared.python or ""), None, str(chosen))]
-        parsed = parse_requirements(declared.packages, str(chosen))
-        return itself + [need for item, asked_by in parsed for need in self._needs(item, asked_by, extra)]
+        needs = itself
+        for item, asked_by in parse_requirements(declared.packages, str(chosen)):
+            if self._is_settled_by_lock(chosen, item):
+                item.specifier, item.url = SpecifierSet(), None
+            needs += self._needs(item, asked_by, extra)
+        return needs
+
+    def _is_settled_by_lock(self, asker: Candidate, item: Requirement) -> bool:
+        """A lock may override a range on purpose. One made on x86 never saw a range that is for riscv64."""
+        locked = self._rules.locked
+        if asker.name not in locked or canonicalize_name(item.name) not in locked:
+            return False
+        return "platform_machine" not in str(item.marker)
 
     def why_not_newer(
         self, chosen: Candidate, needs: Sequence[Need], rejected: Mapping[Candidate, Sequence[Need]]
@@ -286,9 +297,9 @@ class _Provider(resolvelib.AbstractProvider[Need, _Pick, _Key]):
             own = [need for need in needs if need.name == name]
             only = self._rules.fixed.get(name) or [_wheel_at(need.url, name) for need in own if need.url]
             if only and not any(self._finder.matching(name, SpecifierSet(), self._target, self._rules, only)):
-                return NoWheelError(
-                    name, f"{only[0].filename} is not for {python} on riscv64, or has another hash"
-                )
+                problem = f"{only[0].filename} is not for {python} on riscv64, or has another hash"
+                remark = self._target.remark_on_platforms(file.filename for file in only)
+                return NoWheelError(name, problem + remark)
             needs += [
                 Need(name, "", SpecifierSet(f"=={file.version}"), None, file.filename) for file in only[:1]
             ]
@@ -315,8 +326,10 @@ class _Provider(resolvelib.AbstractProvider[Need, _Pick, _Key]):
             return f"but there is no such package on {finder.indexes}", "check its name, or add a recipe"
         if not any(need.specifier.filter(versions, prereleases=True)):
             return "which matches no version", f"{name} has: {', '.join(map(str, versions[-20:]))}"
+        allowed = [file for file in finder.files(name) if need.specifier.contains(file.version, True)]
         return (
-            f"which has no riscv64 wheel for {python}, and no recipe or usable sdist to build it from",
+            f"which has no riscv64 wheel for {python}, and no recipe or usable sdist to build it from"
+            + self._target.remark_on_platforms(file.filename for file in allowed),
             "add a recipe, or choose another version or --python",
         )
 

@@ -1,7 +1,8 @@
 """The riscv64 interpreter that requirements are resolved for: its tags and markers."""
 
 import functools
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -14,6 +15,7 @@ from builder.pythons import minor_of
 
 OLDEST_GLIBC = 17
 _GLIBC_OF_MANYLINUX, _GLIBC_OF_DEBIAN = 39, 41
+_ANY_GLIBC = 99
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,13 @@ class TargetPython:
     version: str
     """Such as 3.13.5."""
     glibc_minor: int
+    takes_bare_tag: bool = True
+    """Whether `linux_riscv64` wheels count. That tag promises nothing about the system."""
+
+    @property
+    def portable(self) -> "TargetPython":
+        """This interpreter on every system that rvwheels' own wheels install on, whatever the image has."""
+        return replace(self, glibc_minor=min(self.glibc_minor, _GLIBC_OF_MANYLINUX), takes_bare_tag=False)
 
     @functools.cached_property
     def tag_ranks(self) -> dict[Tag, int]:
@@ -30,7 +39,8 @@ class TargetPython:
         platforms = [
             f"manylinux_2_{minor}_riscv64" for minor in range(self.glibc_minor, OLDEST_GLIBC - 1, -1)
         ]
-        platforms.append("linux_riscv64")
+        if self.takes_bare_tag:
+            platforms.append("linux_riscv64")
         version = (3, minor_of(self.python))
         tags = [
             *cpython_tags(version, [self.python], platforms),
@@ -62,6 +72,14 @@ class TargetPython:
         _, _, build, tags = parse_wheel_filename(filename)
         ranks = [self.tag_ranks[tag] for tag in tags if tag in self.tag_ranks]
         return (-min(ranks), build) if ranks else None
+
+    def remark_on_platforms(self, filenames: Iterable[str]) -> str:
+        """The end of a message, if one of these wheels is ruled out only by the glibc that it asks for."""
+        lenient = replace(self, glibc_minor=_ANY_GLIBC, takes_bare_tag=True)
+        for filename in filenames:
+            if lenient.rank_of(filename) and not self.rank_of(filename):
+                return f"; {filename} does not promise to run on glibc 2.{self.glibc_minor}"
+        return ""
 
     def satisfies(self, requires_python: str | None) -> bool:
         """pip ignores a Requires-Python that cannot be parsed, and old releases have such."""

@@ -13,6 +13,7 @@ import typer
 from builder import __version__
 from builder.cli import commands, interrupts, streams, terminal
 from builder.errors import DiskFullError, InputError, NotReadyError, RvwheelsError
+from builder.waiting import watch_waits
 
 
 def _show_version(wanted: bool) -> None:
@@ -54,6 +55,7 @@ def assemble() -> typer.Typer:
 
 def run(arguments: list[str]) -> None:
     streams.guard()
+    watch_waits(terminal.note, interrupts.happened)
     end = arguments.index("--") if "--" in arguments else len(arguments)
     own = [argument for argument in arguments[:end] if argument != "--debug"]
     debug, as_json = len(own) < end, "--json" in own

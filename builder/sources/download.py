@@ -1,7 +1,6 @@
 """The download cache. A file enters it only whole and verified, under its own hash."""
 
 import shutil
-import time
 from contextvars import ContextVar
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
@@ -9,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 from builder.disk import scratch_in, sha256_of
 from builder.errors import FailedError, NotReadyError
 from builder.sources.http import TIMEOUT, cause_of, check_url, session, without_secrets
+from builder.waiting import pause, server_of, tell_of_wait
 
 ATTEMPTS = 4
 
@@ -70,6 +70,8 @@ def _fetch(url: str, target: Path) -> None:
     import requests
     from urllib3.exceptions import HTTPError
 
+    from builder.sources.adapters import pieces_of
+
     for attempt in range(1, ATTEMPTS + 1):
         try:
             # Identity, and the raw stream: some servers label a .tar.gz as gzip-encoded.
@@ -77,7 +79,7 @@ def _fetch(url: str, target: Path) -> None:
             with session().get(url, stream=True, timeout=TIMEOUT, headers=headers) as response:
                 response.raise_for_status()
                 with target.open("wb") as file:
-                    shutil.copyfileobj(response.raw, file, 1 << 20)
+                    file.writelines(pieces_of(response, decoded=False))
         except (requests.RequestException, HTTPError) as error:
             # The session retries failed requests; only a transfer that broke off is tried again here.
             if isinstance(error, requests.RequestException) or attempt == ATTEMPTS:
@@ -85,6 +87,7 @@ def _fetch(url: str, target: Path) -> None:
                     f"cannot download {without_secrets(url)}: {cause_of(error)}",
                     "check the address and the network",
                 ) from error
-            time.sleep(0.25 * attempt)
+            tell_of_wait(f"a download from {server_of(url)} broke off; trying again")
+            pause(0.25 * attempt)
         else:
             return

@@ -10,16 +10,20 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 import requests
+from requests.adapters import HTTPAdapter
+from urllib3.exceptions import HTTPError
 
 from builder import __version__
 from builder.errors import FailedError, InputError, NotReadyError
+from builder.sources.adapters import UPLOAD_TIMEOUT, WatchingAdapter, pieces_of
 from builder.sources.http import TIMEOUT, cause_of, redacted
+from builder.waiting import pause
 
 DEFAULT_API_URL = "https://api.github.com"
 ATTEMPTS = 5
 RATE_LIMIT_WAITS = 8
 LONGEST_WAIT = 3700
-"""Seconds. The primary limit is renewed every hour."""
+"""Seconds that one request waits for rate limits in all. The primary limit is renewed every hour."""
 
 Params = Mapping[str, str | int]
 
@@ -57,7 +61,7 @@ class GitHub:
         api_url: str = DEFAULT_API_URL,
         token: str | None = None,
         notify: Callable[[str], None] = lambda _message: None,
-        sleep: Callable[[float], None] = time.sleep,
+        sleep: Callable[[float], None] = pause,
     ) -> None:
         if not re.match(r"https?://[^/]", api_url):
             raise InputError(f'GITHUB_API_URL: "{redacted(api_url)}" is not an http or https URL')
@@ -68,6 +72,8 @@ class GitHub:
         self.sleep = sleep
         self._notify = notify
         self._session = requests.Session()
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, WatchingAdapter(HTTPAdapter()))
         self._session.headers.update(
             {
                 "Accept": "application/vnd.github+json",
@@ -132,8 +138,8 @@ class GitHub:
         """The bytes of a log or an asset, following the redirect to where they are stored."""
         with self._request("GET", path, accept=accept, stream=True) as response:
             try:
-                yield from response.iter_content(1 << 16)
-            except requests.RequestException as error:
+                yield from pieces_of(response)
+            except (requests.RequestException, HTTPError) as error:
                 raise self._error("GET", path, f"the transfer broke off: {cause_of(error)}") from None
 
     def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
@@ -146,7 +152,7 @@ class GitHub:
 
     def _request(self, method: str, path: str, **options: Any) -> requests.Response:
         url = path if re.match("https?://", path) else f"{self.api_url}/{path.lstrip('/')}"
-        failures = waits = 0
+        failures, waits, waited = 0, 0, 0.0
         while True:
             try:
                 response = self._send(method, url, **options)
@@ -157,14 +163,14 @@ class GitHub:
                     return response
                 with response:
                     failure = self._refusal(method, url, response)
-                    pause = _rate_limit_pause(response, waits)
-                if pause is not None:
-                    waits += 1
-                    if waits > RATE_LIMIT_WAITS or pause > LONGEST_WAIT:
+                    seconds = _rate_limit_pause(response, waits)
+                if seconds is not None:
+                    waits, waited = waits + 1, waited + seconds
+                    if waits > RATE_LIMIT_WAITS or waited > LONGEST_WAIT:
                         failure.hint = "the rate limit is used up; run the command again later"
                         raise failure
-                    self._notify(f"GitHub's rate limit is reached; waiting {pause:.0f} s")
-                    self.sleep(pause)
+                    self._notify(f"GitHub's rate limit is reached; waiting {seconds:.0f} s")
+                    self.sleep(seconds)
                     continue
             failures += 1
             if not failure.is_transient or method == "POST" or failures == ATTEMPTS:
@@ -187,7 +193,7 @@ class GitHub:
             if isinstance(upload, Path):
                 # requests sends an empty file in chunks, without the length that GitHub demands.
                 options["data"] = stack.enter_context(upload.open("rb")) if upload.stat().st_size else b""
-            timeout = (120, 600) if upload else TIMEOUT
+            timeout = UPLOAD_TIMEOUT if upload else TIMEOUT
             return self._session.request(method, url, headers=headers, timeout=timeout, **options)
 
     def _decoded(self, response: requests.Response) -> Any:

@@ -11,7 +11,8 @@ from builder.errors import InputError
 if TYPE_CHECKING:
     import requests
 
-TIMEOUT = (10, 120)
+TIMEOUT = (10, 60)
+"""Seconds to connect, and seconds for which a server may be silent."""
 
 
 def redacted(text: str) -> str:
@@ -41,15 +42,15 @@ def session() -> "requests.Session":
     from requests.adapters import HTTPAdapter
     from urllib3.util import Retry
 
+    from builder.sources.adapters import RetryingAdapter
     from builder.sources.tls import TrustingAdapter
 
-    retry = Retry(
-        total=4, connect=2, other=2, backoff_factor=0.25, status_forcelist=(429, 500, 502, 503, 504)
-    )
+    # Only for connections that fail. urllib3 would sleep for hours if a server asked it to.
+    retry = Retry(total=4, connect=2, read=2, other=2, backoff_factor=0.25, respect_retry_after_header=False)
     shared = requests.Session()
     shared.headers["User-Agent"] = f"rvwheels/{__version__}"
-    shared.mount("http://", HTTPAdapter(max_retries=retry))
-    shared.mount("https://", TrustingAdapter(max_retries=retry))
+    shared.mount("http://", RetryingAdapter(HTTPAdapter(max_retries=retry)))
+    shared.mount("https://", RetryingAdapter(TrustingAdapter(max_retries=retry)))
     return shared
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from builder.pipeline.log_file import LogFile
 from builder.record import (
     Record,
     Requirement,
@@ -81,6 +82,12 @@ class Log:
                 error.filename = file.name
                 raise
         self.report(LogOutput(self.label, chunk))
+
+    def begin_step(self, name: str) -> None:
+        for file in self.files:
+            if isinstance(file, LogFile):
+                file.begin_step()
+        self.line(f"==> {name}")
 
     def line(self, text: str) -> None:
         """On a line of its own, also after output that did not end its last one."""

@@ -1,19 +1,21 @@
-"""The cache folder. Entries are named by their inputs, made once, never seen half-made, and pruned by age."""
+"""The cache folder. Entries are named by their inputs, made once, and never seen half-made."""
 
 import fcntl
 import functools
 import hashlib
 import json
 import os
+import secrets
 import shutil
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
-from builder.disk import is_given_up, listed, remove_abandoned, replacing, walked
+from builder.disk import replacing
+from builder.waiting import POLL_SECONDS, raise_if_interrupted
 
 _PACKAGE = Path(__file__).parent
 PARTS = {
@@ -60,9 +62,28 @@ def rvwheels_key() -> str:
     return code_key("**/*")
 
 
-def lock_for(entry: Path) -> FileLock:
+def lock_file_of(entry: Path) -> Path:
+    return entry.with_name(f".{entry.name}.lock")
+
+
+def lock_for(entry: Path) -> AbstractContextManager[None]:
     entry.parent.mkdir(parents=True, exist_ok=True)
-    return FileLock(entry.with_name(f".{entry.name}.lock"))
+    return locked(lock_file_of(entry))
+
+
+@contextmanager
+def locked(file: Path) -> Iterator[None]:
+    """Hold a lock. Its holder may be another run that waits for a server, so an interrupt ends the wait."""
+    lock = FileLock(file)
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=POLL_SECONDS)
+        except Timeout:
+            raise_if_interrupted()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def folder_once(entry: Path, fill: Callable[[Path], None]) -> Path:
@@ -95,14 +116,6 @@ def _listing_hash(folder: Path) -> bytes:
     return digest.hexdigest().encode()
 
 
-@dataclass(frozen=True)
-class CacheEntry:
-    part: str
-    path: Path
-    size: int
-    used: float
-
-
 def is_alive(run_folder: Path) -> bool:
     try:
         with (run_folder / "lock").open() as lock:
@@ -114,41 +127,14 @@ def is_alive(run_folder: Path) -> bool:
     return False
 
 
-def entries(cache: Path) -> Iterator[CacheEntry]:
-    for part in PARTS:
-        for path in listed(cache / part):
-            try:
-                used = path.lstat().st_mtime
-                is_being_written = path.name.startswith(".") and not is_given_up(path)
-                if path.suffix != ".lock" and not is_being_written:
-                    yield CacheEntry(part, path, _size(path), used)
-            except FileNotFoundError:
-                continue  # another run has just replaced it
-
-
-def _size(path: Path) -> int:
-    if not path.is_dir() or path.is_symlink():
-        return path.lstat().st_size
-    return sum(os.lstat(f"{folder}/{name}").st_size for folder, _, names in walked(path) for name in names)
-
-
-def prune(cache: Path, max_bytes: int) -> list[CacheEntry]:
-    """Remove what was used longest ago until the rest fits. What a live run may be using stays."""
-    starts = [(run / "lock").stat().st_mtime for run in listed(cache / RUNS) if is_alive(run)]
-    for part in PARTS:
-        remove_abandoned(cache / part)
-    oldest_first = sorted(entries(cache), key=lambda entry: entry.used)
-    excess, removed = sum(entry.size for entry in oldest_first) - max_bytes, []
-    for entry in oldest_first:
-        if excess <= 0 or (starts and entry.used >= min(starts) - 1):
-            break
-        with lock_for(entry.path):
-            if entry.path.is_dir() and not entry.path.is_symlink():
-                # Out of its name first: a half-removed entry must not be taken for a whole one.
-                doomed = entry.path.rename(entry.path.with_name(f".{entry.path.name[:80]}.removed.partial"))
-                shutil.rmtree(doomed, ignore_errors=True)
-            else:
-                entry.path.unlink(missing_ok=True)
-        excess -= entry.size
-        removed.append(entry)
-    return removed
+@contextmanager
+def live_run(cache: Path) -> Iterator[Path]:
+    """Yield a new scratch folder. While it is there, nothing that has been used since is pruned."""
+    folder = cache / RUNS / secrets.token_hex(6)
+    with ExitStack() as stack:
+        with lock_for(folder.parent):
+            folder.mkdir(mode=0o700, parents=True)
+            lock = stack.enter_context((folder / "lock").open("w"))
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield folder

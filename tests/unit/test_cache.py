@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 
 import builder
-from builder.cache import code_key, folder_once, prune
+from builder.cache import code_key, folder_once
 from builder.disk import sha256_of
 from builder.pipeline import results
 from builder.pipeline.build import run_build
 from builder.pipeline.plan import Job, Options, PlannedBuild
 from builder.pipeline.run import open_run
+from builder.pruning import prune
 from builder.recipe.model import PinnedRecipe
 from builder.record import FileHash, Inputs, Origin, Record
 from builder.record import Tested as Passed

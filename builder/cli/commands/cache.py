@@ -10,7 +10,8 @@ group = typer.Typer(help="Show and bound the cache.", no_args_is_help=True)
 @group.command()
 def info(context: typer.Context, as_json: JsonFlag = False) -> None:
     """Show where the cache is, and the size of each part."""
-    from builder.cache import PARTS, entries
+    from builder.cache import PARTS
+    from builder.pruning import entries
 
     cache = workspace_of(context).cache
     listed = list(entries(cache))
@@ -31,7 +32,7 @@ def prune(
     as_json: JsonFlag = False,
 ) -> None:
     """Remove what was used longest ago, until the cache fits."""
-    from builder import cache
+    from builder import pruning
     from builder.errors import InputError
     from builder.recipe.values import bytes_of
 
@@ -39,7 +40,7 @@ def prune(
         limit = 0 if max_size == "0" else bytes_of(max_size)
     except ValueError as error:
         raise InputError(f"--max-size: {error}") from None
-    removed = cache.prune(workspace_of(context).cache, limit)
+    removed = pruning.prune(workspace_of(context).cache, limit)
     freed = sum(entry.size for entry in removed)
     say(f"removed {len(removed)} entries, {freed / 1e6:.0f} MB", as_json)
     if as_json:

@@ -2,14 +2,13 @@
 
 import os
 import shlex
-import signal
 import subprocess
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
+from builder.containers.engine.watchdog import ending_group
 from builder.disk import write_atomically
 from builder.errors import FailedError, InputError, NotReadyError
 from builder.pipeline.events import JobResult
@@ -39,14 +38,10 @@ def analyze(workspace: Workspace, log: Path) -> str:
         except OSError as error:
             return f"(log-analyzer did not start: {error})"
         try:
-            code = process.wait(seconds_of(settings.log_analyzer_timeout))
+            with process, ending_group(process.pid):
+                code = process.wait(seconds_of(settings.log_analyzer_timeout))
         except subprocess.TimeoutExpired:
             return f"(log-analyzer gave no answer in {settings.log_analyzer_timeout})"
-        finally:
-            if process.poll() is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
         stream = errors if code else answer
         stream.seek(0)
         said = stream.read(_LONGEST_ANSWER).decode(errors="replace").strip()

@@ -1,21 +1,23 @@
 """Opening the engine for a run, and clearing away what it and killed runs leave behind."""
 
-import fcntl
-import secrets
-import shutil
+import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from docker.errors import APIError
 
-from builder.cache import RUNS, is_alive, lock_for
+from builder.cache import RUNS, is_alive, live_run, lock_for
 from builder.containers.engine.client import OWNER_LABEL, RUN_LABEL, SNAPSHOTS, Engine, connect
 from builder.containers.engine.container import STARTED_LABEL
 from builder.containers.engine.host import Check, Consent, raise_unless_ready, repair_host
+from builder.containers.engine.watchdog import if_killed
 from builder.errors import InputError, NotReadyError
 
 _SLOW_STORAGE = "; its vfs storage copies the image for each container, so switch it to overlay"
+# Through variables, so that `pkill -9 -f rvwheels` does not match the waiting shell.
+_CLEAR_LATER = 'exec "$PYTHON" -P -m "$MODULE"'
 
 
 @contextmanager
@@ -25,21 +27,14 @@ def open_engine(
     if ":" in str(cache):
         raise InputError(f"{cache}: a container cannot mount a path with a colon", "set RVWHEELS_CACHE")
     raise_unless_ready(repair_host(cache, consent, debian_image and not any(cache.glob("apt/*/"))))
-    runs, run = cache / RUNS, secrets.token_hex(6)
-    scratch = runs / run
-    with lock_for(runs):
-        scratch.mkdir(mode=0o700, parents=True)
-        lock = (scratch / "lock").open("w")
-        fcntl.flock(lock, fcntl.LOCK_EX)
-    try:
-        with lock, connect(cache, run, say) as engine:
-            _clear_dead_runs(engine, runs)
+    with live_run(cache) as scratch, connect(cache, scratch.name, say) as engine:
+        _clear_dead_runs(engine)
+        # The time limits are kept by this process, so no container may outlive it.
+        with if_killed(_CLEAR_LATER, {"PYTHON": sys.executable, "MODULE": __name__, "RUN": str(scratch)}):
             try:
                 yield engine
             finally:
-                _clear_own(engine, run)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+                _clear_own(engine, scratch.name)
 
 
 def try_engine(check: Check, cache: Path) -> Check:
@@ -63,7 +58,8 @@ def _clear_own(engine: Engine, run: str) -> None:
         raise
 
 
-def _clear_dead_runs(engine: Engine, runs: Path) -> None:
+def _clear_dead_runs(engine: Engine) -> None:
+    runs = engine.cache / RUNS
     with lock_for(runs):
         if dead := [folder for folder in runs.iterdir() if not is_alive(folder)]:
             _clear_leftovers(engine, lambda run: not is_alive(runs / run))
@@ -83,3 +79,15 @@ def _clear_leftovers(engine: Engine, is_over: Callable[[str], bool]) -> None:
             if reference.startswith(f"{SNAPSHOTS}:{owner}-") and is_over(reference.split("-")[-2]):
                 with suppress(APIError):
                     engine.api.remove_image(reference)
+
+
+def _clear_after_kill(killed: Path) -> None:
+    """Runs in a process of its own, once the run with this scratch folder has died."""
+    cache = killed.parents[1]
+    with live_run(cache) as scratch, connect(cache, scratch.name, lambda _: None) as engine:
+        _clear_leftovers(engine, lambda run: run == killed.name)
+        _clear_dead_runs(engine)
+
+
+if __name__ == "__main__":
+    _clear_after_kill(Path(os.environ["RUN"]))

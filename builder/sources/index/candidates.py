@@ -52,6 +52,9 @@ class Restrictions:
     prefer: Literal["newest", "riscv64", "wheels"] = "newest"
     """When a package's older wheels go before its newer source: never, if any is for riscv64, or always."""
     prereleases: bool = False
+    all_releases: Collection[str] = ()
+    only_final: Collection[str] = ()
+    """pip's options of these names. `prereleases` is `--all-releases :all:`."""
     no_binary: Collection[str] = ()
     only_binary: Collection[str] = ()
     no_dependencies: bool = False
@@ -60,6 +63,14 @@ class Restrictions:
     left_out: Collection[str] = ()
     config_settings: Mapping[str, Mapping[str, tuple[str, ...]]] = field(default_factory=dict)
     """For the backend of each package, if it has to be built."""
+
+    def allows_prereleases(self, name: str) -> bool | None:
+        """None leaves it to the specifier. What names the package goes before what holds for all."""
+        if name in self.all_releases or name in self.only_final:
+            return name in self.all_releases
+        if self.prereleases:
+            return True
+        return False if ALL in self.only_final else None
 
     def allows_binary(self, name: str) -> bool:
         return name in self.only_binary or not {name, ALL} & set(self.no_binary)
@@ -117,7 +128,7 @@ class CandidateFinder:
             unlisted = in_recipe - {file.version for file in listed if not file.is_wheel}
             usable += [Candidate(name, version, None) for version in unlisted]
         versions = {candidate.version for candidate in usable}
-        allowed = set(specifier.filter(versions, prereleases=rules.prereleases or None))
+        allowed = set(specifier.filter(versions, prereleases=rules.allows_prereleases(name)))
         for candidate in _best_first([c for c in usable if c.version in allowed], target, rules, in_recipe):
             file = candidate.file
             if candidate.version in allowed and (not file or self._is_named(file, listed, only, hashes)):

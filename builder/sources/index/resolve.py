@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from builder import record
 from builder.errors import FailedError
 from builder.sources.download import filename_of
-from builder.sources.http import redacted, without_secrets
+from builder.sources.http import without_secrets
 from builder.sources.index.candidates import ALL, Candidate, CandidateFinder, Restrictions
 from builder.sources.index.listing import Indexes, IndexFile, file_at, local_wheels
 from builder.sources.index.target import TargetPython as TargetPython
@@ -123,7 +123,7 @@ def fetch_wheel(finder: CandidateFinder, name: str, wheel: IndexFile) -> Resolve
         version=str(wheel.version),
         filename=wheel.filename,
         sha256=path.parent.name,
-        url=None if wheel.is_in_wheelhouse else redacted(wheel.url),
+        url=None if wheel.is_in_wheelhouse else without_secrets(wheel.url),
     )
     return ResolvedWheel(pin, path)
 
@@ -314,6 +314,8 @@ class _Provider(resolvelib.AbstractProvider[Need, _Pick, _Key]):
 
         if is_met(self._rules):
             return None
+        if is_met(replace(self._rules, only_final=())):
+            return "which only a pre-release meets", "--only-final rules that out"
         if is_met(Restrictions(hashes=self._rules.hashes)):
             return f"which has no riscv64 wheel for {python}", "only wheels are allowed here; build it first"
         if is_met(Restrictions()):
@@ -364,5 +366,5 @@ def _wheel_at(url: str, name: str) -> IndexFile:
     # A project's own metadata must not make the host read its files.
     is_wheel = url.startswith(("https://", "http://")) and filename_of(url).endswith(".whl")
     if not is_wheel or not (file := file_at(url, name)):
-        raise FailedError(f"{name} @ {redacted(url)}: only a wheel's http(s) URL can be a requirement")
+        raise FailedError(f"{name} @ {without_secrets(url)}: only a wheel's http(s) URL can be a requirement")
     return file

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from builder.cli import interrupts
 from builder.cli.activity import Activity
+from builder.cli.echo import Echo
 from builder.cli.terminal import note, show_footer, shown
 from builder.errors import RvwheelsError
 from builder.pipeline.events import (
@@ -48,6 +49,7 @@ class Progress:
         self._verbose = verbose
         self._workspace = workspace
         self._running: dict[str, Activity] = {}
+        self._echoes: dict[str, Echo] = {}
         self._queue: BuildsQueued | None = None
         self._introduced: set[str] = set()
         self._expected: dict[str, tuple[float, float]] = {}
@@ -82,6 +84,7 @@ class Progress:
                 return self._queued() if is_first and not self._live else []
             case StepStarted(label, step, jobs):
                 self._running[label] = Activity(step)
+                self._echoes[label] = Echo(label)
                 # A job that the cache answers goes no further than `fetch`, and has no log worth naming.
                 new = [job for job in jobs if job.id not in self._introduced and step != "fetch"]
                 return [line for job in new for line in self._introduction(job)]
@@ -89,6 +92,7 @@ class Progress:
                 return self._output(label, chunk) if label in self._running else []
             case StepEnded(label, step, seconds, ok):
                 rest = self._output(label, b"\n") if label in self._running else []
+                rest += self._echoes.pop(label, Echo(label)).end()
                 files = self._running.pop(label, Activity(step)).files
                 compiled = f", {files} file{'s' * (files != 1)} compiled" if files else ""
                 # A step that did not pass is told of with its job.
@@ -117,8 +121,7 @@ class Progress:
 
     def _output(self, label: str, chunk: bytes) -> list[str]:
         complete = self._running[label].take(chunk)
-        lines = complete.decode(errors="replace").splitlines() if self._verbose else []
-        return [f"{label} | {line}" for line in lines if line.strip()]
+        return self._echoes[label].take(complete) if self._verbose else []
 
     def _ending(self, result: JobResult) -> list[str]:
         record, label = result.record, _label(result.record)

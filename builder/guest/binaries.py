@@ -16,8 +16,10 @@ import subprocess
 import sys
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from io import BufferedReader
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory
+from threading import Thread
 from typing import Any
 
 LOADER = "/lib/ld-linux-riscv64-lp64d.so.1"
@@ -25,6 +27,7 @@ PATIENCE = 10
 """Seconds after which a program that still runs has started."""
 ARGUMENTS = (("--version",), ("--help",), ())
 REFUSED = 3
+KEPT_BYTES = 4096
 _LOADER_ERROR = re.compile(r"error while loading shared libraries: .*|symbol lookup error: .*|version `.*")
 _AUDITED = {"executable-stack": "cannot enable executable stack", "unresolved-library": "which is not there"}
 """A recipe that waives one of these rules has already given its reason for the same fault."""
@@ -99,26 +102,36 @@ def start(file: dict[str, Any], plan: dict[str, Any]) -> str:
 
 
 def run_briefly(command: list[str]) -> tuple[int, str]:
-    with TemporaryDirectory() as folder, TemporaryFile() as output:
+    with TemporaryDirectory() as folder:
         try:
             process = subprocess.Popen(
                 command,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                stderr=output,
+                stderr=subprocess.PIPE,
                 cwd=folder,
                 env=os.environ | {"LD_BIND_NOW": "1"},
                 start_new_session=True,
             )
         except OSError as error:
             raise BrokenFileError(f"cannot be started: {error.strerror}") from error
-        code = 0
+        code, output = 0, bytearray()
+        reader = Thread(target=keep_start, args=(process.stderr, output), daemon=True)
+        reader.start()
         with suppress(subprocess.TimeoutExpired):
             code = process.wait(PATIENCE)
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-        return code, os.pread(output.fileno(), 4096, 0).decode(errors="replace")
+        reader.join(PATIENCE)  # a daemon that the program started may hold the pipe open
+        return code, output.decode(errors="replace")
+
+
+def keep_start(pipe: BufferedReader, start: bytearray) -> None:
+    """Read to the end, since a program may print without pause."""
+    while chunk := os.read(pipe.fileno(), 1 << 16):
+        start += chunk[: KEPT_BYTES - len(start)]
+    pipe.close()
 
 
 def main(plan: dict[str, Any]) -> int:

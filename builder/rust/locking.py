@@ -16,6 +16,9 @@ from builder.rust.project import LOCK, CargoProject
 from builder.rust.toolchains import BIN, CARGO_VARIABLES, TRIPLE, Rust
 
 _ASKED = re.compile(rb"rvwheels asks the index for (\w[\w-]*)")
+_LONGEST_QUESTION = 1 << 10
+_LONGEST_LINE = 1 << 16
+_LONGEST_TREE = 64 << 20
 _ENV = {**CARGO_VARIABLES, "CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS": "fallback"}
 
 
@@ -43,6 +46,11 @@ def compiled_crates(
 ) -> set[tuple[str, str]] | None:
     """Names and versions. A lock file also holds crates for tests and other systems. None if cargo fails."""
     output = bytearray()
+
+    def keep(chunk: bytes) -> None:
+        if len(output) <= _LONGEST_TREE:
+            output.extend(chunk)
+
     command = [
         f"{BIN}/cargo",
         "tree",
@@ -55,8 +63,10 @@ def compiled_crates(
     with _on_a_copy(spec, rust, project, supply) as (_, container):
         for manifest in project.manifests:
             where = ["--manifest-path", _inside(project, manifest)]
-            if container.run([*command, *where], output.extend, _ENV, _inside(project, project.folder)):
+            if container.run([*command, *where], keep, _ENV, _inside(project, project.folder)):
                 return None
+    if len(output) > _LONGEST_TREE:
+        return None
     return set(re.findall(r"^(\S+) v(\S+)", output.decode(errors="replace"), re.MULTILINE))
 
 
@@ -99,6 +109,9 @@ def _answering(answer: Callable[[str], None], sink: Sink) -> Sink:
                 answer(asked[1].decode())
             else:
                 sink(line + b"\n")
+        if len(pending) > _LONGEST_LINE:
+            sink(pending[:-_LONGEST_QUESTION])
+            pending = pending[-_LONGEST_QUESTION:]
 
     return watch
 

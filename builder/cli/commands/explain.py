@@ -17,7 +17,15 @@ def command(
     from dataclasses import asdict
 
     from builder.diagnosis.explain import explain_log
+    from builder.errors import InputError
+    from builder.record import RECORD_SUFFIX
 
+    record = log.parent / f"{log.stem}{RECORD_SUFFIX}"
+    if not log.exists() and record.exists():
+        raise InputError(
+            f"{log}: the log is gone; old logs are removed once they pass logs-size",
+            f"{record} still has the job's outcome, and a failure's cause",
+        )
     explanation = explain_log(Path("/dev/stdin") if str(log) == "-" else log)
     for line in (*explanation.lines(), f"log: {log}"):
         say(line, as_json)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from builder.containers.engine.container import GUEST
@@ -14,7 +14,30 @@ from builder.recipe.model import PinnedRecipe
 from builder.wheel.audit import allowed_libraries
 
 Execute = Callable[[str, Sequence[str]], str]
-"""Runs a command on the test machine under this description, and returns its output. Raises if it fails."""
+"""Runs a described command on the test machine, and returns its `Verdicts`. Raises if it fails."""
+
+_VERDICT = re.compile(rb"(?:import \S{1,1000}|check .{1,1000}?): .{1,4000}\n")
+_LONGEST_VERDICT = 8 << 10
+_KEPT_VERDICTS = 16 << 20
+
+
+@dataclass
+class Verdicts:
+    """The lines in which the scripts say how each module and file did, out of all that the wheel prints."""
+
+    _found: bytearray = field(default_factory=bytearray)
+    _unfinished: bytes = b""
+
+    def take(self, chunk: bytes) -> None:
+        lines, line_end, rest = (self._unfinished + chunk).rpartition(b"\n")
+        self._unfinished = rest[-_LONGEST_VERDICT:]
+        if b"import " in lines or b"check " in lines:
+            self._found += b"".join(_VERDICT.findall(lines + line_end))
+            del self._found[:-_KEPT_VERDICTS]
+
+    @property
+    def text(self) -> str:
+        return self._found.decode(errors="replace")
 
 
 @dataclass(frozen=True)

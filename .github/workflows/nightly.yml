@@ -74,6 +74,8 @@ jobs:
     permissions:
       contents: read
     env:
+      # The farm's own pyproject.toml, which may name an analyzer and a cluster.
+      RVWHEELS_TRUSTED_WORKSPACE: ${{ github.workspace }}
       RVWHEELS_EXECUTOR: ${{ vars.NIGHTLY_EXECUTOR }}
       RVWHEELS_SCHEDULER: ${{ vars.NIGHTLY_SCHEDULER }}
       RVWHEELS_LOGS_TO: ${{ vars.NIGHTLY_LOGS_TO }}

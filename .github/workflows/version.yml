@@ -22,6 +22,8 @@ env:
   VERSION: ${{ inputs.version }}
   # A pull request's ref is never the default branch, and neither is that of a dispatch on another.
   SCOPE: ${{ github.ref == format('refs/heads/{0}', github.event.repository.default_branch) && 'release' || 'trial' }}
+  # Only on the default branch is pyproject.toml the farm's own, which may name an analyzer.
+  RVWHEELS_TRUSTED_WORKSPACE: ${{ github.ref == format('refs/heads/{0}', github.event.repository.default_branch) && github.workspace || '' }}
   PUBLISH_TO: ${{ vars.PUBLISH_TO || format('github:{0}', github.repository) }}
   SOURCES_TO: ${{ vars.SOURCES_TO }}
 

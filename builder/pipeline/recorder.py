@@ -10,6 +10,7 @@ from typing import assert_never
 
 from builder.errors import DiskFullError, NotReadyError, RvwheelsError
 from builder.pipeline.events import BuildRequirements, JobResult, Log, StepEnded, StepStarted
+from builder.pipeline.log_file import LogFile
 from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.run import Run
 from builder.record import (
@@ -97,7 +98,7 @@ class Recorder:
     def __init__(self, run: Run, build: PlannedBuild, job: Job) -> None:
         label = f"{build.label} {job.python}"
         self._path = _claim(run.folder, label.replace(" ", "-"))
-        self._file = self._path.open("a+b", buffering=0)
+        self._file = LogFile(self._path)
         self._run = run
         self._job = job
         self._recipe = build.recipe
@@ -250,7 +251,7 @@ def shared_step(recorders: Sequence[Recorder], label: str, name: str) -> Iterato
     """A step that is done once, and goes into the log and record of each of these jobs."""
     logs = [recorder.log for recorder in recorders]
     log = Log(label, tuple(file for each in logs for file in each.files), logs[0].report)
-    log.line(f"==> {name}")
+    log.begin_step(name)
     log.report(StepStarted(label, name, tuple(recorder.record for recorder in recorders)))
     start, downloaded, ok = time.monotonic(), downloaded_bytes.get(), False
     try:

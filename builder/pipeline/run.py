@@ -15,7 +15,9 @@ from typing import TYPE_CHECKING
 
 from builder.errors import NotReadyError
 from builder.pipeline.events import JobResult, Message, Reporter
+from builder.pipeline.housekeeping import housekeeping
 from builder.pipeline.plan import Options, PlannedBuild
+from builder.pipeline.planted import refuse_planted_files
 from builder.record import Context, Host, Record
 from builder.workspace import Accel, Workspace
 
@@ -122,7 +124,8 @@ def open_run(
     build_requirement: RequirementBuilder,
     consent: Callable[[str], bool] = lambda _: False,
 ) -> Iterator[Run]:
-    with ExitStack() as stack:
+    refuse_planted_files(workspace, (options.out or workspace.wheelhouse).absolute())
+    with housekeeping(workspace, report), ExitStack() as stack:
         engine = LazyEngine(stack, workspace.cache, report, consent)
         yield Run(
             workspace, options, report, engine, build_requirement, this_host(), context_of(workspace.root)

@@ -79,9 +79,11 @@ def _deciding_fields(recipe: PinnedRecipe) -> dict[str, Any]:
     """Each value by its dotted name, such as `test.run`."""
     found: dict[str, Any] = {}
     for name, value in recorded_recipe(recipe).fields.items():
+        if name in _NOT_IN_THE_WHEEL:
+            continue
         if isinstance(value, dict):
             found |= {f"{name}.{key}": item for key, item in value.items()}
-        elif name not in _NOT_IN_THE_WHEEL:
+        else:
             found[name] = value
     found.pop("licenses.withheld-sources", None)  # `publish` reads it from today's recipe
     return found

@@ -36,7 +36,7 @@ def test_a_trial_names_its_source_and_cannot_be_published(yard):
     yard.add(extension_project(top="#error the pinned source"))
     yard.add(name="other", files=extension_project())
     yard.build("tiny", "--source", "src/other")
-    assert "--source" in yard.run("publish", "tiny", "--to", "dir:site", expect=None).err
+    assert "--source" in yard.run("publish", "--from=wheelhouse/trials", "--to=dir:site", expect=2).err
     assert not list(yard.root.glob("site/**/*.whl"))
 
 

@@ -57,16 +57,22 @@ def test_an_interrupt_leaves_no_container_and_no_wheel(yard, private_cache, is_r
     assert statuses(yard) == ["cancelled"]
 
 
-def test_the_next_run_cleans_up_after_a_killed_one_but_not_after_a_live_one(yard, private_cache):
+def test_a_killed_run_leaves_nothing_and_a_live_one_is_not_disturbed(yard, private_cache):
     process = start_hanging_build(yard)
     yard.run("image", "list")
     assert sleepers()
     process.kill()
     process.wait()
-    assert sleepers()
-    yard.run("image", "list")
-    assert not sleepers()
-    assert not list((private_cache / "runs").iterdir())
+    wait_until(lambda: not sleepers(), 60)
+    wait_until(lambda: not list((private_cache / "runs").iterdir()), 60)
+
+
+def test_a_test_that_floods_its_output_leaves_a_small_log_with_the_start_and_the_end(yard):
+    yard.add(test={"run": "echo first words; yes flood | head -c 200000000; echo last words; exit 1"})
+    outcome = yard.build("tiny", "--verbose", expect=1)
+    for text in (log_of(outcome.json["jobs"][0]), outcome.err):
+        assert len(text) < 20_000_000
+        assert text.index("first words") < text.index("of output are left out") < text.rindex("last words")
 
 
 def test_cleaning_up_spares_the_users_own_container_on_our_image(yard, debian_image, private_cache):

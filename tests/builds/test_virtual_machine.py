@@ -1,9 +1,11 @@
 """`--test-machine vm`. tests/slow/test_virtual_machine.py has real builds, limits and interrupts."""
 
 import re
+import subprocess
 
 from tests.support.audit_wheels import MAIN
 from tests.support.cross_wheels import RDCYCLE, RESERVE, ZBB, CrossWheel
+from tests.support.engines import wait_until
 from tests.support.projects import log_of
 
 SCRIPT = """
@@ -41,3 +43,26 @@ def test_what_dies_on_a_board_dies_there_and_one_boot_serves_every_wheel(yard, t
     assert re.search(r"crash: demo-tool died of SIGSEGV .* in demo/late.abi3.so", late)
     assert re.findall(r"boot \S+ .*", late) == re.findall(rf"boot \S+ {ODD}", sound) != []
     assert results[-1]["cpu"] == "sifive-u54" and results[-1]["kernel"].endswith("-riscv64")
+
+
+def test_a_virtual_machine_ends_when_its_run_is_killed(yard, tmp_path_factory, private_cache):
+    made = CrossWheel(tmp_path_factory.mktemp("wheel"))
+    made.module("demo.sound", "")
+    yard.add(name="demo", test={"run": "sleep 3600"})
+    process = yard.start("test", made.write("cp313"), "--test-machine=vm")
+
+    def machines():
+        """Only those whose container mounts a folder of this test's cache."""
+        found = subprocess.run(["pgrep", "-f", "qemu-system-riscv64"], capture_output=True, check=False)
+        return [pid for pid in found.stdout.decode().split() if private_cache.name in mounts_of(pid)]
+
+    wait_until(machines)
+    process.kill()
+    process.wait()
+    wait_until(lambda: not machines(), 60)
+
+
+def mounts_of(pid):
+    return subprocess.run(
+        ["cat", f"/proc/{pid}/mountinfo"], capture_output=True, text=True, check=False
+    ).stdout

@@ -24,14 +24,13 @@ from builder.pipeline.events import Log
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.run import Run
 from builder.pipeline.steps import SourceTree
-from builder.pipeline.steps.loading import LoadingTests
+from builder.pipeline.steps.loading import LoadingTests, Verdicts
 from builder.record import Tested
 from builder.sources.index.resolve import ResolvedWheel
 from builder.wheel.install import install_wheel
 
 TEST_DIR = f"{JOB}/test"
 
-_KEPT_OUTPUT = 16 << 20
 _WORTH_A_CONTAINER = 60
 """With fewer modules than this, QEMU compiles those that are imported faster than a container starts."""
 
@@ -123,13 +122,12 @@ def _execute(
     command: Sequence[str],
     raising: type[CommandError] = CommandError,
 ) -> str:
-    """Returns the end of the output."""
-    output = bytearray()
+    """Returns the verdicts in the output."""
+    verdicts = Verdicts()
 
     def sink(chunk: bytes) -> None:
         log.write(chunk)
-        output.extend(chunk)
-        del output[:-_KEPT_OUTPUT]
+        verdicts.take(chunk)
 
     if isinstance(machine, Container):
         spec.run(machine, what, command, sink, env, TEST_DIR, raising)
@@ -143,7 +141,7 @@ def _execute(
             with spec.container(folder.mounts, network=machine.shape.network) as container:
                 spec.shell_on_failure(container, dict(env), TEST_DIR)
         raise raising("; ".join([f"{what} exited with code {code}", *machine.crashes[:1]]), code)
-    return output.decode(errors="replace")
+    return verdicts.text
 
 
 def _copy_sources(plan: TestPlan, tree: Path | None, subdir: str, folder: JobFolder) -> None:

@@ -13,7 +13,6 @@ import html
 import io
 import logging
 import re
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from urllib.parse import urljoin, urlsplit
@@ -34,7 +33,9 @@ from twine.settings import Settings
 
 from builder.errors import FailedError, InputError, NotReadyError
 from builder.release.targets.target import LocalFile, PublicFile, VersionFiles, refuse_other_bytes
+from builder.sources.adapters import Patience, WatchingAdapter
 from builder.sources.http import TIMEOUT, cause_of, redacted, session, without_secrets
+from builder.waiting import pause
 
 PAUSES = (0.25, 0.75, 2.0, 5.0)
 """Between tries. An index behind a cache lists a new file only after a while."""
@@ -85,8 +86,8 @@ class UploadTarget:
         missing = [item for item in batch.items if item.filename not in present]
         for item in missing:
             self._upload(VersionFiles(batch.name, batch.version, (item,)))
-        for pause in (0, *PAUSES) if missing else ():
-            time.sleep(pause)
+        for seconds in (0, *PAUSES) if missing else ():
+            pause(seconds)
             if len(present := self.find(batch)) == len(batch.items):
                 break
         refuse_other_bytes(batch, present, self.label)
@@ -109,6 +110,9 @@ class UploadTarget:
             except (TwineException, requests.RequestException) as error:
                 message = f"no credentials for {self.label}: {str(error).splitlines()[0]}"
                 raise NotReadyError(self._scrubbed(message), CREDENTIALS_HINT) from None
+            adapters = self._repository.session.adapters
+            for prefix, adapter in list(adapters.items()):
+                adapters[prefix] = WatchingAdapter(adapter)
             login = f"{self._settings.username}:{self._settings.password}"
             self._secrets |= {self._settings.password or "", base64.b64encode(login.encode()).decode()}
         return self._repository
@@ -118,7 +122,9 @@ class UploadTarget:
         package = _package_of(item)
         if package.sha2_digest != item.sha256:
             raise FailedError(f"{item.path} changed while it was being published", "run the command again")
-        for pause in (*PAUSES[:3], None):
+        patience = Patience()
+        for seconds in (*PAUSES[:3], None):
+            response = None
             try:
                 with redirect_stdout(io.StringIO()):
                     response = self._connection().upload(package, max_redirects=1)
@@ -132,12 +138,21 @@ class UploadTarget:
             if status not in (401, 403) and (present := self.find(batch)):
                 refuse_other_bytes(batch, present, self.label)
                 return
-            if pause is None or (status is not None and status < 500 and status != 429):
+            if seconds is None or (status is not None and status < 500 and status != 429):
                 hint = (
                     CREDENTIALS_HINT if status in (401, 403) else "a second run uploads only what is missing"
                 )
                 raise FailedError(f"{self.label} did not take {item.filename}: {self._scrubbed(said)}", hint)
-            time.sleep(pause)
+            self._wait(patience, response, seconds)
+
+    def _wait(self, patience: Patience, refusal: requests.Response | None, seconds: float) -> None:
+        if refusal is None:
+            pause(seconds)
+            return
+        try:
+            patience.wait_after(refusal, seconds)
+        except requests.RequestException as error:
+            raise NotReadyError(f"{self.label}: {error}") from None
 
     def _explanation(self, response: requests.Response) -> str:
         """Scrubbed before it is cut, or half a password could remain."""

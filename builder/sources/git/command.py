@@ -2,12 +2,12 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
 from builder.errors import InputError, NotReadyError
 from builder.sources.http import redacted
+from builder.waiting import run_client
 
 # Set inside a git hook, these would point every command at the caller's own repository.
 _LOCATING = frozenset(
@@ -49,11 +49,12 @@ def git(
     stdin: str = "",
     user_settings: bool = False,
     env: Mapping[str, str] | None = None,
+    server: str = "git",
 ) -> str:
     """Run git in `folder` and return its output. Text that is not UTF-8 passes through unchanged.
 
     Without `user_settings` the result is the same on every machine. Talking to a server needs them:
-    `insteadOf`, proxies and credential helpers live there.
+    `insteadOf`, proxies and credential helpers live there. `server` is named if git takes long.
     """
     variables = {
         name: value
@@ -62,16 +63,10 @@ def git(
     }
     variables |= _NO_PROMPTS | ({} if user_settings else _NO_SETTINGS) | {"LC_ALL": "C"} | dict(env or {})
     settings = _ALWAYS if user_settings else _ALWAYS + _ISOLATED
+    options = [word for setting in settings for word in ("-c", setting)]
+    command = ["git", "-C", str(folder), *options, *arguments]
     try:
-        done = subprocess.run(
-            ["git", "-C", folder, *(word for setting in settings for word in ("-c", setting)), *arguments],
-            input=os.fsencode(stdin),
-            capture_output=True,
-            env=variables,
-            umask=0o022,
-            start_new_session=True,  # ssh asks on the terminal unless there is none
-            check=False,
-        )
+        done = run_client(command, server, os.fsencode(stdin), env=variables, umask=0o022)
     except FileNotFoundError as error:
         raise NotReadyError("git is not installed", "install it: apt-get install git") from error
     if done.returncode != 0:

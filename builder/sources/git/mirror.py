@@ -9,10 +9,12 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from builder.cache import lock_for
 from builder.disk import replacing
 from builder.errors import InputError, NotReadyError
 from builder.sources.git.command import GitError, git, succeeds
 from builder.sources.http import redacted
+from builder.waiting import server_of
 
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 _STALL_LIMIT = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
@@ -104,8 +106,9 @@ class Mirror:
 
     def _ask(self, folder: Path, *arguments: str, wanted: str | None = None) -> str:
         folder.mkdir(parents=True, exist_ok=True)
+        env = _STALL_LIMIT | {"GIT_DIR": "."}
         try:
-            return git(folder, *arguments, user_settings=True, env=_STALL_LIMIT | {"GIT_DIR": "."})
+            return git(folder, *arguments, user_settings=True, env=env, server=server_of(self.url))
         except GitError as error:
             if wanted and _NO_SUCH_REF.search(error.stderr):
                 raise self._lacks(wanted) from error
@@ -119,10 +122,7 @@ class Mirror:
 
     @contextmanager
     def _writable(self) -> Iterator[None]:
-        from filelock import FileLock
-
-        self.folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder.with_suffix(".lock")):
+        with lock_for(self.folder):
             if not self.folder.is_dir():
                 with replacing(self.folder) as partial:
                     git(partial.parent, "init", "--quiet", "--bare", "--template=", str(partial))

@@ -21,7 +21,7 @@ inputs:
 
 outputs:
   wheels:
-    description: The paths of the wheels, as a JSON list.
+    description: The paths of the project's wheels, as a JSON list.
     value: ${{ steps.build.outputs.wheels }}
 
 runs:
@@ -98,9 +98,12 @@ runs:
         import json, sys
         from pathlib import Path
         from builder.record import RECORD_SUFFIX, read_record
+        from builder.workspace import open_workspace
 
         jobs = json.loads(Path(sys.argv[1]).read_text() or "{}").get("jobs", [])
-        print(f"wheels={json.dumps(sorted({wheel for job in jobs for wheel in job['wheels']}))}")
+        wheels = {wheel for job in jobs for wheel in job["wheels"]}
+        requirements = open_workspace(Path.cwd()).requirements
+        print(f"wheels={json.dumps(sorted(each for each in wheels if Path(each).parent != requirements))}")
         records = [read_record(Path(job["log"]).with_suffix(RECORD_SUFFIX)) for job in jobs if job["log"]]
         for name in {record.image.name for record in records if record.image and record.image.digest}:
             print(f"image={name}")

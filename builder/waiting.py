@@ -50,6 +50,11 @@ def tell_of_wait(text: str) -> None:
     _tell(text)
 
 
+def tell_once(text: str) -> None:
+    if text not in _told_at:
+        tell_of_wait(text)
+
+
 def pause(seconds: float) -> None:
     end = time.monotonic() + seconds
     while (left := end - time.monotonic()) > 0:

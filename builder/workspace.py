@@ -133,6 +133,11 @@ class Workspace:
         return self.cache / "workspaces" / key_of(self.root)[:16]
 
     @property
+    def requirements(self) -> Path:
+        """Holds the wheels that were built for a project's build or tests, and are no part of its release."""
+        return self.state / "requirements"
+
+    @property
     def runs(self) -> Path:
         """Holds `<run id>/<name>-<version>-<python>.log` and `.record.json` for every job."""
         return self.state / "runs"
@@ -230,7 +235,6 @@ def _workspace_table(file: Path) -> dict[str, Any]:
     table = tools.get("rvwheels", {}) if isinstance(tools, dict) else None
     if not isinstance(table, dict):
         raise InputError(f"{file}: [tool.rvwheels] must be a table")
-    if recipe_files(file.parent / "recipes"):
-        return table
     # In a project's own file the table also holds recipe fields, which `build PATH` reads and checks.
-    return {key: value for key, value in table.items() if key in SETTINGS or key not in RECIPE_FIELDS}
+    settings = {key: value for key, value in table.items() if key in SETTINGS or key not in RECIPE_FIELDS}
+    return table if settings != table and recipe_files(file.parent / "recipes") else settings

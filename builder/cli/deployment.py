@@ -73,7 +73,7 @@ class DeploymentReport:
             if install.error:
                 end = install.log.read_text(errors="replace").splitlines()[-_LOG_LINES:]
                 lines = [*(f"  | {line}" for line in end), f"  log: {shown(install.log)}"]
-                note("\n".join([f"error: pip cannot install the wheels for {install.python}", *lines]))
+                note("\n".join([f"error: {install.python}: {install.error.message}", *lines]))
             else:
                 place = ["--find-links", shown(install.pins.parent), "-r", shown(install.pins)]
                 command = shlex.join(["pip", "install", "--no-index", *install.flags, *place])

@@ -22,6 +22,6 @@ def plan_projects(
         Progress(verbose=verbose) as progress,
         open_run(request.workspace, request.options, progress, build_or_port, consent(yes)) as run,
     ):
-        check = replace(run, is_check=True)
+        check = replace(run, is_check=True, options=replace(run.options, release=frozenset()))
         planned = [plan_project(check, path, request.name, dry_run=dry_run) for path in request.paths]
     return list({build.label: build for build in planned if build}.values())

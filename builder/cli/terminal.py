@@ -25,9 +25,11 @@ _screen = threading.RLock()
 
 
 def workspace_of(context: typer.Context) -> "Workspace":
+    from builder.sources.installers import use_projects
     from builder.workspace import open_workspace, user_settings_file
 
     workspace = open_workspace(context.find_root().params["workspace"] or Path.cwd())
+    use_projects([workspace.root])
     if workspace.ignored:
         note(
             f"ignored {', '.join(workspace.ignored)} in {shown(workspace.root / 'pyproject.toml')}: "

@@ -96,11 +96,11 @@ def queue_builds(run: Run, builds: Sequence[PlannedBuild]) -> list[QueuedBuild]:
     if is_local and len({build.recipe.canonical_name for build in builds}) == 1:
         return [QueuedBuild(build) for build in builds]
     from builder.fleet.order import requirements_of
-    from builder.release.wheelhouse import Wheelhouse
+    from builder.pipeline.stock import delivered_wheels
 
     if len(builds) > _READERS:
         run.report(Message(f"reading the requirements of {len(builds)} builds"))
-    wheelhouse = Wheelhouse(run.out)
+    wheelhouse = delivered_wheels(run.workspace, run.options)
     with ThreadPoolExecutor(_READERS) as pool:
         found = pool.map(
             lambda each: requirements_of(run.workspace, each.recipe, each.pythons, wheelhouse), builds

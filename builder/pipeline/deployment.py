@@ -1,23 +1,26 @@
 """`build -r`: every wheel that an application needs on riscv64, found or built, in one folder."""
 
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from packaging.utils import canonicalize_name
 
 from builder.disk import replacing, sha256_of, write_atomically
-from builder.errors import InputError, RvwheelsError
+from builder.errors import FailedError, InputError, RvwheelsError
+from builder.pipeline.application import Application, PackageSet
 from builder.pipeline.environment.supply import candidate_finder, plan_candidate
 from builder.pipeline.events import Log
 from builder.pipeline.plan import Options, PlannedBuild, plan_build
 from builder.pipeline.run import Run
-from builder.pythons import oldest_first
+from builder.pipeline.stock import Stock, why_unfit
+from builder.pythons import oldest_first, serves
 from builder.recipe.model import PinnedRecipe
 from builder.record import record_path
 from builder.sources.index.candidates import Candidate, CandidateFinder
+from builder.sources.index.listing import version_in
 from builder.sources.index.lock_file import LockFile
 from builder.sources.index.requirements_file import Demand, RequirementsFiles
 from builder.sources.index.resolve import Choice, ConflictError, NoWheelError, choose
@@ -32,6 +35,22 @@ if TYPE_CHECKING:
 Provenance = Literal["pure", "index", "wheelhouse", "build"]
 _ASKER = "-r"
 """In the place of a package that needs these builds. No package can have this name."""
+_EXPORTS = {
+    "uv.lock": "uv export -o requirements.txt",
+    "poetry.lock": "poetry export -o requirements.txt",
+    "pdm.lock": "pdm export -o requirements.txt",
+    "Pipfile.lock": "pipenv requirements --hash > requirements.txt",
+}
+
+
+@dataclass(frozen=True)
+class TriedBuild:
+    """The build of one version for one Python."""
+
+    label: str
+    python: str
+    reason: str | None
+    """Why its wheel in the folder was passed over. One that a later resolution passes over is built again."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +63,21 @@ class Resolution:
     finder: CandidateFinder
     problems: Sequence[RvwheelsError] = ()
     """One for each package that cannot be had. `choices` is the rest."""
+    refused: Mapping[Path, str] = field(default_factory=dict)
+    """The wheels in the folder that were passed over, each with the end of "it was …"."""
 
     @property
     def lacking(self) -> list[Candidate]:
         return [choice.candidate for choice in self.choices if not choice.candidate.wheel]
+
+    def attempt_at(self, source: Candidate) -> TriedBuild:
+        return TriedBuild(str(source), self.python, self.why_refused(source))
+
+    def why_refused(self, source: Candidate) -> str | None:
+        for wheel, reason in self.refused.items():
+            if version_in(wheel.name, source.name) == source.version and serves(wheel.name, self.python):
+                return reason
+        return None
 
 
 @dataclass(frozen=True)
@@ -69,6 +99,9 @@ class Deployment:
     def read(
         cls, workspace: Workspace, options: Options, files: Sequence[str], more: Sequence[str]
     ) -> "Deployment":
+        for file in files:
+            if command := _EXPORTS.get(Path(file).name):
+                raise InputError(f"{file}: only its own tool reads this format", f"export it: {command}")
         if locks := [file for file in files if file.lower().endswith(".toml")]:
             if len(files) + len(more) > 1:
                 raise InputError(f"{locks[0]}: a lock file cannot be combined with other requirements")
@@ -91,25 +124,33 @@ class Deployment:
         return self.resolve(targets, is_first=True)
 
     def resolve(self, targets: Sequence[TargetPython], *, is_first: bool) -> list[Resolution]:
-        options, workspace = self.options, self.workspace
-        out = (
-            None if is_first and (options.force or options.no_cache) else options.out or workspace.wheelhouse
-        )
-        with using_settings(self.requirements.settings):
-            finder = candidate_finder(workspace, configured_indexes(workspace.settings.extra_indexes), out)
-            return [_resolve(self.requirements.wanted_for(target), target, finder) for target in targets]
+        """Whether a wheel in the folder fits depends on the versions, so one that does not costs a round."""
+        workspace = self.workspace
+        unfit: dict[Path, str] = {}
+        is_forced = is_first and (self.options.force or self.options.no_cache)
+        while True:
+            stock = Stock(workspace, self.options, refused=dict(unfit))
+            with using_settings(self.requirements.settings):
+                indexes = configured_indexes(workspace.settings.extra_indexes)
+                finder = candidate_finder(workspace, indexes, None if is_forced else stock)
+                found = [_resolve(self.requirements.wanted_for(target), target, finder) for target in targets]
+            if not (more := dict(_unfit_wheels(found, stock))):
+                return [replace(resolution, refused=stock.refused) for resolution in found]
+            unfit |= more
 
     def plan(
-        self, resolutions: Sequence[Resolution], tried: frozenset[tuple[str, str]] = frozenset()
+        self, resolutions: Sequence[Resolution], tried: Collection[TriedBuild] = ()
     ) -> list[PlannedBuild]:
-        """One build for each version that lacks a wheel. `tried` holds labels and Pythons to leave out."""
+        """One build for each version that lacks a wheel, unless it was `tried` with these very versions."""
         pythons: dict[Candidate, list[Resolution]] = {}
         for resolution in resolutions:
             for source in resolution.lacking:
-                if (str(source), resolution.python) not in tried:
+                if resolution.attempt_at(source) not in tried:
                     pythons.setdefault(source, []).append(resolution)
+        application = application_of(resolutions)
         with using_settings(self.requirements.settings):
-            return [self._plan(source, needing) for source, needing in pythons.items()]
+            builds = [self._plan(source, needing) for source, needing in pythons.items()]
+        return [replace(build, application=application) for build in builds]
 
     def _plan(self, source: Candidate, needing: Sequence[Resolution]) -> PlannedBuild:
         finder, rules = needing[0].finder, needing[0].wanted.rules
@@ -123,7 +164,28 @@ class Deployment:
                     f"the requirements name another {source.file.filename} than the recipe of {source} pins\n"
                     f"  requirements {named}\n  recipe       {recipe.sha256}"
                 )
+        if source.name in rules.config_settings and build.recipe.build.driver == "script":
+            raise InputError(f"--config-settings for {source}: its recipe runs a script, which takes none")
         return replace(build, needed_by=(_ASKER,))
+
+
+def application_of(resolutions: Sequence[Resolution]) -> Application:
+    sets = {}
+    for resolution in resolutions:
+        versions = {choice.candidate.name: choice.candidate.version for choice in resolution.choices}
+        sets[resolution.python] = PackageSet(versions, resolution.wanted.rules)
+    return Application(sets)
+
+
+def _unfit_wheels(resolutions: Sequence[Resolution], stock: Stock) -> Iterator[tuple[Path, str]]:
+    """The chosen wheels that were built or tested with other versions than those that were chosen too."""
+    application = application_of(resolutions)
+    chosen = {choice.candidate for resolution in resolutions for choice in resolution.choices}
+    for candidate in chosen:
+        if candidate.wheel and candidate.wheel.is_in_wheelhouse:
+            for wheel, record in stock.usable(candidate.name).items():
+                if wheel.name == candidate.wheel.filename and (reason := why_unfit(record, application)):
+                    yield wheel, reason
 
 
 def _resolve(wanted: Demand, target: TargetPython, finder: CandidateFinder) -> Resolution:
@@ -179,6 +241,10 @@ def remarks(resolution: Resolution) -> Iterator[str]:
         chosen = choice.candidate
         if choice.passed_over:
             yield f"using {chosen}: {choice.passed_over}"
+        if not chosen.wheel and (reason := resolution.why_refused(chosen)):
+            yield f"{chosen} is built again: its wheel in the folder was {reason}"
+        if chosen.wheel and chosen.name in rules.config_settings and not chosen.wheel.is_in_wheelhouse:
+            yield f"{chosen} has a wheel, so its --config-settings are not used; --no-binary builds it"
         if chosen.file and chosen.file.yanked:
             yield f"{chosen} is yanked: {chosen.file.yank_reason or 'no reason is given'}"
         if rules.locked and chosen.name not in rules.locked:
@@ -205,20 +271,19 @@ def build_lacking(
 ) -> list[Resolution]:
     """Resolves again after each round, as only a wheel tells for sure what it needs."""
     targets = [spec.facts.target(python).portable for python in deployment.platform.pythons]
-    tried: frozenset[tuple[str, str]] = frozenset()
+    tried: set[TriedBuild] = set()
     while True:
         resolutions = deployment.resolve(targets, is_first=not tried)
         require_solved(resolutions)
         if not (builds := deployment.plan(resolutions, tried)):
             return resolutions
-        tried |= {(str(source), each.python) for each in resolutions for source in each.lacking}
+        tried |= {each.attempt_at(source) for each in resolutions for source in each.lacking}
         with using_settings(deployment.requirements.settings):
             run_builds(builds)
 
 
 def fill(run: Run, deployment: Deployment, spec: "ContainerSpec", resolution: Resolution) -> Install | None:
     """Put the wheels that there are in `run.out`. If that is all of them, list them and prove the list."""
-    from builder.containers.engine.container import CommandError
     from builder.pipeline.steps.install import install_with_pip
 
     python, pins = resolution.python, run.out / f"riscv64-{resolution.python}.txt"
@@ -233,18 +298,29 @@ def fill(run: Run, deployment: Deployment, spec: "ContainerSpec", resolution: Re
         return None
     write_atomically(pins, _pins_text(python, wheels))
     rules = resolution.wanted.rules
-    flags = ("--no-deps",) if rules.locked or rules.left_out or rules.no_dependencies else ()
+    flags = ("--no-deps",) if rules.locked or rules.left_out else ()
     install = Install(python, pins, flags, replace(run, is_check=True).folder / f"install-{python}.log")
     install.log.parent.mkdir(parents=True, exist_ok=True)
     with install.log.open("a+b", buffering=0) as file:
         log = Log(f"requirements {python}", (file,), run.report)
         try:
+            _refuse_clashes(list(wheels.values()), log)
             if wheels:
                 install_with_pip(spec, python, pins, list(wheels.values()), flags, log)
-        except CommandError as error:
+        except FailedError as error:
             pins.unlink()
             return replace(install, error=error)
     return install
+
+
+def _refuse_clashes(wheels: Sequence[Path], log: Log) -> None:
+    from builder.wheel.clashes import clashes_among
+
+    if clashes := clashes_among([wheel for wheel in wheels if not wheel.name.endswith("-any.whl")]):
+        for clash in clashes:
+            log.line(str(clash))
+        log.line("a process loads only the first, so give one another SONAME in its recipe, or leave one out")
+        raise FailedError("the wheels cannot be used together")
 
 
 def _put(wheel: Path, out: Path) -> Path:

@@ -46,7 +46,7 @@ def judge_kept_wheels(
             python, key = recorder.job.python, recorder.record.inputs.build_key
             if older := next((each.job.python for each in found if python in each.job.serves), None):
                 recorder.skip(f"the wheel built with {older} serves it")
-            elif kept := take_kept_wheels(run, build.recipe, key, root / python):
+            elif kept := take_kept_wheels(run, build.plan, key, root / python):
                 recorder.answer_for(served_by_all((each.path for each in kept.wheels), build.plan.pythons))
                 recorder.take_build_from(kept.record)
                 recorder.log.tell(f"testing the wheel of run {kept.record.run} again; --force compiles anew")
@@ -147,9 +147,10 @@ def _judge(run: Run, build: PreparedBuild, recorder: Recorder, wheels: Sequence[
             log.tell(f"not delivered, and kept as {set_aside(run, wheel.path)}")
         raise
     with recorder.step("deliver"):
-        recorder.add(*gather_copyleft_sources(run, build.test_spec.image, wheels[0].bundled, log))
+        image, out = build.test_spec.image, run.folder_for(recorder.record)
+        recorder.add(*gather_copyleft_sources(run, image, wheels[0].bundled, out, log))
         for wheel, own in facts.items():
-            own += gather_copyleft_sources(run, build.test_spec.image, wheel.bundled, log)
+            own += gather_copyleft_sources(run, image, wheel.bundled, out, log)
 
     build.spec.engine.raise_if_stopped()
     recorder.add(output_of(wheels[0].path))

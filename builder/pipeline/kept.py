@@ -9,9 +9,9 @@ from pathlib import Path
 from builder.cache import lock_for
 from builder.disk import replacing, sha256_of
 from builder.errors import InputError
-from builder.pipeline.results import uses_replaced_wheel
+from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.run import Run
-from builder.recipe.model import PinnedRecipe
+from builder.pipeline.stock import still_holds
 from builder.record import FileHash, Record, read_record, write_record
 from builder.wheel.further import FinishedWheel, are_of_one_job, further_key, further_names, further_record
 
@@ -45,17 +45,17 @@ def keep_wheels(run: Run, wheels: Sequence[FinishedWheel], job: Record) -> None:
                 write_record(partial / _RECORD, record.model_copy(update={"outputs": (output,)}))
 
 
-def take_kept_wheels(run: Run, recipe: PinnedRecipe, build_key: str, folder: Path) -> KeptWheels | None:
+def take_kept_wheels(run: Run, build: PlannedBuild, build_key: str, folder: Path) -> KeptWheels | None:
     """Copies in `folder`, so that no other run can swap a wheel between its test and its delivery."""
     if run.options.force or run.options.no_cache:
         return None
     wheels, records = [], []
-    for key in (build_key, *(further_key(build_key, name) for name in further_names(recipe))):
+    for key in (build_key, *(further_key(build_key, name) for name in further_names(build.recipe))):
         if not (found := _take(_entry(run, key), folder)):
             return None
         wheels.append(FinishedWheel(found[0], found[1].bundled))
         records.append(found[1])
-    if not are_of_one_job(records) or uses_replaced_wheel(records[0], run.out):
+    if not are_of_one_job(records) or not still_holds(run.workspace, run.options, build, records[0]):
         return None
     return KeptWheels(tuple(wheels), records[0])
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from builder.containers.images.names import reference_of
 from builder.errors import InputError
+from builder.pipeline.application import Application
 from builder.pythons import check_python, is_free_threaded, oldest_first, python_problem
 from builder.recipe.document import read_document
 from builder.recipe.loading import find_recipe, label_of, load_recipe, recipe_files
@@ -43,6 +44,8 @@ class Options:
     test_machine: TestMachine | None = None
     port: bool = True
     """Work out a recipe for a package that has none."""
+    release: frozenset[str] | None = None
+    """For `build PATH`: the packages that were asked for. The wheels of any other are delivered apart."""
 
     def __post_init__(self) -> None:
         try:
@@ -79,6 +82,14 @@ class PlannedBuild:
     """For `verify`: the id of the image to build in, with all its layers, if the engine still has it."""
     takes_updates: bool = True
     """False where the image must stay as it is: a bisection compares images, and `verify` repeats a build."""
+    application: Application = field(default_factory=Application)
+    """For `build -r`: the versions to build and test with."""
+
+    @property
+    def config_settings(self) -> dict[str, tuple[str, ...]]:
+        """What a requirements file gives the backend, over the recipe's own settings."""
+        packages = self.application.on(self.pythons[0])
+        return packages.config_settings(self.recipe.canonical_name, self.recipe.version)
 
     @property
     def label(self) -> str:

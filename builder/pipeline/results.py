@@ -11,11 +11,12 @@ from pathlib import Path
 from builder import __version__
 from builder.cache import key_of, lock_for, rvwheels_key
 from builder.containers.images.names import is_fixed
-from builder.disk import replacing, sha256_of, write_atomically
+from builder.disk import replacing, write_atomically
 from builder.pipeline.events import JobResult
 from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.recorder import Recorder, still_open
 from builder.pipeline.run import Run
+from builder.pipeline.stock import still_holds
 from builder.recipe.model import PinnedRecipe
 from builder.record import Acceleration, ImageUsed, Inputs, Record, record_path, write_record
 from builder.release.recorded_recipe import recorded_recipe
@@ -48,6 +49,7 @@ def inputs_of(run: Run, build: PlannedBuild, sources: Sources) -> Inputs:
         patches=sources.patches,
         source_date_epoch=sources.epoch,
         build_tag=run.options.build_tag,
+        config_settings=build.config_settings,
         rvwheels=__version__,
     )
 
@@ -107,22 +109,17 @@ def find_result(run: Run, build: PlannedBuild, key: str) -> dict[Path, Record] |
     found = {}
     for each in (key, *(further_key(key, name) for name in further_names(build.recipe))):
         wheel = next((run.workspace.cache / "results" / each).glob("*.whl"), None)
-        if not wheel or not (record := passed_record(wheel)) or uses_replaced_wheel(record, run.out):
+        if not wheel or not (record := passed_record(wheel)):
             return None
         found[wheel] = record
     served, records = set(served_by_all(found, build.pythons)), list(found.values())
     if not are_of_one_job(records) or not served <= {test.python for test in records[0].tested}:
         return None
+    if not still_holds(run.workspace, run.options, build, records[0]):
+        return None
     for wheel in found:
         wheel.parent.touch()  # `cache prune` goes by last use
     return found
-
-
-def uses_replaced_wheel(record: Record, out: Path) -> bool:
-    """Whether a requirement that was built here has since been built again, with other bytes."""
-    used = [*record.requirements, *(pin for test in record.tested for pin in test.requirements)]
-    own = [(out / pin.filename, pin.sha256) for pin in used if pin.url is None]
-    return any(wheel.is_file() and sha256_of(wheel) != sha256 for wheel, sha256 in own)
 
 
 def store_result(cache: Path, wheel: Path, record: Record) -> None:
@@ -173,7 +170,7 @@ def reuse_results(
 
 def _with_copyleft_sources(run: Run, record: Record) -> Record:
     """The result may go to a wheelhouse that lacks them, and one that could not be had may be there now."""
-    folder, owed = run.out / "sources", record.copyleft_sources
+    folder, owed = run.folder_for(record) / "sources", record.copyleft_sources
     present = ((folder / each.package / file.filename).is_file() for each in owed for file in each.files)
     if all(source.files for source in owed) and all(present):
         return record

@@ -12,6 +12,7 @@ from builder.containers.job_folder import JobFolder
 from builder.containers.spec import ContainerSpec
 from builder.containers.twin.toolchain import get_toolchain
 from builder.errors import InputError
+from builder.pipeline.application import Application
 from builder.pipeline.drivers import driver_for, plan_from_recipe
 from builder.pipeline.environment.project import read_project
 from builder.pipeline.events import JobResult, Message
@@ -72,7 +73,8 @@ def plan_test(run: Run, wheel: Path) -> PlannedBuild:
     )
     if not pythons:
         raise InputError(f"{wheel}: serves none of {', '.join(usual)}", "choose another --python")
-    return plan_build(run.workspace, recipe, replace(options, pythons=pythons))
+    build = plan_build(run.workspace, recipe, replace(options, pythons=pythons))
+    return replace(build, application=Application.of(record)) if record else build
 
 
 def _recorded_tests(run: Run, wheel: Path, record: Record) -> PinnedRecipe:
@@ -98,6 +100,8 @@ def _served(wheel: Path, pythons: Sequence[str]) -> tuple[str, ...]:
 
 
 def retest(run: Run, build: PlannedBuild, wheel: Path) -> list[JobResult]:
+    # A test adds nothing to the wheelhouse, whatever it needs to have built.
+    run = replace(run, options=replace(run.options, release=frozenset()))
     results = []
     for python in build.pythons:
         recorder = Recorder(run, build, Job(python, (python,)))

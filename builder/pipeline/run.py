@@ -13,6 +13,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from packaging.utils import canonicalize_name
+
 from builder.errors import NotReadyError
 from builder.pipeline.events import JobResult, Message, Reporter
 from builder.pipeline.housekeeping import housekeeping
@@ -103,9 +105,14 @@ class Run:
         return (self.options.out or self.workspace.wheelhouse).absolute()
 
     def folder_for(self, record: Record) -> Path:
-        """Where this job's wheels go. A trial's stay apart from the release, unless `--out` says where."""
-        is_set_apart = record.trial is not None and self.options.out is None
-        return self.out / "trials" if is_set_apart else self.out
+        """Where this job's wheels go. Those of a trial or of a project's requirement are no release."""
+        # A further wheel, of `build.also`, goes with the package whose recipe made it.
+        package = canonicalize_name(record.inputs.recipe.get("name", record.name))
+        if self.options.release is not None and package not in self.options.release:
+            return self.workspace.requirements
+        if record.trial is not None and self.options.out is None:
+            return self.out / "trials"
+        return self.out
 
     @property
     def accel(self) -> Accel:

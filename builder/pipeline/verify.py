@@ -10,6 +10,7 @@ from builder.containers.images.names import reference_of
 from builder.containers.twin.table import twin_table
 from builder.disk import listed, sha256_of
 from builder.errors import InputError
+from builder.pipeline.application import Application
 from builder.pipeline.build import run_build
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.recalled import recalled_recipe, withheld_variables
@@ -63,6 +64,9 @@ def verify(run: Run, wheel: Path, record: Record) -> Verdict:
     # A record that does not say is from a release that took only the oldest of each.
     rust = record.rust or RustUsed(toolchain=recipe.build.rust or SYSTEM)
     gcc = record.acceleration.gcc or twin_table().gcc_major
+    at_hand = [*listed(run.out, "*.whl"), *listed(run.workspace.requirements, "*.whl")]
+    build = PlannedBuild(recipe, image, reference, (record.python,), rust=rust, gcc=gcc, takes_updates=False)
+    build = replace(build, layer=record.image.layer or None, application=Application.of(record))
     with TemporaryDirectory() as out:
         options = replace(
             run.options,
@@ -71,12 +75,9 @@ def verify(run: Run, wheel: Path, record: Record) -> Verdict:
             no_cache=True,
             build_tag=record.inputs.build_tag,
             pins=record.requirements,
-            local_wheels=tuple(other for other in listed(run.out, "*.whl") if other != wheel),
+            local_wheels=tuple(other for other in at_hand if other != wheel),
         )
-        (result,) = run_build(
-            replace(run, options=options, is_check=True),
-            PlannedBuild(recipe, image, reference, (record.python,), rust=rust, gcc=gcc),
-        )
+        (result,) = run_build(replace(run, options=options, is_check=True), build)
         original = record.outputs[0].sha256
         if not result.wheels:
             return Verdict(wheel.name, "failed", original)

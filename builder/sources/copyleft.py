@@ -5,8 +5,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from filelock import FileLock
-
+from builder.cache import lock_for
 from builder.disk import replacing, sha256_of
 from builder.errors import NotReadyError, RvwheelsError
 from builder.record import BundledLibrary, CopyleftSource, FileHash
@@ -54,8 +53,7 @@ def _cached(library: BundledLibrary, cache: Path, fetch_rpm: FetchRpm | None) ->
     if not (package and version and library.package_type):
         raise NotReadyError(f"no system package owns {library.filename}, so its source is not known")
     folder = cache / "copyleft" / re.sub(r"[^\w.+~-]", "_", f"{library.package_type}-{package}-{version}")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_name(f"{folder.name}.lock")):
+    with lock_for(folder):
         if not folder.is_dir():
             with replacing(folder) as partial:
                 partial.mkdir()

@@ -2,19 +2,22 @@
 
 import configparser
 import os
-import re
 import sys
-import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote
+
+from packaging.markers import Marker
+from packaging.utils import canonicalize_name
 
 from builder.errors import InputError
+from builder.sources import uv_settings
+from builder.sources.index_rules import UvIndex
+from builder.sources.uv_settings import IndexPin, UvSettings, is_on
 
 _ETC = Path("/etc")
+_MINORS = range(9, 20)
 _PIP_VARIABLES = {
     "index-url": "PIP_INDEX_URL",
     "extra-index-url": "PIP_EXTRA_INDEX_URL",
@@ -30,14 +33,27 @@ _PIP_VARIABLES = {
 class InstallerSettings:
     index_url: str | None = None
     extra_indexes: tuple[str, ...] = ()
+    """pip's. They compete with the main index."""
     find_links: tuple[str, ...] = ()
     no_index: bool = False
     trusted_hosts: tuple[str, ...] = ()
     cert: str | None = None
     client_cert: str | None = None
+    uv_indexes: tuple[UvIndex, ...] = ()
+    """In uv's order."""
+    strategy: str | None = None
+    pins: tuple[tuple[str, str], ...] = ()
+    """A package's canonical name, and the address of an index that it must come from."""
+    is_main_the_projects: bool = False
+    wheel_indexes: tuple[str, ...] = ()
+    """pip's extra indexes, where a project's own default has put pip's settings aside."""
+    outranked: tuple[str, ...] = ()
+    """A main index that one tool would ask, where the other tool's was taken."""
 
     def over(self, other: "InstallerSettings") -> "InstallerSettings":
-        """Single values of these win, and lists are joined."""
+        """Single values of these win, and lists are joined. As in pip, a main index drops the extra ones."""
+        if self.index_url:
+            other = other.without_main()
         return InstallerSettings(
             self.index_url or other.index_url,
             tuple(dict.fromkeys(self.extra_indexes + other.extra_indexes)),
@@ -46,10 +62,22 @@ class InstallerSettings:
             tuple(dict.fromkeys(self.trusted_hosts + other.trusted_hosts)),
             self.cert or other.cert,
             self.client_cert or other.client_cert,
+            tuple(dict.fromkeys(self.uv_indexes + other.uv_indexes)),
+            self.strategy or other.strategy,
+            tuple(dict.fromkeys(self.pins + other.pins)),
+            self.is_main_the_projects or other.is_main_the_projects,
+            tuple(dict.fromkeys(self.wheel_indexes + other.wheel_indexes)),
+            tuple(dict.fromkeys(self.outranked + other.outranked)),
         )
+
+    def without_main(self) -> "InstallerSettings":
+        """uv keeps a project's default whatever a requirements file says, so that one counts as outranked."""
+        outranked = (self.index_url,) if self.index_url and self.is_main_the_projects else ()
+        return replace(self, index_url=None, extra_indexes=(), outranked=outranked)
 
 
 _from_files: list[InstallerSettings] = []
+_project_folders: list[Path] = []
 
 
 @contextmanager
@@ -62,24 +90,85 @@ def using_settings(settings: InstallerSettings) -> Iterator[None]:
         _from_files.pop()
 
 
+def use_projects(folders: Sequence[Path]) -> None:
+    """Read the uv settings of the projects in these folders, ahead of those of the current folder."""
+    _project_folders[:] = [folder.resolve() for folder in folders]
+
+
 def installer_settings(*, with_project: bool = True) -> InstallerSettings:
-    """Both tools' together. Where they disagree, variables beat pip's files, which beat uv's."""
-    uv_variables = _uv_variables()
-    found = _pip_settings().over(uv_variables).over(_uv_files(with_project))
-    if not os.environ.get("PIP_INDEX_URL"):
-        found = replace(found, index_url=uv_variables.index_url or found.index_url)
+    """Both tools' together, each with the meaning that it has for its own tool."""
+    found = _both_tools([*_project_folders, Path.cwd()] if with_project else [])
     if only := os.environ.get("RVWHEELS_INDEX_URL", "").split():
-        found = replace(
-            found, index_url=only[0], extra_indexes=tuple(only[1:]), find_links=(), no_index=False
+        found = InstallerSettings(
+            only[0],
+            tuple(only[1:]),
+            trusted_hosts=found.trusted_hosts,
+            cert=found.cert,
+            client_cert=found.client_cert,
         )
     for settings in _from_files if with_project else ():
-        # In a requirements file, --index-url replaces the extra indexes too.
-        found = settings.over(replace(found, extra_indexes=()) if settings.index_url else found)
+        found = settings.over(found)
     return found
 
 
-def _is_on(text: str | None) -> bool:
-    return (text or "").lower() in ("1", "true", "t", "yes", "y", "on")
+def _both_tools(project_folders: Sequence[Path]) -> InstallerSettings:
+    system, user = _config_folders()
+    own_files = uv_settings.from_own_files(user, [*system, _ETC])
+    project = UvSettings()
+    for folder in dict.fromkeys(project_folders):
+        project = project.over(uv_settings.from_project(folder))
+    variables = uv_settings.from_variables(project.over(own_files))
+    uv = variables.over(project).over(own_files)
+    own = uv_settings.from_variables(own_files).over(own_files)
+    uv = replace(uv, indexes=tuple(uv_settings.with_login(index, own) for index in uv.indexes))
+
+    pip = _pip_settings()
+    if project.default and uv.default:
+        pip = replace(pip, index_url=uv.default.url, extra_indexes=(), wheel_indexes=pip.extra_indexes)
+    elif uv.default:
+        pip = _with_one_main(pip, uv.default, from_variable=bool(variables.default))
+    return replace(
+        pip,
+        find_links=tuple(dict.fromkeys(pip.find_links + uv.find_links)),
+        no_index=pip.no_index or uv.no_index,
+        trusted_hosts=tuple(dict.fromkeys(pip.trusted_hosts + uv.trusted_hosts)),
+        client_cert=pip.client_cert or os.environ.get("SSL_CLIENT_CERT"),
+        uv_indexes=uv.indexes,
+        strategy=uv.strategy,
+        pins=() if uv.no_sources else tuple(_pinned(uv)),
+        is_main_the_projects=bool(project.default),
+    )
+
+
+def _with_one_main(pip: InstallerSettings, default: UvIndex, *, from_variable: bool) -> InstallerSettings:
+    """A variable beats a file, and otherwise pip's index beats uv's."""
+    if not pip.index_url:
+        return replace(pip, index_url=default.url)
+    if from_variable and not os.environ.get("PIP_INDEX_URL"):
+        return replace(pip, index_url=default.url, outranked=(pip.index_url,))
+    return replace(pip, outranked=(default.url,))
+
+
+def _pinned(uv: UvSettings) -> Iterator[tuple[str, str]]:
+    for pin in filter(_holds_on_riscv64, uv.pins):
+        if (index := uv.named(pin.index_name)) is None:
+            raise InputError(
+                f'{pin.file}: [tool.uv.sources] ties {pin.package} to the index "{pin.index_name}", '
+                "which is not defined"
+            )
+        yield canonicalize_name(pin.package), index.url
+
+
+def _holds_on_riscv64(pin: IndexPin) -> bool:
+    """With any Python, since one list of indexes serves them all."""
+    if not pin.marker:
+        return True
+    machine = {"platform_machine": "riscv64", "sys_platform": "linux", "platform_system": "Linux"}
+    pythons = [{"python_version": f"3.{minor}", "python_full_version": f"3.{minor}.0"} for minor in _MINORS]
+    try:
+        return any(Marker(pin.marker).evaluate(machine | python) for python in pythons)
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{pin.file}: the marker of {pin.package}'s source: {error}") from error
 
 
 def _config_folders() -> tuple[list[Path], Path]:
@@ -94,7 +183,7 @@ def _pip_settings() -> InstallerSettings:
         found.get("index-url"),
         tuple(found.get("extra-index-url", "").split()),
         tuple(found.get("find-links", "").split()),
-        _is_on(found.get("no-index")),
+        is_on(found.get("no-index")),
         tuple(found.get("trusted-host", "").split()),
         found.get("cert"),
         found.get("client-cert"),
@@ -120,94 +209,3 @@ def _pip_files() -> dict[str, str]:
             ) from error
     sections = [parser[name] for name in ("global", "install") if name in parser]
     return {key.replace("_", "-"): value for section in sections for key, value in section.items()}
-
-
-def _uv_variables() -> InstallerSettings:
-    def words(*names: str) -> list[str]:
-        return [word for name in names for word in os.environ.get(name, "").split()]
-
-    def address(text: str) -> str:
-        named = re.fullmatch(r"([\w.-]+)=(.+)", text)
-        return _with_login(named[2], named[1]) if named else text
-
-    links = (link.strip() for link in os.environ.get("UV_FIND_LINKS", "").split(","))
-    return InstallerSettings(
-        next(map(address, words("UV_DEFAULT_INDEX", "UV_INDEX_URL")), None),
-        tuple(map(address, words("UV_INDEX", "UV_EXTRA_INDEX_URL"))),
-        tuple(filter(None, links)),
-        trusted_hosts=tuple(words("UV_INSECURE_HOST")),
-        client_cert=os.environ.get("SSL_CLIENT_CERT"),
-    )
-
-
-def _with_login(url: str, index_name: str) -> str:
-    prefix = f"UV_INDEX_{re.sub(r'[^A-Za-z0-9]', '_', index_name).upper()}"
-    login = [quote(os.environ.get(f"{prefix}_{part}", ""), safe="") for part in ("USERNAME", "PASSWORD")]
-    return re.sub(r"^(https?://)([^/]*@)?", rf"\g<1>{':'.join(login)}@", url) if any(login) else url
-
-
-def _uv_files(with_project: bool) -> InstallerSettings:
-    """The nearest project's settings, over the user's, over the system's."""
-    system, user = _config_folders()
-    found = InstallerSettings()
-    if chosen := os.environ.get("UV_CONFIG_FILE"):
-        groups = [[Path(chosen)]]
-    elif _is_on(os.environ.get("UV_NO_CONFIG")):
-        groups = []
-    else:
-        folders = [Path.cwd(), *Path.cwd().parents]
-        project = [folder / name for folder in folders for name in ("uv.toml", "pyproject.toml")]
-        # A project that someone else wrote must not turn off the checking of certificates.
-        found = replace(_first_uv_file(project if with_project else []), trusted_hosts=())
-        groups = [[user / "uv/uv.toml"], [folder / "uv/uv.toml" for folder in (*system, _ETC)]]
-    for files in groups:
-        found = found.over(_first_uv_file(files))
-    return found
-
-
-def _first_uv_file(files: list[Path]) -> InstallerSettings:
-    return next(filter(None, map(_uv_file, files)), InstallerSettings())
-
-
-def _uv_file(file: Path) -> InstallerSettings | None:
-    if not os.access(file, os.R_OK):
-        return None
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-        if file.name != "pyproject.toml":
-            table = tomllib.loads(text)
-        elif "tool.uv" not in text or (table := tomllib.loads(text).get("tool", {}).get("uv")) is None:
-            return None
-        return _uv_table(table | table.get("pip", {}), file.absolute().parent)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{file}: uv's settings cannot be read: {error}") from error
-
-
-def _uv_table(table: dict[str, Any], folder: Path) -> InstallerSettings:
-    def place(text: str) -> str:
-        return text if "://" in text else str(folder / text)
-
-    def listed(key: str) -> list[Any]:
-        if not isinstance(values := table.get(key, []), list):
-            raise TypeError(f'"{key}" must be a list')
-        return values
-
-    main, extra = table.get("index-url"), list(listed("extra-index-url"))
-    links, no_index = list(listed("find-links")), bool(table.get("no-index"))
-    for index in listed("index"):
-        url = _with_login(index["url"], index.get("name", ""))
-        if index.get("format") == "flat":
-            links += [] if index.get("explicit") else [url]
-            no_index |= bool(index.get("default"))
-        elif index.get("default"):
-            main = url
-        elif not index.get("explicit"):
-            extra.append(url)
-    hosts = listed("allow-insecure-host") + listed("trusted-host")
-    return InstallerSettings(
-        main and place(main),
-        tuple(map(place, extra)),
-        tuple(map(place, links)),
-        no_index,
-        tuple(map(str, hosts)),
-    )

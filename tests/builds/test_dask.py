@@ -8,6 +8,8 @@ import pytest
 from tests.support.engines import wait_until
 from tests.support.fleet import dask_cluster, statuses
 from tests.support.projects import Yard, extension_project, log_of, record_of, warm_cache, write_files
+from tests.support.release_files import add_wheel
+from tests.support.upstream import FolderIndex
 
 PATCH = "--- a/LICENSE\n+++ b/LICENSE\n@@ -1 +1 @@\n-Do as you like.\n+Do as you please.\n"
 
@@ -72,3 +74,15 @@ def test_a_killed_coordinator_stops_its_builds_and_the_next_builds_only_what_is_
     assert "no luck" in log_of(jobs["rvw-app"])
     assert jobs["rvw-top"]["reason"] == "needs rvw-app 1.0, which failed"
     assert "riscv64 worker" in jobs["rvw-board"]["reason"]
+
+
+def test_a_files_indexes_reach_the_workers(cluster, yard):
+    private = FolderIndex(yard.root / "private")
+    add_wheel(private, "rvwtool", "1.0")
+    private.add_sdist("rvwcore", "1.0", extension_project("rvwcore", requires=["rvwtool"]))
+    links = ["--find-links private/rvwtool", "private/rvwcore/rvwcore-1.0.tar.gz"]
+    write_files(yard.root, {"r.txt": "\n".join(links)})
+    yard.build("-r", "r.txt", "--image=debian", "--python=cp313", *cluster.flags)
+    record = record_of(yard.wheels[0])
+    assert record["executor"] == "dask"
+    assert "rvwtool-1.0-py3-none-any.whl" in [pin["filename"] for pin in record["requirements"]]

@@ -1,5 +1,8 @@
-from tests.support.projects import extension_project, log_of, record_of
-from tests.support.release_files import RISCV, add_source, add_wheel
+import io
+import zipfile
+
+from tests.support.projects import extension_project, log_of, members, record_of
+from tests.support.release_files import RISCV, add_source, add_wheel, wheel_bytes
 from tests.support.upstream import FolderIndex, write_files
 
 
@@ -80,3 +83,111 @@ def test_a_requirements_file_gets_a_folder_that_pip_installs_from(yard):
     assert "Successfully installed rvwcore-1.0 rvwlate-1.0 rvwweb-2.0" in log_of(outcome.json["installs"][0])
     assert len(list((yard.root / "out").glob("*.whl"))) == 3
     assert sources(yard.build(*arguments, "--dry-run"))[0] == "rvwcore 1.0 wheelhouse"
+
+
+FOR_APPLICATION = ["-r", "r.txt", "--image=debian", "--python=cp313"]
+
+
+def add_base(index, version):
+    """A pure package that says its version, as a library's headers do."""
+    content = io.BytesIO(wheel_bytes("rvwbase", f"{version}.0"))
+    with zipfile.ZipFile(content, "a") as archive:
+        archive.writestr("rvwbase.py", f"LAYOUT = {version}")
+    index.add("rvwbase", f"rvwbase-{version}.0-py3-none-any.whl", content.getvalue())
+
+
+def addon(build_requirement):
+    """Its import fails unless it finds the rvwbase that it was compiled with."""
+    check = 'if (PyRun_SimpleString("import rvwbase; assert rvwbase.LAYOUT == " LAYOUT)) return NULL;'
+    files = extension_project(
+        "rvwaddon",
+        requires=[build_requirement],
+        dependencies=["rvwbase"],
+        on_import=check,
+        extension="""define_macros=[('LAYOUT', f'"{rvwbase.LAYOUT}"')]""",
+    )
+    return files | {"setup.py": "import rvwbase\n" + files["setup.py"]}
+
+
+def bases_of(wheel):
+    record = record_of(wheel)
+    pins = [*record["requirements"], *record["tested"][0]["requirements"]]
+    return [pin["version"] for pin in pins if pin["name"] == "rvwbase"]
+
+
+def test_a_wheel_is_built_and_tested_with_the_applications_versions(yard):
+    index = FolderIndex(yard.root / "index")
+    for version in (1, 2):
+        add_base(index, version)
+    yard.add(addon("rvwbase"), name="rvwaddon")
+
+    def build(pin, **options):
+        write_files(yard.root, {"r.txt": f"--extra-index-url {index.url}\nrvwaddon\nrvwbase=={pin}"})
+        return yard.build(*FOR_APPLICATION, **options)
+
+    build("1.0")
+    assert bases_of(yard.wheels[0]) == ["1.0", "1.0"]
+    assert build("1.0").json["jobs"] == []
+    assert "its wheel in the folder was built with rvwbase 1.0, not 2.0" in build("2.0").err
+    assert bases_of(yard.wheels[0]) == ["2.0", "2.0"]
+
+    yard.add(addon("rvwbase>=2"), name="rvwaddon")
+    refusal = build("1.0", expect=1)
+    assert "using rvwbase 2.0, as the application's 1.0 does not fit here" in refusal.err
+    assert "failed in step test" in refusal.err and "all wheels are there" not in refusal.err
+
+
+def test_a_wheel_whose_patches_have_changed_is_not_taken_from_the_wheelhouse(yard):
+    yard.add(name="rvwlow")
+    yard.add(extension_project(dependencies=["rvwlow"]), test={"run": "python -c 'import rvwlow'"})
+    write_files(yard.root, {"r.txt": "rvwlow"})
+    yard.build("rvwlow")
+    for word, arguments in (("please", FOR_APPLICATION), ("wish", ["tiny"])):
+        patch = f"--- a/LICENSE\n+++ b/LICENSE\n@@ -1 +1 @@\n-Do as you like.\n+Do as you {word}.\n"
+        write_files(yard.root, {"patches/rvwlow/1.0/0001-licence.patch": patch})
+        outcome = yard.build(*arguments)
+        assert "without patches/rvwlow/1.0/0001-licence.patch as it is now" in outcome.err
+        assert any(word.encode() in content for content in members(yard.wheels[0]).values())
+
+
+def test_two_libraries_under_one_name_fail_the_folder(yard):
+    for number, name in enumerate(("rvwleft", "rvwright")):
+        files = extension_project(
+            name,
+            top="int engine(void);",
+            answer="engine()",
+            extension=f"libraries=['engine'], library_dirs=['{name}_lib'], "
+            f"runtime_library_dirs=['$ORIGIN/{name}_lib']",
+            setup=f"packages=['{name}_lib'], package_data={{'': ['*.so']}}",
+        )
+        files |= {f"{name}_lib/__init__.py": "", "engine.c": f"int engine(void) {{ return {number}; }}"}
+        compiling = f"cc -shared -fPIC -Wl,-soname,libengine.so engine.c -o {name}_lib/libengine.so"
+        yard.add(files, name=name, build={"before-each": compiling})
+    write_files(yard.root, {"r.txt": "rvwleft\nrvwright"})
+    said = yard.build(*FOR_APPLICATION, expect=1).err
+    assert "two different libraries are named libengine.so" in said
+    assert "rvwleft_lib/libengine.so in rvwleft-1.0" in said and "in rvwright-1.0" in said
+    assert not list(yard.root.glob("wheelhouse/*.txt"))
+
+
+def test_a_files_config_settings_reach_the_backend(yard):
+    yard.add(extension_project(top="#ifndef ASKED\n#error no settings\n#endif"))
+    options = "-C--build-option=build_ext -C--build-option=-DASKED"
+    write_files(yard.root, {"r.txt": f"tiny {options}"})
+    yard.build(*FOR_APPLICATION)
+    write_files(yard.root, {"r.txt": "tiny"})
+    assert "built with other config settings" in yard.build(*FOR_APPLICATION, expect=1).err
+
+
+def test_a_projects_requirements_are_built_apart_from_its_release(yard):
+    index = FolderIndex(yard.root / "index")
+    index.add_sdist("rvwruntime", "1.0", extension_project("rvwruntime"))
+    project = write_files(yard.root / "project", extension_project(dependencies=["rvwruntime"]))
+    env = {"RVWHEELS_EXTRA_INDEXES": index.url, "RVWHEELS_IMAGE": "debian", "RVWHEELS_PYTHONS": "cp313"}
+    yard.build(project, env=env)
+    (wheel,) = yard.wheels
+    assert wheel.name.startswith("tiny-")
+    assert [each.name[:10] for each in yard.root.glob(".rvwheels/requirements/*.whl")] == ["rvwruntime"]
+    assert [job["status"] for job in yard.build(project, env=env).json["jobs"]] == ["cached"]
+    assert "building rvwruntime" not in yard.run("test", wheel, env=env).err
+    assert yard.wheels == [wheel]

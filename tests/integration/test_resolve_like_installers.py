@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -15,8 +16,9 @@ from builder.pipeline.deployment import Deployment
 from builder.pipeline.plan import Options
 from builder.sources.index.listing import forget_listings
 from builder.workspace import open_workspace
+from tests.support.cli import rvwheels
 from tests.support.index_servers import own_authority, served_folder
-from tests.support.release_files import add_source, add_wheel
+from tests.support.release_files import RISCV, add_source, add_wheel
 from tests.support.upstream import FolderIndex, web_server, write_files
 
 CLOSED = "http://127.0.0.1:1"
@@ -63,13 +65,13 @@ def pips(**env):
     return found
 
 
-def uvs(**env):
+def uvs(file="requirements.txt", **env):
     target = [
         "--python-platform=riscv64-unknown-linux",
         "--python-version=3.13",
         f"--python={sys.executable}",
     ]
-    command = [sys.executable, "-m", "uv", "pip", "compile", "requirements.txt", "--no-cache", *target]
+    command = [sys.executable, "-m", "uv", "pip", "compile", file, "--no-cache", *target]
     lines = output_of(*command, "--no-header", "--no-annotate", env=env).splitlines()
     return dict(line.split("==") for line in lines)
 
@@ -152,3 +154,155 @@ def test_a_private_authority_is_trusted_only_as_the_settings_say(tmp_path):
             ours(PIP_CERT="absent.pem")
         write_files(tmp_path, {"requirements.txt": f"-i {address}\n--trusted-host {address[8:]}\na"})
         assert versions(ours()) == {"a": "1"}
+
+
+@pytest.fixture
+def acme(tmp_path):
+    """A private acme 1.0, and a public 99.0. Only the public index has `plain`."""
+    private, public = FolderIndex(tmp_path / "private"), FolderIndex(tmp_path / "public")
+    add_wheel(private, "acme", "1.0")
+    add_wheel(public, "acme", "99.0")
+    add_wheel(public, "plain", "1")
+    write_files(tmp_path, {"requirements.txt": "acme"})
+    with served_folder(tmp_path) as address:
+        yield SimpleNamespace(private=f"{address}/private", public=f"{address}/public", address=address)
+
+
+def project(*tables, folder="."):
+    head = '[project]\nname = "app"\nversion = "1"\ndependencies = ["acme"]\n'
+    write_files(Path(folder), {"pyproject.toml": head + "\n".join(tables)})
+
+
+def index(url, *lines):
+    return "\n".join(["[[tool.uv.index]]", f'url = "{url}"', *lines])
+
+
+@pytest.mark.parametrize(
+    ("strategy", "wanted", "expected"),
+    [
+        ("first-index", "acme", "1.0"),
+        ("unsafe-first-match", "acme", "1.0"),
+        ("unsafe-first-match", "acme>1", "99.0"),
+        ("unsafe-best-match", "acme", "99.0"),
+    ],
+)
+def test_uvs_strategy_decides_between_a_private_and_a_public_package(acme, strategy, wanted, expected):
+    write_files(Path(), {"requirements.txt": f"{wanted}\nplain"})
+    setting = f'[tool.uv]\nindex-strategy = "{strategy}"'
+    project(setting, index(acme.public, "default = true"), index(acme.private))
+    assert versions(ours()) == uvs() == {"acme": expected, "plain": "1"}
+
+
+@pytest.mark.parametrize("variable", ["UV_INDEX", "UV_EXTRA_INDEX_URL"])
+def test_by_default_uv_stops_at_the_first_index_and_pip_does_not(acme, variable):
+    env = {variable: acme.private, "UV_DEFAULT_INDEX": acme.public}
+    assert versions(ours(**env)) == uvs(**env) == {"acme": "1.0"}
+    env = {"PIP_EXTRA_INDEX_URL": acme.private, "PIP_INDEX_URL": acme.public}
+    assert versions(ours(**env)) == versions(pips(**env)) == {"acme": "99.0"}
+
+
+def test_a_flat_index_is_a_first_index_too(acme):
+    project(index("private/acme", 'format = "flat"'), index(acme.public, "default = true"))
+    assert versions(ours()) == uvs() == {"acme": "1.0"}
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ('{index = "own"}', "1.0"),
+        ("""[{index = "own", marker = "sys_platform == 'linux'"}]""", "1.0"),
+        ("""[{index = "own", marker = "platform_machine == 'x86_64'"}]""", "99.0"),
+    ],
+)
+def test_a_package_that_is_tied_to_an_index_comes_from_there(acme, source, expected):
+    own = index(acme.private, 'name = "own"', "explicit = true")
+    project(f"[tool.uv.sources]\nAcme = {source}", own, index(acme.public, "default = true"))
+    assert versions(ours()) == uvs("pyproject.toml") == {"acme": expected}
+
+
+def test_a_member_of_a_uv_workspace_has_the_sources_of_its_root(acme, monkeypatch):
+    root = ['[tool.uv.workspace]\nmembers = ["apps/*"]', '[tool.uv.sources]\nacme = {index = "own"}']
+    root += [index(acme.private, 'name = "own"', "explicit = true"), index(acme.public, "default = true")]
+    write_files(Path(), {"pyproject.toml": "\n".join(root), "apps/one/requirements.txt": "acme"})
+    project("[tool.uv]\npackage = false", folder="apps/one")
+    monkeypatch.chdir("apps/one")
+    assert versions(ours()) == uvs("pyproject.toml") == {"acme": "1.0"}
+
+
+def test_pips_settings_do_not_hide_a_projects_default_index(acme):
+    project(index(acme.private, "default = true"))
+    write_files(Path(), {"pip.conf": f"[global]\nindex-url = {acme.public}"})
+    for env in (
+        {"PIP_CONFIG_FILE": "pip.conf"},
+        {"PIP_INDEX_URL": acme.public},
+        {"PIP_EXTRA_INDEX_URL": acme.public},
+    ):
+        assert versions(ours(**env)) == uvs(**env) == {"acme": "1.0"}
+
+
+def test_the_project_of_a_file_counts_from_any_folder(acme):
+    project(index(acme.private), index(acme.public, "default = true"), folder="app")
+    write_files(Path(), {"app/requirements.txt": "acme"})
+    planned = rvwheels("build", "-r", "app/requirements.txt", "--dry-run", "--json", "--python=cp313")
+    assert [row["version"] for row in planned.json["requirements"]] == ["1.0"]
+
+
+def test_two_main_indexes_that_mean_different_packages_are_an_error(acme):
+    env = {"PIP_INDEX_URL": acme.public, "UV_DEFAULT_INDEX": acme.private}
+    assert (versions(pips(**env)), uvs(**env)) == ({"acme": "99.0"}, {"acme": "1.0"})
+    with pytest.raises(InputError, match=r"acme is one package on .*public \(99.0\), and another on"):
+        ours(**env)
+    write_files(Path(), {"requirements.txt": "plain"})
+    assert versions(ours(**env)) == {"plain": "1"}
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_refusal_by_one_of_uvs_indexes_ends_the_search(acme, status):
+    with web_server(lambda request: (status, {}, b"")) as refusing:
+        project(index(refusing), index(acme.public, "default = true"))
+        with pytest.raises(NotReadyError, match=str(status)):
+            ours()
+        with pytest.raises(AssertionError, match="acme was not found"):
+            uvs()
+        project(index(refusing, f"ignore-error-codes = [{status}]"), index(acme.public, "default = true"))
+        assert versions(ours()) == uvs() == {"acme": "99.0"}
+
+
+def test_an_extra_index_adds_riscv64_wheels_to_a_private_package_and_no_version(acme, tmp_path):
+    farm = FolderIndex(tmp_path / "farm")
+    for version in ("1.0", "99.0"):
+        add_wheel(farm, "acme", version, tag=RISCV)
+    env = {"UV_INDEX": acme.private, "UV_DEFAULT_INDEX": acme.public, "RVWHEELS_EXTRA_INDEXES": farm.url}
+    assert ours(**env) == {"acme": ("1.0", f"acme-1.0-{RISCV}.whl")}
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("--all-releases a", {"a": "2rc1", "b": "1"}),
+        ("--all-releases=:all: --only-final b", {"a": "2rc1", "b": "1"}),
+        ("--no-require-hashes", {"a": "1", "b": "1"}),
+    ],
+)
+def test_pips_newer_options_mean_what_they_mean_to_pip(tmp_path, options, expected):
+    folder = FolderIndex(tmp_path / "index")
+    for name in "ab":
+        add_wheel(folder, name, "1")
+        add_wheel(folder, name, "2rc1")
+    write_files(tmp_path, {"requirements.txt": f"-i {folder.url}\n{options}\na --config-settings=x=y\nb"})
+    assert versions(ours()) == versions(pips()) == expected
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-editable"], ["--no-hashes", "--no-header", "--no-annotate"]])
+@pytest.mark.parametrize("file", ["requirements.txt", "pylock.toml"])
+def test_what_uv_exports_resolves_without_the_project_itself(acme, file, flags):
+    own = index(acme.private, 'name = "own"', "explicit = true")
+    backend = '[build-system]\nrequires = []\nbuild-backend = "none"'
+    project(backend, '[tool.uv.sources]\nacme = {index = "own"}', own, index(acme.public, "default = true"))
+    output_of(
+        sys.executable, "-m", "uv", "export", "--no-cache", "-o", file, f"-p{sys.executable}", *flags, env={}
+    )
+    planned = rvwheels("build", "-r", file, "--dry-run", "--json", "--python=cp313")
+    assert [(row["name"], row["version"]) for row in planned.json["requirements"]] == [("acme", "1.0")]
+    assert "app is the project itself, and is left out" in planned.err
+    assert "export it: uv export -o requirements.txt" in rvwheels("build", "-r", "uv.lock", expect=2).err

@@ -177,6 +177,18 @@ def config(tmp_path, monkeypatch):
     return lambda files: write_files(tmp_path, files)
 
 
+def places(indexes):
+    return (*indexes.ranked, *indexes.urls), indexes.find_links
+
+
+def test_a_project_gets_no_login_by_giving_its_server_the_name_of_the_users(config, monkeypatch):
+    monkeypatch.setenv("UV_INDEX_CORP_PASSWORD", "secret")
+    config({"uv.toml": '[[index]]\nname = "corp"\nurl = "https://project"'})
+    assert configured_indexes().ranked == ("https://:secret@project",)
+    config({"uv/uv.toml": '[[index]]\nname = "Corp"\nurl = "https://user"'})
+    assert configured_indexes().ranked == ("https://project", "https://:secret@user")
+
+
 def test_variables_beat_pips_files_which_beat_uvs(config, monkeypatch):
     config(
         {
@@ -188,13 +200,13 @@ def test_variables_beat_pips_files_which_beat_uvs(config, monkeypatch):
     config(
         {"pip/pip.conf": "[global]\nindex_url = pip\nextra-index-url =\n  one\n  two%20\nfind-links = links"}
     )
-    assert configured_indexes() == Indexes(("pip", "one", "two%20"), ("links",))
+    assert places(configured_indexes()) == (("pip", "one", "two%20"), ("links",))
     monkeypatch.setenv("PIP_INDEX_URL", "variable")
     assert configured_indexes().urls[0] == "variable"
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     assert configured_indexes(("extra",)) == Indexes(("extra",), ("links",))
     monkeypatch.setenv("RVWHEELS_INDEX_URL", "only")
-    assert configured_indexes() == Indexes(("only",))
+    assert places(configured_indexes()) == (("only",), ())
 
 
 def test_uvs_variables_are_read_as_uv_writes_them_and_join_pips(config, monkeypatch):
@@ -208,8 +220,8 @@ def test_uvs_variables_are_read_as_uv_writes_them_and_join_pips(config, monkeypa
     }
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    assert configured_indexes() == Indexes(
-        ("https://main/?a=b", "https://me:p%40ss%5C1@own/simple", "https://plain/?a=b"),
+    assert places(configured_indexes()) == (
+        ("https://me:p%40ss%5C1@own/simple", "https://plain/?a=b", "https://main/?a=b"),
         ("/pips", "/with space", "/two"),
     )
 
@@ -242,6 +254,8 @@ def test_a_project_chooses_neither_the_images_tools_nor_insecure_hosts(config):
         ("uv/uv.toml", 'index = ["x"]'),
         ("uv/uv.toml", "pip = 1"),
         ("uv.toml", 'find-links = "one"'),
+        ("uv.toml", 'index-strategy = "best"'),
+        ("pyproject.toml", "[tool.uv.sources]\na = 1"),
     ],
 )
 def test_unreadable_settings_are_bad_input(config, name, text):

@@ -99,7 +99,7 @@ def test_only_a_file_with_a_listed_hash_is_used(index):
         deployment.plan(deployment.forecast())
 
 
-def test_a_lock_is_followed_and_not_resolved(index):
+def test_a_lock_is_followed_and_what_it_lacks_is_added(index):
     add_wheel(index, "fast", "1", tag=X86)
 
     def package(filename, more=""):
@@ -113,7 +113,8 @@ def test_a_lock_is_followed_and_not_resolved(index):
         head + package("web-1-py3-none-any.whl") + package("db-1.tar.gz", "marker = 'os_name == \"posix\"'")
     )
     lock += package("db-2.tar.gz", "marker = 'os_name == \"nt\"'")
-    assert listed(index, f"\ufeff{lock}", "pylock.toml") == ["db 1 build", "web 1 pure"]
+    assert listed(index, f"\ufeff{lock}", "pylock.toml") == ["db 1 build", "fast 2 index", "web 1 pure"]
+    assert "which the lock lacks" in next(remarks(read(index, lock, "pylock.toml").forecast()[0]))
     foreign = head + package(f"fast-1-{X86}.whl")
     assert listed(index, foreign, "pylock.toml") == ["fast 1 index"]
     assert "with no hash to check" in next(remarks(read(index, foreign, "pylock.toml").forecast()[0]))
@@ -134,6 +135,7 @@ def test_a_lock_is_followed_and_not_resolved(index):
         ("-r absent.txt", "absent.txt: No such file"),
         ("-r ./requirements.txt", "includes itself"),
         ("-e .", "is not a wheel or an sdist"),
+        ("db --config-settings fast", "expected KEY=VALUE"),
         ("db @ git+https://me:secret@127.0.0.1/db", "is not a wheel or an sdist"),
         ("db==1 --hash=sha256:abc", "is not a hash"),
         ("db; os_name ~= 'a'", "cannot be evaluated"),
@@ -155,3 +157,40 @@ def test_all_packages_that_cannot_be_had_are_named_at_once(index):
         "requirements conflict: requirements.txt:3 ne",
         "--require-hashes is set, and fast 2 has no h",
     ]
+
+
+def test_a_file_with_hashes_that_lacks_a_dependency_of_riscv64_is_refused(index):
+    wheel = add_wheel(index, "picky", "1", "fast; platform_machine == 'riscv64'")
+    line = f"picky==1 --hash=sha256:{sha256(wheel.read_bytes())}"
+    assert listed(index, line) == ["fast 2 index", "picky 1 pure"]
+    with pytest.raises(InputError, match="picky 1 needs fast on riscv64, but the file"):
+        listed(index, f"--require-hashes\n{line}")
+
+
+@pytest.mark.parametrize("platform", ["manylinux_2_41_riscv64", "linux_riscv64"])
+def test_a_wheel_that_does_not_promise_to_run_on_the_oldest_glibc_is_built_instead(
+    index, monkeypatch, platform
+):
+    monkeypatch.setenv("RVWHEELS_IMAGE", "debian")
+    add_wheel(index, "db", "2", tag=f"cp313-cp313-{platform}")
+    assert listed(index, "db") == ["db 2 build"]
+
+
+def test_a_hash_of_upstreams_sdist_is_not_met_by_a_fork(index):
+    recipe = f"name: db\nsource: {{git: fork}}\nversions: {{'1': {{commit: '{OTHER[:40]}'}}}}"
+    write_files(index.path.parent, {"recipes/db.yaml": recipe})
+    deployment = read(index, f"db==1 --hash=sha256:{hash_of(index, 'db-1.tar.gz')}")
+    with pytest.raises(InputError, match=r"another db-1\.tar\.gz than the recipe"):
+        deployment.plan(deployment.forecast())
+
+
+def test_the_project_itself_is_left_out_and_its_dependencies_are_not(index):
+    add_wheel(index, "app", "99")
+    add_wheel(index, "plugin", "1", "app")
+    project = '[project]\nname = "App"\ndependencies = ["fast<2"]\n'
+    extras = '[project.optional-dependencies]\nall = ["app[sql]"]\nsql = ["db"]\nunused = ["web"]'
+    write_files(index.path.parent, {"pyproject.toml": project + extras})
+    assert listed(index, "-e .[all]\nplugin") == ["db 2 build", "fast 1 index", "plugin 1 pure"]
+    write_files(index.path.parent, {"pyproject.toml": '[project]\nname = "app"\ndynamic = ["dependencies"]'})
+    with pytest.raises(InputError, match="only a build can tell what the project"):
+        listed(index, "-e .")

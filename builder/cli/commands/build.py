@@ -106,6 +106,7 @@ def command(
     from builder.pipeline.forecast import shipped_already
     from builder.pipeline.plan import Options
     from builder.pipeline.run import open_run
+    from builder.sources.installers import use_projects
     from builder.sources.tree import Trial
     from builder.spec import needs_resolving
 
@@ -127,6 +128,8 @@ def command(
     is_application = bool(requirements) or any(needs_resolving(t) for t in specs or () if not is_path(t))
     projects = find_projects(workspace, specs or [], options, has_other_work=everything or is_application)
     workspace, options = projects.workspace, projects.options
+    local_files = [Path(file) for file in requirements or () if "://" not in file]
+    use_projects([*projects.paths, *(file.parent for file in local_files), workspace.root])
     choice = choose_executor(workspace.settings, executor, scheduler, refresh_image, yes, shell_on_failure)
     texts, builds, application = list(projects.specs), [], None
     if is_application:
@@ -138,6 +141,8 @@ def command(
     elif texts or not projects.paths:
         builds = _select(workspace, options, texts, everything, released)
     builds += plan_projects(projects, yes=yes, dry_run=dry_run, verbose=verbose)
+    if projects.paths:
+        options = replace(options, release=frozenset(build.recipe.canonical_name for build in builds))
     for line in () if everything else shipped_already(workspace, builds, options):
         note(line)
     if dry_run:

@@ -33,7 +33,7 @@ def program_twin(cache: Path, tools: HostTools, indexes: Indexes, name: str, ver
             tools.adopt(folder / name)
 
     with suppress(RvwheelsError):
-        key = key_of(version, str(indexes), tools.folder.name)
+        key = key_of(version, indexes.asked_for(name), tools.folder.name)
         if (program := folder_once(cache / "twins" / f"{name}-wheel-{key[:16]}", fill) / name).exists():
             return program
     return None

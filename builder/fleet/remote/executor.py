@@ -14,7 +14,7 @@ from builder.pipeline.events import JobResult, LogOutput, Message, StepEnded, St
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.recorder import Recorder
 from builder.pipeline.run import Run
-from builder.release.wheelhouse import Wheelhouse
+from builder.pipeline.stock import delivered_wheels
 
 Arrival = tuple[str, BuildReply | RvwheelsError]
 
@@ -42,7 +42,7 @@ class RemoteExecutor:
         self._run = run
         self._choice = choice
         self._cluster = cluster
-        self._wheelhouse = Wheelhouse(run.out)
+        self._wheelhouse = delivered_wheels(run.workspace, run.options)
         self._packer = RequestPacker(run, choice, self._wheelhouse)
         self._sent: dict[str, _Sent] = {}
         self._ended: list[Finished] = []

@@ -15,6 +15,7 @@ from builder.pipeline.events import JobResult
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.recorder import Recorder
 from builder.pipeline.run import Run
+from builder.pipeline.withdrawal import withdraw_earlier_wheels
 from builder.record import RECORD_SUFFIX, Record, record_path, write_record
 from builder.release.wheelhouse import deliver, objection
 from builder.sources.tree import fetch_sources
@@ -115,10 +116,13 @@ def _receive_job(run: Run, ticket: str, job: SentJob, to_wheelhouse: bool) -> Jo
             copy = folder / wheel.name
             copy.write_bytes(wheel.content)
             remember(run.workspace.cache, ticket, copy, passed)
-            wheels += [deliver(copy, passed, run.out)] if to_wheelhouse else []
+            wheels += [deliver(copy, passed, run.folder_for(passed))] if to_wheelhouse else []
     record = at_home(job.record)
     write_record(log.with_name(log.stem + RECORD_SUFFIX), record)
-    return replace(job.result, record=record, wheels=tuple(wheels))
+    result = replace(job.result, record=record, wheels=tuple(wheels))
+    if to_wheelhouse:
+        withdraw_earlier_wheels(run, result)
+    return result
 
 
 def ticket_of(run: Run, build: PlannedBuild) -> str:

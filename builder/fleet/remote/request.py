@@ -16,6 +16,7 @@ from packaging.utils import canonicalize_name
 from builder.errors import InputError
 from builder.fleet.executor import ExecutorOptions
 from builder.fleet.order import QueuedBuild, parsed, requirements_of
+from builder.fleet.remote.indexes import for_workers, travelling_files
 from builder.pipeline.plan import Options, PlannedBuild
 from builder.pipeline.run import Run
 from builder.pythons import serves
@@ -23,8 +24,10 @@ from builder.recipe.loading import load_recipe, recipe_files
 from builder.recipe.model import PinnedRecipe
 from builder.record import record_path
 from builder.release.wheelhouse import Wheelhouse
+from builder.sources.download import cached_download
 from builder.sources.folder import read_folder
 from builder.sources.git.mirror import is_local
+from builder.sources.installers import InstallerSettings, installer_settings
 from builder.wheel.metadata import read_metadata, requires_dist
 from builder.workspace import Settings, Workspace
 
@@ -32,6 +35,7 @@ ROOT = PurePosixPath("up/up/up/up/workspace")
 """Deep enough for a source at `../project`. A recipe is never rewritten, since it goes into the wheel."""
 OUT = "out"
 TRIAL = "trial"
+SDIST = "sdist"
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class BuildRequest:
     choice: ExecutorOptions
     settings: Settings
     overridden: frozenset[str]
+    indexes: InstallerSettings
     options: Options
     build: PlannedBuild
     archive: bytes
@@ -50,11 +55,13 @@ class BuildRequest:
 
 
 def pack_catalogue(workspace: Workspace) -> bytes:
-    """All recipes and patches, sent once: any of them may be needed to build a requirement first."""
+    """All recipes, patches and local indexes, sent once: any of them may be needed for a requirement."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz", dereference=True) as tar:
         for folder in filter(Path.is_dir, (workspace.recipes, workspace.patches)):
             tar.add(folder, str(ROOT / folder.name))
+        for file, place in travelling_files(installer_settings()):
+            tar.add(file, place)
     return buffer.getvalue()
 
 
@@ -78,6 +85,10 @@ class RequestPacker:
         with tarfile.open(fileobj=buffer, mode="w") as tar:
             for file in (*wheels, *map(record_path, wheels)):
                 tar.add(file.resolve(), f"{OUT}/{file.name}")
+            # A requirements file may have named it by a path or a URL, so that no index has it.
+            pin = queued.build.recipe.sha256
+            if queued.build.needed_by and pin and (sdist := cached_download(workspace.cache, pin)):
+                tar.add(sdist, f"{SDIST}/{sdist.name}")
             for place, (path, is_tree) in sources.items():
                 if not is_tree:
                     tar.add(path.resolve(), place)
@@ -94,6 +105,7 @@ class RequestPacker:
             choice=self._choice,
             settings=workspace.settings,
             overridden=workspace.overridden,
+            indexes=for_workers(installer_settings()),
             options=run.options,
             build=queued.build,
             archive=archive,

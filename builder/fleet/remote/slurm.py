@@ -76,7 +76,7 @@ def open_slurm(run: Run, choice: ExecutorOptions) -> Iterator[RemoteExecutor]:
     folder = runs / run.id
     with lock_for(runs):
         _clear_stale_runs(run, runs)
-        folder.mkdir(parents=True)
+        folder.mkdir(mode=0o700, parents=True)  # a request holds the logins of indexes
         alive = FileLock(folder / "lock")
         alive.acquire()
     try:

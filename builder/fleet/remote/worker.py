@@ -19,14 +19,18 @@ from tempfile import TemporaryDirectory
 
 from builder.authoring.port import build_or_port
 from builder.cache import rvwheels_key
+from builder.disk import listed
 from builder.errors import InputError, NotReadyError, RvwheelsError
 from builder.fleet.executor import LocalExecutor
+from builder.fleet.remote.indexes import unpacked_in
 from builder.fleet.remote.reply import BuildReply, collect, ticket_of
-from builder.fleet.remote.request import OUT, ROOT, TRIAL, BuildRequest
+from builder.fleet.remote.request import OUT, ROOT, SDIST, TRIAL, BuildRequest
 from builder.pipeline.build import fail_build
 from builder.pipeline.events import Event, JobResult, Message
 from builder.pipeline.run import open_run
+from builder.sources.download import download
 from builder.sources.folder import read_folder
+from builder.sources.installers import using_settings
 from builder.workspace import Workspace, cache_folder
 
 _OUTPUT_SHOWN = 2000
@@ -87,7 +91,8 @@ def build_in(folder: Path, request: BuildRequest) -> BuildReply:
         except RvwheelsError as error:
             fail_build(run, request.build, "send", error)
         else:
-            LocalExecutor(run, request.choice.refresh_image).build(request.build)
+            with using_settings(unpacked_in(folder, request.indexes)):
+                LocalExecutor(run, request.choice.refresh_image).build(request.build)
     results = [event for event in events if isinstance(event, JobResult)]
     messages = [event.text for event in events if isinstance(event, Message)]
     return collect(ticket_of(run, request.build), results, run.out, messages)
@@ -100,6 +105,8 @@ def _unpack(folder: Path, request: BuildRequest) -> None:
         with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
             tar.extraction_filter = getattr(tarfile, "tar_filter", None)  # Debian 12's Python has none
             tar.extractall(folder)
+    for sdist in listed(folder / SDIST):
+        download(cache_folder(), sdist.as_uri(), request.build.recipe.sha256)
     for place, sha256 in request.folders.items():
         if read_folder(folder / place, (folder / ROOT / ".rvwheels",)).sha256 != sha256:
             raise InputError(

@@ -9,10 +9,13 @@ from packaging.version import Version
 
 from builder.containers.spec import ContainerSpec
 from builder.errors import FailedError, NotReadyError
+from builder.pipeline.application import build_tools
+from builder.pipeline.environment.holding import Holding
 from builder.pipeline.environment.supply import candidate_finder, plan_candidate
 from builder.pipeline.events import Log
 from builder.pipeline.plan import Options, PlannedBuild
 from builder.pipeline.run import Run
+from builder.pipeline.stock import Stock
 from builder.sources.download import cached_download, download
 from builder.sources.index.candidates import Candidate, CandidateFinder, Restrictions
 from builder.sources.index.listing import Indexes
@@ -22,7 +25,6 @@ from builder.sources.index.resolve import (
     ConflictError,
     Need,
     ResolvedWheel,
-    choose,
     fetch_wheel,
     fixed_to,
     parse_requirements,
@@ -57,9 +59,11 @@ class WheelFinder:
     def wheels_for(
         self, requirements: Sequence[str], python: str, fixed: Sequence[Path] = ()
     ) -> tuple[ResolvedWheel, ...]:
-        """To test with. `fixed` wheels have no rivals."""
+        """To test with. The first requirement is the wheel itself, and `fixed` wheels have no rivals."""
         wanted = self._parsed(requirements, "the test")
-        return self._supply(wanted, python, Restrictions(fixed=fixed_to(fixed)), is_for_build=False)
+        rules = Restrictions(fixed=fixed_to(fixed))
+        holding = Holding.of(self.build, python, but=rules.fixed, firm_for=wanted[:1])
+        return self._supply(wanted, python, rules, holding, is_for_build=False)
 
     def build_wheels_for(self, requirements: Sequence[str], python: str) -> tuple[ResolvedWheel, ...]:
         asked = self.build.recipe.build
@@ -69,8 +73,9 @@ class WheelFinder:
         ]
         overrides = [item for item, _ in self._parsed(asked.overrides, _RECIPE)]
         rules = Restrictions(overrides=overrides, fixed=fixed_to(self._pinned_wheels()))
+        holding = Holding.of(self.build, python, but=build_tools())
         try:
-            return self._supply(wanted, python, rules, is_for_build=True)
+            return self._supply(wanted, python, rules, holding, is_for_build=True)
         except ConflictError as conflict:
             own = [need for need in conflict.needs if need.asked_by == _RECIPE and need.specifier]
             if not own or not any(
@@ -85,15 +90,21 @@ class WheelFinder:
         )
 
     def _supply(
-        self, wanted: Sequence[tuple[Requirement, str]], python: str, rules: Restrictions, is_for_build: bool
+        self,
+        wanted: Sequence[tuple[Requirement, str]],
+        python: str,
+        rules: Restrictions,
+        holding: Holding,
+        is_for_build: bool,
     ) -> tuple[ResolvedWheel, ...]:
         """Resolves again after each build, as only a wheel tells for sure what it needs."""
         run, target = self.run, self.spec.facts.target(python)
         rules = replace(rules, prefer="riscv64" if run.options.build_deps else "wheels")
         built: set[Candidate] = set()
         while True:
-            finder = candidate_finder(run.workspace, self.indexes, run.out, run.options.local_wheels)
-            choices = choose(wanted, target, finder, rules)
+            stock = Stock(run.workspace, run.options, self.build.application)
+            finder = candidate_finder(run.workspace, self.indexes, stock, run.options.local_wheels)
+            choices = holding.choose(wanted, target, finder, rules)
             if not (lacking := [choice for choice in choices if not choice.candidate.wheel]):
                 break
             for choice in lacking if is_for_build else ():
@@ -101,17 +112,27 @@ class WheelFinder:
             if (source := lacking[0].candidate) in built:
                 raise FailedError(f"{source} was built, but its wheel does not fit {python} in this image")
             built.add(source)
+            for path, reason in stock.refused.items():
+                self.log.tell(f"not using {path.name}: it was {reason}")
             self._build(lacking[0], finder, python)
         for choice in choices:
             if choice.passed_over:
                 self.log.tell(f"using {choice.candidate}: {choice.passed_over}")
-        chosen = sorted((choice.candidate for choice in choices), key=lambda each: each.name)
-        return tuple(fetch_wheel(finder, each.name, each.wheel) for each in chosen if each.wheel)
+        wheels = []
+        for chosen in sorted((choice.candidate for choice in choices), key=lambda each: each.name):
+            assert chosen.wheel
+            wheel = fetch_wheel(finder, chosen.name, chosen.wheel)
+            if version := holding.versions.get(chosen.name):
+                wheel = replace(wheel, pin=wheel.pin.model_copy(update={"wanted": str(version)}))
+                if version != chosen.version:
+                    self.log.tell(f"using {chosen}, as the application's {version} does not fit here")
+            wheels.append(wheel)
+        return tuple(wheels)
 
     def _pinned_wheels(self) -> list[Path]:
         """For `verify`: the very files that the earlier job used."""
         run, found = self.run, []
-        finder = candidate_finder(run.workspace, self.indexes, run.out)
+        finder = candidate_finder(run.workspace, self.indexes, Stock(run.workspace, run.options))
         for pin in run.options.pins:
             if known := cached_download(run.workspace.cache, pin.sha256):
                 url = known.as_uri()
@@ -134,11 +155,12 @@ class WheelFinder:
         if not run.options.build_deps:
             raise FailedError(missing, f"build {name} first, or leave out --no-build-deps")
         options = Options((python,), self.build.image, run.accel, run.out, self.spec.cores)
-        options = replace(options, port=run.options.port, test_machine=run.options.test_machine)
-        indexes = self.build.recipe.extra_indexes
-        build = replace(
-            plan_candidate(run.workspace, finder, choice.candidate, options, indexes), needed_by=chain
+        options = replace(
+            options, port=run.options.port, test_machine=run.options.test_machine, release=run.options.release
         )
+        indexes = self.build.recipe.extra_indexes
+        build = plan_candidate(run.workspace, finder, choice.candidate, options, indexes)
+        build = replace(build, needed_by=chain, application=self.build.application)
         self.log.tell(f"{missing}; building {build.recipe.name} {build.recipe.version} first")
         for result in run.build_requirement(replace(run, options=options), build):
             self.spec.engine.raise_if_stopped()

@@ -11,11 +11,11 @@ from packaging.version import Version
 
 from builder.errors import InputError
 from builder.pipeline.plan import Options, PlannedBuild, plan_release
+from builder.pipeline.stock import Stock
 from builder.recipe.loading import find_recipe
 from builder.recipe.model import PinnedRecipe
-from builder.record import read_record, record_path
+from builder.record import Record
 from builder.release.published import published_wheels
-from builder.release.wheelhouse import Wheelhouse
 from builder.sources.catalogue import shipped_recipe, takes_sdists
 from builder.sources.index.candidates import Candidate, CandidateFinder
 from builder.sources.index.listing import Indexes, IndexFile, local_wheels
@@ -26,25 +26,26 @@ from builder.workspace import Workspace
 
 
 def candidate_finder(
-    workspace: Workspace, indexes: Indexes, out: Path | None, more_wheels: Sequence[Path] = ()
+    workspace: Workspace, indexes: Indexes, stock: Stock | None, more_wheels: Sequence[Path] = ()
 ) -> CandidateFinder:
     """It sees the wheelhouse as it is now: make another after a build."""
-    wheelhouse = out and Wheelhouse(out)
 
     @functools.cache
     def built(name: str) -> list[IndexFile]:
         published = published_wheels(workspace, name)
         yanked = {file.filename for file in published if file.yanked}
-        usable = wheelhouse.usable(name) if wheelhouse else []
-        delivered = [file for wheel in usable if wheel.name not in yanked for file in _delivered(wheel, name)]
+        usable = stock.usable(name) if stock else {}
+        delivered = []
+        for wheel, record in usable.items():
+            if wheel.name not in yanked:
+                delivered += _delivered(wheel, record, name)
         return [*local_wheels(more_wheels, name), *delivered, *published]
 
     recipe_versions = functools.cache(functools.partial(_recipe_versions, workspace))
     return CandidateFinder(indexes, workspace.cache, built, recipe_versions)
 
 
-def _delivered(wheel: Path, name: str) -> list[IndexFile]:
-    record = read_record(record_path(wheel))
+def _delivered(wheel: Path, record: Record, name: str) -> list[IndexFile]:
     source = record.inputs.source
     built_from = source.sha256 if source and source.kind == "sdist" else None
     sha256 = next(output.sha256 for output in record.outputs if output.filename == wheel.name)

@@ -15,12 +15,12 @@ from builder.sources.copyleft import collect_copyleft_sources
 
 
 def gather_copyleft_sources(
-    run: Run, image: Image, bundled: Sequence[BundledLibrary], log: Log
+    run: Run, image: Image, bundled: Sequence[BundledLibrary], out: Path, log: Log
 ) -> tuple[CopyleftSource, ...]:
     def fetch_rpm(library: BundledLibrary, target: Path) -> None:
         fetch_source_rpm(run.engine.open(), image, log.write, library, target)
 
-    found = collect_copyleft_sources(bundled, run.workspace.cache, run.out / "sources", fetch_rpm)
+    found = collect_copyleft_sources(bundled, run.workspace.cache, out / "sources", fetch_rpm)
     for source in found:
         if source.problem:
             log.tell(

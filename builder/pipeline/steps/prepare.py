@@ -20,6 +20,7 @@ from builder.pipeline.plan import Budget, PlannedBuild
 from builder.pipeline.run import Run
 from builder.pipeline.steps import PreparedBuild, SourceTree
 from builder.pipeline.steps.requirements import install_requirements
+from builder.recipe.model import PinnedRecipe
 from builder.record import Acceleration, CacheUse, ImageUsed
 from builder.sources.tree import Sources, apply_patches, unpack_sources
 
@@ -65,6 +66,15 @@ def lay_out(sources: Sources, folder: JobFolder, log: Log) -> SourceTree:
     return SourceTree(folder.shared / "src", sources.subdir, sources.origin.commit)
 
 
+def with_config_settings(build: PlannedBuild) -> PinnedRecipe:
+    """The recipe as the driver gets it. The record keeps a requirements file's settings apart."""
+    given = {key: values[0] if len(values) == 1 else values for key, values in build.config_settings.items()}
+    section = build.recipe.build.model_copy(
+        update={"config_settings": build.recipe.build.config_settings | given}
+    )
+    return build.recipe.model_copy(update={"build": section})
+
+
 @contextmanager
 def patched(
     build: PlannedBuild,
@@ -77,7 +87,7 @@ def patched(
     with spec.engine.folder() as root:
         folder = JobFolder.create(root)
         tree = lay_out(sources, folder, log)
-        driver = driver_for(build.recipe, read_project(folder, sources.subdir))
+        driver = driver_for(with_config_settings(build), read_project(folder, sources.subdir))
         yield PreparedBuild(build, building, sources, tree, driver, spec, test_spec, folder)
 
 

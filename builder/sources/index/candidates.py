@@ -57,7 +57,6 @@ class Restrictions:
     """pip's options of these names. `prereleases` is `--all-releases :all:`."""
     no_binary: Collection[str] = ()
     only_binary: Collection[str] = ()
-    no_dependencies: bool = False
     locked: Collection[str] = ()
     """The packages of a lock file. Which versions of them go together is the lock's decision."""
     left_out: Collection[str] = ()
@@ -68,7 +67,7 @@ class Restrictions:
         """None leaves it to the specifier. What names the package goes before what holds for all."""
         if name in self.all_releases or name in self.only_final:
             return name in self.all_releases
-        if self.prereleases:
+        if self.prereleases or ALL in self.all_releases:
             return True
         return False if ALL in self.only_final else None
 
@@ -93,8 +92,17 @@ class CandidateFinder:
 
     def files(self, name: str) -> Sequence[IndexFile]:
         if name not in self._files:
-            self._files[name] = (*self.built(name), *self.indexes.files(name))
+            listed = self.indexes.files(name)
+            built = [file for file in self.built(name) if not self._is_namesake(name, file, listed)]
+            self._files[name] = (*built, *listed)
         return self._files[name]
+
+    def _is_namesake(self, name: str, wheel: IndexFile, listed: Sequence[IndexFile]) -> bool:
+        """Whether a wheel was built from another index's package of this name, under other settings."""
+        if not wheel.built_from or not listed or wheel.version in map(Version, self.recipe_versions(name)):
+            return False
+        sdists = [file for file in listed if not file.is_wheel and file.version == wheel.version]
+        return not any(sdist.sha256 in (None, wheel.built_from) for sdist in sdists)
 
     def path_of(self, file: IndexFile) -> Path:
         if file.url not in self._paths:
@@ -211,10 +219,10 @@ def _best_first(
     has_recipe = any(each.version in in_recipe for each in candidates)
 
     def key(each: Candidate) -> tuple[object, ...]:
-        is_live = not (each.file and each.file.yanked)
+        standing = (not (each.file and each.file.yanked), -each.file.place if each.file else 0)
         if each.wheel:
-            return is_live, wheels_first, True, each.version, target.rank_of(each.wheel.filename)
+            return standing, wheels_first, True, each.version, target.rank_of(each.wheel.filename)
         is_tarball = not (each.file and each.file.filename.endswith(".zip"))
-        return is_live, False, each.version in in_recipe or not has_recipe, each.version, (), is_tarball
+        return standing, False, each.version in in_recipe or not has_recipe, each.version, (), is_tarball
 
     return sorted(candidates, key=key, reverse=True)

@@ -3,11 +3,12 @@
 import functools
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, unquote, urljoin, urlsplit, urlunsplit
 
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
@@ -15,7 +16,13 @@ from packaging.version import Version
 
 from builder.disk import listed
 from builder.errors import InputError, NotReadyError
-from builder.sources.http import TIMEOUT, cause_of, check_url, redacted, session
+from builder.sources.download import ATTEMPTS
+from builder.sources.http import TIMEOUT, cause_of, check_url, redacted, session, without_secrets
+from builder.sources.index_rules import FIRST_INDEX, UvIndex
+from builder.waiting import pause, tell_once
+
+if TYPE_CHECKING:
+    import requests
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.5, text/html;q=0.01"
 
@@ -36,6 +43,8 @@ class IndexFile:
     is_in_wheelhouse: bool = False
     built_from: str | None = None
     """For a wheel of the wheelhouse that was built from an sdist: the sha256 of that."""
+    place: int = 0
+    """Under uv's unsafe-first-match, the place of its index. An earlier place beats a newer version."""
 
     @property
     def is_wheel(self) -> bool:
@@ -58,46 +67,141 @@ class IndexFile:
 @dataclass(frozen=True)
 class Indexes:
     urls: tuple[str, ...]
+    """Under pip's rule: all are asked, and the best version on any of them wins."""
     find_links: tuple[str, ...] = ()
+    ranked: tuple[str, ...] = ()
+    """uv's further indexes. They go before `urls`, as `strategy` says."""
+    strategy: str = FIRST_INDEX
+    pins: tuple[tuple[str, str], ...] = ()
+    """A package's name, and an index that it must come from."""
+    wheel_indexes: tuple[str, ...] = ()
+    """These add riscv64 wheels to the versions that the package's own index lists, and no version."""
+    outranked: tuple[str, ...] = ()
+    """Main indexes that supply nothing, and are asked only whether they mean another package by a name."""
+    described: tuple[UvIndex, ...] = ()
+    """What uv's settings say of some of these addresses."""
 
     def files(self, name: str) -> tuple[IndexFile, ...]:
-        """The project's wheels and sdists on every index, in the order of the indexes."""
+        """The project's wheels and sdists that may be used, in the order of the indexes."""
         return _files(self, canonicalize_name(name))
 
-    def __str__(self) -> str:
-        return redacted(", ".join(self.urls + self.find_links)) or "any index: none is configured"
+    def pinned_for(self, name: str) -> list[str]:
+        return [url for package, url in self.pins if package == canonicalize_name(name)]
+
+    def asked_for(self, name: str) -> str:
+        """The indexes on which a package is sought, for a message."""
+        asked = self.pinned_for(name) or [*self.ranked, *self.urls, *self.find_links]
+        return ", ".join(map(without_secrets, asked)) or "any index: none is configured"
 
 
-class _ForbiddenError(NotReadyError):
-    pass
+class _RefusedError(NotReadyError):
+    """The index has answered with a status that says neither "here" nor "not here"."""
+
+    def __init__(self, url: str, status: int, reason: str) -> None:
+        hint = "check the package's name, and your credentials for that index"
+        super().__init__(f"cannot read the index at {without_secrets(url)}: {status} {reason}", hint)
+        self.status = status
 
 
 def index_at(address: str) -> Indexes:
     """One index that the user typed: a mistake in it must not pass for an index that holds nothing."""
     is_remote = re.match(r"https?://[^/]", address)
-    if not is_remote and not (address and _local_path(address).is_dir()):
+    if not is_remote and not (address and local_path(address).is_dir()):
         raise InputError(f'"{redacted(address)}" is neither an http(s) URL nor a folder')
     return Indexes((address,))
 
 
-def _local_path(url: str) -> Path:
+def local_path(url: str) -> Path:
     return Path(unquote(urlsplit(url).path) if url.startswith("file:") else url).expanduser().absolute()
 
 
 @functools.lru_cache(maxsize=256)
 def _files(indexes: Indexes, name: str) -> tuple[IndexFile, ...]:
-    """Object stores answer 403 for a page that they lack, so that is an error only if no index answers."""
-    pages = [(f"{url.rstrip('/')}/{name}/") for url in indexes.urls] + list(indexes.find_links)
+    if pinned := indexes.pinned_for(name):
+        files = [file for url in pinned for file in _files_on(indexes, url, name)]
+        return (*files, *_further_wheels(indexes, pinned, name, files))
+    files = []
+    for place, url in enumerate(indexes.ranked):
+        found = _files_on(indexes, url, name)
+        if found and indexes.strategy == FIRST_INDEX:
+            linked = _pooled(Indexes((), indexes.find_links), name)
+            return (*found, *linked, *_further_wheels(indexes, [url], name, found))
+        files += [replace(file, place=place) for file in found]
+    pooled = _pooled(indexes, name)
+    _refuse_namesake(indexes, name, pooled)
+    pooled += _further_wheels(indexes, indexes.urls, name, pooled)
+    if not files:
+        return tuple(pooled)
+    return (*files, *(replace(file, place=len(indexes.ranked)) for file in pooled))
+
+
+def _files_on(indexes: Indexes, url: str, name: str) -> list[IndexFile]:
+    """Under first-index a refusal is final, since this index may be the one that has the package."""
+    index = next((each for each in indexes.described if each.url == url), UvIndex(url))
+    ignored = set(index.ignored_statuses)
+    if indexes.strategy != FIRST_INDEX:
+        ignored |= {401, 403}
+    try:
+        return _read_page(url if index.is_flat else f"{url.rstrip('/')}/{name}/", name)
+    except _RefusedError as error:
+        if error.status in ignored:
+            return []
+        raise
+
+
+def _pooled(indexes: Indexes, name: str) -> list[IndexFile]:
+    """As in pip, a 403 is passed over while another index answers: object stores use it for "not here"."""
+    named_by_uv = {index.url for index in indexes.described}
     files: list[IndexFile] = []
-    refused: dict[int, _ForbiddenError] = {}
-    for place, page in enumerate(pages):
+    refused: dict[str, _RefusedError] = {}
+    for url in (*indexes.urls, *indexes.find_links):
         try:
-            files += _read_page(page, name)
-        except _ForbiddenError as error:
-            refused[place] = error
-    if refused and not files and all(place in refused for place in range(len(indexes.urls))):
-        raise refused[min(refused)]
-    return tuple(files)
+            files += _files_on(indexes, url, name) if url in indexes.urls else _read_page(url, name)
+        except _RefusedError as error:
+            if error.status != 403 or url in named_by_uv:
+                raise
+            refused[url] = error
+    if refused and not files and all(url in refused for url in indexes.urls):
+        raise next(iter(refused.values()))
+    for url in refused:
+        tell_once(f"{without_secrets(url)} answers 403; as in pip, that counts as having no such package")
+    return files
+
+
+def _further_wheels(
+    indexes: Indexes, asked: Sequence[str], name: str, files: Sequence[IndexFile]
+) -> list[IndexFile]:
+    versions = {file.version for file in files}
+    others = tuple(url for url in indexes.wheel_indexes if url not in asked)
+    if not versions or not others:
+        return []
+    try:
+        offered = _pooled(Indexes(others), name)
+    except _RefusedError as error:
+        if error.status != 403:
+            raise
+        return []
+    return [file for file in offered if file.version in versions and file.filename.endswith("_riscv64.whl")]
+
+
+def _refuse_namesake(indexes: Indexes, name: str, files: Sequence[IndexFile]) -> None:
+    """Nothing tells which of two main indexes is the private one, so neither package may win in silence."""
+    versions = {file.version for file in files}
+    if not versions:
+        return
+    for url in indexes.outranked:
+        try:
+            others = {file.version for file in _files_on(indexes, url, name)}
+        except _RefusedError:
+            raise
+        except NotReadyError:  # an index that is not in use may be out of reach
+            continue
+        if others and not others & versions:
+            raise InputError(
+                f"{name} is one package on {indexes.asked_for(name)} ({max(versions)}), "
+                f"and another on {without_secrets(url)} ({max(others)})",
+                "pip and uv would ask different main indexes; set RVWHEELS_INDEX_URL to the right one",
+            )
 
 
 def forget_listings() -> None:
@@ -156,7 +260,7 @@ def _read_page(url: str, name: str) -> list[IndexFile]:
         if not urlsplit(url).username:
             return files
         return [replace(file, url=_with_credentials(file.url, url)) for file in files]
-    path = _local_path(url)
+    path = local_path(url)
     page = path / "index.html" if path.is_dir() else path
     if page.is_file():
         return _from_html(page.read_bytes(), page.as_uri(), name)
@@ -225,12 +329,11 @@ def _remote_files(url: str, name: str) -> list[IndexFile]:
     import requests
 
     try:
-        response = session().get(url, headers={"Accept": _ACCEPT}, timeout=TIMEOUT)
+        response = _whole_page(url)
         if response.status_code == 404:
             return []
-        if response.status_code == 403:
-            problem = f"cannot read the index at {redacted(url)}: 403 Forbidden"
-            raise _ForbiddenError(problem, "check the package's name, and your credentials for that index")
+        if 400 <= response.status_code < 500:
+            raise _RefusedError(url, response.status_code, response.reason)
         response.raise_for_status()
         parse = _from_json if "json" in response.headers.get("Content-Type", "") else _from_html
         return parse(response.content, response.url, name)
@@ -240,9 +343,20 @@ def _remote_files(url: str, name: str) -> list[IndexFile]:
         raise _unreadable(url, ValueError("its answer is not a project page of the simple API")) from error
 
 
+def _whole_page(url: str) -> "requests.Response":
+    """The session asks again if no answer comes. An answer that breaks off is asked for again here."""
+    from requests.exceptions import ChunkedEncodingError, ContentDecodingError
+
+    for attempt in range(1, ATTEMPTS):
+        with suppress(ChunkedEncodingError, ContentDecodingError):
+            return session().get(url, headers={"Accept": _ACCEPT}, timeout=TIMEOUT)
+        pause(0.25 * attempt)
+    return session().get(url, headers={"Accept": _ACCEPT}, timeout=TIMEOUT)
+
+
 def _unreadable(url: str, error: Exception) -> NotReadyError:
     return NotReadyError(
-        f"cannot read the index at {redacted(url)}: {cause_of(error)}",
+        f"cannot read the index at {without_secrets(url)}: {cause_of(error)}",
         "check the network, and the index in your pip or uv settings",
     )
 

@@ -1,7 +1,8 @@
-"""pylock.toml (PEP 751): every package is named with its files, so nothing is left to resolve."""
+"""pylock.toml (PEP 751): every package is named with its files. Only what it lacks is resolved."""
 
+import functools
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
@@ -19,18 +20,20 @@ from packaging.requirements import Requirement
 from packaging.utils import parse_wheel_filename
 
 from builder.errors import InputError
+from builder.sources.http import redacted
 from builder.sources.index.candidates import Restrictions
 from builder.sources.index.listing import IndexFile, file_at
+from builder.sources.index.own_project import own_project
 from builder.sources.index.requirements_file import NOT_A_RELEASE, Demand
+from builder.sources.index.settings import default_index
 from builder.sources.index.target import TargetPython
-from builder.sources.installers import InstallerSettings
+from builder.sources.installers import InstallerSettings, installer_settings
 
 
 @dataclass(frozen=True)
 class LockFile:
     path: Path
     lock: Pylock
-    settings: InstallerSettings = field(default_factory=InstallerSettings)
 
     @classmethod
     def read(cls, path: Path) -> "LockFile":
@@ -41,11 +44,32 @@ class LockFile:
         except (ValueError, PylockValidationError) as error:
             raise InputError(f"{path}: not a pylock.toml: {error}") from error
 
+    @functools.cached_property
+    def settings(self) -> InstallerSettings:
+        """Ties each package of a private index to it, for those whose locked files are of no use."""
+        known = installer_settings()
+        urls = [known.index_url or "", *known.extra_indexes, *(index.url for index in known.uv_indexes)]
+        with_login = {redacted(url).rstrip("/"): url for url in urls}
+        pins = []
+        for package in self.lock.packages:
+            if package.index and package.index.rstrip("/") != default_index().rstrip("/"):
+                pins.append((package.name, with_login.get(package.index.rstrip("/"), package.index)))
+        return InstallerSettings(pins=tuple(pins))
+
     def wanted_for(self, target: TargetPython) -> Demand:
         requirements, notes = [], []
         fixed: dict[str, list[IndexFile]] = {}
         hashes: dict[str, set[str]] = {}
+        left_out = set()
         for package in self._selected(target):
+            if folder := package.directory:
+                project = own_project(
+                    Path(folder.path), self.path.parent, (), is_editable=bool(folder.editable)
+                )
+                if project:
+                    notes.append(project.note(str(self.path)))
+                    left_out.add(package.name)
+                    continue
             entries = list(filter(None, [*(package.wheels or ()), package.sdist, package.archive]))
             files = [file for entry in entries if (file := self._file(package, entry))]
             if not files:
@@ -59,7 +83,9 @@ class LockFile:
                     f"{self.path} has no sdist or riscv64 wheel of {package.name}, so version "
                     f"{files[0].version} comes from the index, with no hash to check"
                 )
-        return Demand(requirements, Restrictions(fixed=fixed, hashes=hashes, no_dependencies=True), notes)
+        locked = {requirement.name for requirement, _ in requirements}
+        rules = Restrictions(fixed=fixed, hashes=hashes, locked=locked, left_out=left_out)
+        return Demand(requirements, rules, notes)
 
     def _selected(self, target: TargetPython) -> list[Package]:
         # With the lock's own tags, or a package that was locked for one other platform would be an error.

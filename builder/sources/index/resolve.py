@@ -247,8 +247,6 @@ class _Provider(resolvelib.AbstractProvider[Need, _Pick, _Key]):
         itself = (
             [Need(chosen.name, "", SpecifierSet(f"=={chosen.version}"), None, str(chosen))] if extra else []
         )
-        if self._rules.no_dependencies:
-            return itself
         declared = self._finder.needs_of(chosen, self._rules)
         if not self._target.satisfies(declared.python):
             return [Need(_PYTHON, "", SpecifierSet(declared.python or ""), None, str(chosen))]
@@ -325,7 +323,10 @@ class _Provider(resolvelib.AbstractProvider[Need, _Pick, _Key]):
             )
         versions = sorted({file.version for file in finder.files(name)})
         if not versions:
-            return f"but there is no such package on {finder.indexes}", "check its name, or add a recipe"
+            return (
+                f"but there is no such package on {finder.indexes.asked_for(name)}",
+                "check its name, or add a recipe",
+            )
         if not any(need.specifier.filter(versions, prereleases=True)):
             return "which matches no version", f"{name} has: {', '.join(map(str, versions[-20:]))}"
         allowed = [file for file in finder.files(name) if need.specifier.contains(file.version, True)]

@@ -34,7 +34,7 @@ def fetch_sdist(cache: Path, name: str, version: str, sha256: str, indexes: Inde
     sdists = [file for file in indexes.files(name) if not file.is_wheel and file.version == Version(version)]
     if not sdists:
         raise InputError(
-            f"{name} {version} has no sdist on {indexes}",
+            f"{name} {version} has no sdist on {indexes.asked_for(name)}",
             'check the version, or set "source" in the recipe',
         )
     # A version can have a tarball and a zip, or lie on two indexes; the pin says which is meant.
@@ -58,7 +58,9 @@ def select_sdists(spec: Spec, indexes: Indexes, *, pre: bool = False) -> list[In
     """Yanked versions count only when named exactly; pre-releases also when a glob matches nothing else."""
     files = indexes.files(spec.name)
     if not files:
-        raise InputError(f'there is no package "{spec.name}" on {indexes}', "check the name")
+        raise InputError(
+            f'there is no package "{spec.name}" on {indexes.asked_for(spec.name)}', "check the name"
+        )
     sdists = {str(version): file for version, file in sdists_by_version(files).items()}
     hint = 'write a recipe with "source: {git: …}" or "source: {url: …}"'
     if not sdists:

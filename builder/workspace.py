@@ -107,6 +107,8 @@ class Workspace:
     """The settings that came from a variable, and so outrank a recipe."""
     ignored: tuple[str, ...] = ()
     """The settings in the workspace's own file that only the user may make."""
+    place: tuple[str, ...] | None = None
+    """For a worker's temporary copy: what tells the coordinator's workspace from any other."""
 
     @property
     def recipes(self) -> Path:

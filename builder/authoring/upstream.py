@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from builder.recipe.model import PinnedRecipe
+from builder.sources.carrying import tagged_releases
 from builder.sources.download import download
-from builder.sources.git.mirror import spells, version_of_tag
 from builder.sources.index.listing import IndexFile
 from builder.sources.index.sdist import pin_of, sdists_by_version
-from builder.sources.tree import download_url, mirror_of
+from builder.sources.tree import download_url
 from builder.workspace import Workspace
 
 
@@ -42,7 +42,7 @@ def releases_after(
     if source.git:
         found = [
             UpstreamRelease(version, Version(version) in yanked, commit=commit)
-            for version, commit in _tagged(newest, mirror_of(source.git, workspace).remote_tags()).items()
+            for version, commit in tagged_releases(newest, workspace).items()
         ]
     elif source.url:
         found = [
@@ -58,19 +58,6 @@ def releases_after(
         ]
     by_version = {Version(release.version): release for release in found}
     return [by_version[version] for version in sorted(by_version) if version > Version(newest.version)]
-
-
-def _tagged(newest: PinnedRecipe, tags: dict[str, str]) -> dict[str, str]:
-    """Without `source.tag`, tags named like the pinned one count; others may be of another product."""
-    own = [tag for tag, commit in tags.items() if commit == newest.commit and spells(tag, newest.version)]
-    alike = [tag.removesuffix(version_of_tag(tag) or "") + "{version}" for tag in own]
-    patterns = [newest.source.tag] if newest.source.tag else alike or ["v{version}", "{version}"]
-    return {
-        version: commit
-        for tag, commit in tags.items()
-        for pattern in patterns
-        if (version := version_of_tag(tag, pattern))
-    }
 
 
 def riscv64_since(files: Iterable[IndexFile]) -> str | None:

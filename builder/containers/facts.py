@@ -65,6 +65,8 @@ class Image:
     facts: ImageFacts
     disabled_repos: tuple[str, ...] = ()
     """What the recipe leaves off, for every dnf command."""
+    pristine_id: str | None = None
+    """If a project's script has changed the image: its id before that."""
 
     def without_repos(self, names: Iterable[str]) -> "Image":
         return replace(self, disabled_repos=tuple(sorted({*self.disabled_repos, *names})))

@@ -156,13 +156,15 @@ class Deployment:
         finder, rules = needing[0].finder, needing[0].wanted.rules
         pythons = oldest_first(resolution.python for resolution in needing)
         options = replace(self.options, pythons=pythons, image=self.platform.image)
-        build = plan_candidate(self.workspace, finder, source, options)
-        if source.file and (source.name in rules.fixed or source.name in rules.hashes):
+        is_named = source.name in rules.fixed or source.name in rules.hashes
+        build = plan_candidate(self.workspace, finder, source, options, only_its_sdist=is_named)
+        if source.file and is_named:
             recipe, named = build.recipe, finder.sha256_of(source.file)
             if recipe.sha256 != named:
                 raise InputError(
                     f"the requirements name another {source.file.filename} than the recipe of {source} pins\n"
-                    f"  requirements {named}\n  recipe       {recipe.sha256}"
+                    f"  requirements {named}\n  recipe       {recipe.sha256 or 'another source'}",
+                    "remove that package's hash or address, or the recipe",
                 )
         if source.name in rules.config_settings and build.recipe.build.driver == "script":
             raise InputError(f"--config-settings for {source}: its recipe runs a script, which takes none")

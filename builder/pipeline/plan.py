@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from builder.recipe.loading import find_recipe, label_of, load_recipe, recipe_fi
 from builder.recipe.model import Limits, PinnedRecipe, Recipe
 from builder.recipe.values import bytes_of
 from builder.record import RecipeOrigin, Requirement, RustUsed
-from builder.sources.catalogue import carried_over, shipped_recipe, takes_sdists
+from builder.sources.carrying import NotCarriedError, recipe_for_release
+from builder.sources.catalogue import shipped_recipe, takes_sdists
 from builder.sources.tree import Trial
 from builder.spec import Spec
 from builder.workspace import Accel, TestMachine, Workspace
@@ -121,12 +123,19 @@ def recipe_for(workspace: Workspace, name: str) -> Recipe | None:
     return find_recipe(workspace.recipes, name) or shipped_recipe(workspace, name)
 
 
-def plan_release(workspace: Workspace, bare: PinnedRecipe, options: Options) -> PlannedBuild:
-    """For an sdist that `bare` only pins: with the workspace's recipe, else the catalogue's, else none."""
+def plan_release(
+    workspace: Workspace, bare: PinnedRecipe, options: Options, *, only_its_sdist: bool = False
+) -> PlannedBuild:
+    """For a release that `bare` only pins: with the workspace's recipe, else the catalogue's, else none.
+
+    With `only_its_sdist`, a catalogue's recipe that builds from another source is set aside.
+    """
     if own := find_recipe(workspace.recipes, bare.name):
-        return plan_build(workspace, carried_over(own, bare) or bare, options)
-    if (shipped := shipped_recipe(workspace, bare.name)) and (recipe := carried_over(shipped, bare)):
-        return plan_build(workspace, recipe, options, "catalogue")
+        return plan_build(workspace, recipe_for_release(own, bare, workspace), options)
+    shipped = shipped_recipe(workspace, bare.name)
+    if shipped and (takes_sdists(shipped) or not only_its_sdist):
+        with suppress(NotCarriedError):
+            return plan_build(workspace, recipe_for_release(shipped, bare, workspace), options, "catalogue")
     return plan_build(workspace, bare, options, "none")
 
 

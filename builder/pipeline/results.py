@@ -21,6 +21,8 @@ from builder.recipe.model import PinnedRecipe
 from builder.record import Acceleration, ImageUsed, Inputs, Record, record_path, write_record
 from builder.release.recorded_recipe import recorded_recipe
 from builder.release.wheelhouse import deliver, passed_record
+from builder.sources.index.settings import fingerprint_of
+from builder.sources.installers import installer_settings
 from builder.sources.tree import Sources
 from builder.wheel.further import are_of_one_job, further_key, further_names, served_by_all
 
@@ -60,14 +62,14 @@ def build_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
     licenses = recipe.get("licenses", {})
     recipe["licenses"] = {name: value for name, value in licenses.items() if name != "withheld-sources"}
     tools = [importlib.metadata.version(name) for name in ("auditwheel", "patchelf", "cibuildwheel")]
-    extra_indexes = run.workspace.settings.extra_indexes
+    indexes = (run.workspace.settings.extra_indexes, fingerprint_of(installer_settings()))
     given = inputs.model_dump(exclude={"key", "build_key", "recipe"})
     return key_of(
         recipe,
         given,
         platform,
         job.python,
-        extra_indexes,
+        indexes,
         bool(run.options.trial),
         tools,
         rvwheels_key(),

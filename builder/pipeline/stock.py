@@ -99,5 +99,11 @@ def why_unfit(record: Record, application: Application) -> str | None:
 
 def still_holds(workspace: Workspace, options: Options, build: PlannedBuild, record: Record) -> bool:
     """Whether a cached job had the requirements that this build has. Its key leaves those out."""
+    if build.application.objection(record):
+        return False
+    # Another workspace may be a stranger's, and its wheel of a build tool has shaped the result.
+    is_foreign = not Path(record.log or "").is_relative_to(workspace.state)
+    if is_foreign and any(pin.url is None for pin in record.requirements):
+        return False
     used = [*record.requirements, *(pin for test in record.tested for pin in test.requirements)]
-    return not (build.application.objection(record) or Stock(workspace, options).first_replaced(used))
+    return Stock(workspace, options).first_replaced(used) is None

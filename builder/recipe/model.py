@@ -154,6 +154,10 @@ class Limits(Section):
     job_per_python: bool = Field(False, description="In CI, build each Python in a job of its own.")
 
 
+WAIVERS = (("audit", "allow"), ("build", "may-fail"), ("test", "may-fail"), ("licenses", "withheld-sources"))
+"""The sections and fields that excuse a fault. Whoever wrote one has seen only the versions in the recipe."""
+
+
 class Fields(Section):
     """What a recipe sets, and a version may override."""
 

@@ -38,8 +38,9 @@ def current_recipe(workspace: Workspace, record: Record, built: PinnedRecipe) ->
         recipe = shipped_recipe(workspace, built.name)
     if recipe is None:
         return None if record.recipe_origin in ("workspace", "catalogue") else built
+    pin = built.model_dump(exclude_defaults=True, include={"name", "version", "source", "tag", *_PINS})
     with suppress(InputError):  # it cannot be carried over to this version
-        return carried_over(recipe, PinnedRecipe(name=built.name, version=built.version, sha256=built.sha256))
+        return carried_over(recipe, PinnedRecipe.model_validate(pin))
     return None
 
 

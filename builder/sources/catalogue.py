@@ -1,13 +1,15 @@
 """The recipes and patches that ship with rvwheels, and carrying a recipe over to another release."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from builder.recipe.loading import find_recipe, recipe_files
-from builder.recipe.model import PinnedRecipe, Recipe
+from builder.recipe.model import WAIVERS, PinnedRecipe, Recipe, Source
 from builder.sources.git.mirror import is_local
+from builder.sources.http import without_secrets
 from builder.sources.patches import Patch, patch_folder, read_patches
 from builder.workspace import Workspace
 
@@ -15,7 +17,7 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel of rvwheels has the two folders inside the package; a checkout has them beside it.
 SHIPPED = _PACKAGE / "catalogue" if (_PACKAGE / "catalogue").is_dir() else _PACKAGE.parent
 
-_OF_ONE_RELEASE = {"version", "sha256", "commit", "tag", "warning"}
+_OF_ONE_RELEASE = {"version", "sha256", "commit", "tag"}
 
 
 def shipped_recipe(workspace: Workspace, name: str) -> Recipe | None:
@@ -23,8 +25,12 @@ def shipped_recipe(workspace: Workspace, name: str) -> Recipe | None:
 
 
 def takes_sdists(recipe: Recipe) -> bool:
-    source = recipe.at(max(recipe.versions, key=Version)).source
-    return not (source.git or source.url or source.path)
+    return _address_of(recipe.at(max(recipe.versions, key=Version)).source) is None
+
+
+def _address_of(source: Source) -> str | None:
+    """None for an sdist on the index."""
+    return source.git or source.url or source.path
 
 
 def nearest_version(recipe: Recipe, version: str) -> str:
@@ -33,27 +39,58 @@ def nearest_version(recipe: Recipe, version: str) -> str:
     return next((each for each in reversed(known) if Version(each) <= Version(version)), known[0])
 
 
+def waivers_in(recipe: PinnedRecipe) -> list[tuple[str, str]]:
+    """The section and the field of each waiver that the recipe gives."""
+    fields = recipe.model_dump()
+    return [(section, field) for section, field in WAIVERS if fields[section][field]]
+
+
 def carried_over(recipe: Recipe, bare: PinnedRecipe) -> PinnedRecipe | None:
-    """The recipe's settings for the sdist that `bare` pins. None if they are for another kind of source."""
+    """The recipe for the release that `bare` pins: the nearest version's settings, without its waivers.
+
+    None if the recipe has a source of its own, and `bare` is not from there.
+    """
     nearest = recipe.at(nearest_version(recipe, bare.version))
     if Version(nearest.version) == Version(bare.version):
         return nearest
-    if nearest.source.git or nearest.source.url or nearest.source.path:
+    if not _fits(nearest.source, bare.source):
         return None
-    pin = bare.model_dump(exclude_defaults=True, include=_OF_ONE_RELEASE | {"source"})
-    return PinnedRecipe.model_validate(nearest.model_dump(exclude_unset=True, exclude=_OF_ONE_RELEASE) | pin)
+    fields = nearest.model_dump(exclude_unset=True, exclude=_OF_ONE_RELEASE)
+    for section, field in waivers_in(nearest):
+        del fields[section][field]
+    pinned = _OF_ONE_RELEASE if _address_of(nearest.source) else _OF_ONE_RELEASE | {"source"}
+    return PinnedRecipe.model_validate(fields | bare.model_dump(exclude_defaults=True, include=pinned))
+
+
+def _fits(own: Source, other: Source) -> bool:
+    """Whether a recipe with its `own` source can serve another release, which comes from `other`."""
+    if other.path:
+        return False
+    if _address_of(own):
+        return without_secrets(_address_of(other) or "") == without_secrets(_address_of(own) or "")
+    return not (other.url and is_local(other.url))  # an sdist file is the user's own code
 
 
 def patches_for(recipe: PinnedRecipe, workspace: Workspace) -> tuple[tuple[Patch, ...], bool]:
     """The patches, and whether they were made for another release, which may have taken them in.
 
-    The catalogue's go with its recipe: they are used where the workspace has neither recipe nor patches.
+    The workspace's folder for this very version comes first. Otherwise the patches go with the recipe.
     """
     name, version = canonicalize_name(recipe.name), recipe.version
-    has_own = name in recipe_files(workspace.recipes) or patch_folder(workspace.patches, name, version)
-    is_users_code = recipe.source.path or (recipe.source.url and is_local(recipe.source.url))
-    shipped = None if has_own or is_users_code else shipped_recipe(workspace, name)
-    if shipped is None:
+    if patch_folder(workspace.patches, name, version):
         return read_patches(workspace.patches, name, version), False
-    nearest = nearest_version(shipped, version)
-    return read_patches(SHIPPED / "patches", name, nearest), Version(nearest) != Version(version)
+    if name in recipe_files(workspace.recipes):
+        whole, folder = find_recipe(workspace.recipes, name), workspace.patches
+    else:
+        whole, folder = shipped_recipe(workspace, name), SHIPPED / "patches"
+    if whole is None:
+        return (), False
+    nearest = whole.at(nearest_version(whole, version))
+    if not _fits(nearest.source, recipe.source):
+        return (), False
+    patches = read_patches(folder, name, nearest.version)
+    if Version(nearest.version) == Version(version):
+        return patches, False
+    own_folder = f"{workspace.patches.name}/{name}/{version}/"
+    remedy = f"it was made for {nearest.version}; put all the patches that {version} needs in {own_folder}"
+    return tuple(replace(patch, remedy=remedy) for patch in patches), True

@@ -49,6 +49,8 @@ class InstallerSettings:
     """pip's extra indexes, where a project's own default has put pip's settings aside."""
     outranked: tuple[str, ...] = ()
     """A main index that one tool would ask, where the other tool's was taken."""
+    known_as: str | None = None
+    """For a worker: the fingerprint of the coordinator's settings."""
 
     def over(self, other: "InstallerSettings") -> "InstallerSettings":
         """Single values of these win, and lists are joined. As in pip, a main index drops the extra ones."""
@@ -68,6 +70,7 @@ class InstallerSettings:
             self.is_main_the_projects or other.is_main_the_projects,
             tuple(dict.fromkeys(self.wheel_indexes + other.wheel_indexes)),
             tuple(dict.fromkeys(self.outranked + other.outranked)),
+            self.known_as,
         )
 
     def without_main(self) -> "InstallerSettings":

@@ -143,6 +143,8 @@ def _uniform_ending(content: bytes) -> str | None:
 class Patch:
     label: str
     content: bytes = field(repr=False)
+    remedy: str = "make the patch again against this version, with paths from the root of the source"
+    """What to do if it does not apply."""
 
     @property
     def fact(self) -> FileHash:
@@ -221,8 +223,7 @@ def apply_patch(patch: Patch, root: Path, time: int) -> None:
                 "make the patch again with `git diff --binary`",
             ) from error
         raise FailedError(
-            f"{patch.label} does not apply: {_failure(diff, strip, error)}",
-            "make the patch again against this version, with paths from the root of the source",
+            f"{patch.label} does not apply: {_failure(diff, strip, error)}", patch.remedy
         ) from error
     for row in records(touched):
         name = Path(row.split("\t", 2)[-1])

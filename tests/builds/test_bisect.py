@@ -23,10 +23,11 @@ def test_a_source_commit_among_64_is_found_from_the_records_in_nine_builds_despi
     yard.build()
     upstreams.pin(commits[-1])
     yard.build(expect=1)
+    (compiled,) = private_cache.glob("ccache/tiny@*")
 
     def release_files():
-        folders = (yard.root / "wheelhouse", yard.root / ".rvwheels/runs", private_cache / "ccache/tiny")
-        folders += (yard.root / ".rvwheels/rejected",)
+        folders = (yard.root / "wheelhouse", yard.root / ".rvwheels/runs", yard.root / ".rvwheels/rejected")
+        folders += (compiled,)
         return {path: path.stat().st_mtime_ns for folder in folders for path in folder.rglob("*")}
 
     before = release_files()
@@ -50,7 +51,7 @@ def test_a_source_commit_among_64_is_found_from_the_records_in_nine_builds_despi
     )
     assert release_files() == before
     assert not list((yard.root / ".rvwheels/bisect").rglob("*.whl"))
-    assert (private_cache / "ccache/tiny@trial").is_dir()
+    assert list(private_cache.glob("ccache/tiny@*-trial"))
 
 
 def test_a_resource_commit_is_found_with_a_test_command_and_the_printed_command_reproduces_it(yard):

@@ -68,7 +68,7 @@ def test_a_killed_run_leaves_nothing_and_a_live_one_is_not_disturbed(yard, priva
 
 
 def test_a_test_that_floods_its_output_leaves_a_small_log_with_the_start_and_the_end(yard):
-    yard.add(test={"run": "echo first words; yes flood | head -c 200000000; echo last words; exit 1"})
+    yard.add(test={"run": "echo first words; head -c 40M < <(yes flood); echo last words; exit 1"})
     outcome = yard.build("tiny", "--verbose", expect=1)
     for text in (log_of(outcome.json["jobs"][0]), outcome.err):
         assert len(text) < 20_000_000
@@ -126,7 +126,7 @@ def test_the_memory_limit_holds(yard):
     assert "rvwheels: error: out of memory" in log_of(outcome.json["jobs"][0])
 
 
-def test_a_log_of_a_gigabyte_streams_to_disk(yard):
+def test_a_gigabyte_of_output_fills_neither_the_memory_nor_the_disk(yard):
     line = "x" * 199
     yard.add(
         build={
@@ -143,7 +143,7 @@ def test_a_log_of_a_gigabyte_streams_to_disk(yard):
     size = log.stat().st_size
     log.unlink()
     assert (process.returncode, len(yard.wheels)) == (0, 1)
-    assert size > 1 << 30
+    assert size < 16 << 20
     assert 0 < peak < 300 * 1024
 
 

@@ -75,3 +75,17 @@ def test_much_code_gets_debug_sections_only_if_upstreams_has_them(yard, index, f
     yard.run("build", "rvwported", *TARGET)
     (module,) = (data for name, data in members(yard.wheels[0]).items() if name.endswith(".so"))
     assert (b".debug_info" in module) == (flag == "-g")
+
+
+def test_a_python_that_fails_costs_the_others_none_of_the_projects_settings(yard, index):
+    top = "#if PY_MINOR_VERSION == 14\n#error not yet\n#endif"
+    files = extension_project("rvwported", top=top)
+    files["pyproject.toml"] += (
+        '[tool.cibuildwheel]\nconfig-settings = {"--build-option" = "--build-number=7"}\n'
+    )
+    index.add_sdist("rvwported", "1.0", files)
+    outcome = yard.run("build", "rvwported", "--image=debian", "--python=cp313,cp314", "--json", expect=1)
+    assert [job["status"] for job in outcome.json["jobs"]] == ["built", "failed"]
+    (wheel,) = yard.wheels
+    assert record_of(wheel)["inputs"]["recipe"]["build"]["config-settings"]
+    assert "trying again without" not in outcome.err

@@ -1,10 +1,12 @@
 """Porting: working out the recipe of a package that has none, by looking first and then by building."""
 
+from packaging.version import Version
+
 from builder.pipeline.build import run_build
 from builder.pipeline.events import JobResult, Message
-from builder.pipeline.plan import PlannedBuild
+from builder.pipeline.plan import PlannedBuild, recipe_for
 from builder.pipeline.run import Run
-from builder.sources.catalogue import nearest_version, shipped_recipe
+from builder.sources.catalogue import nearest_version, waivers_in
 
 
 def build_or_port(run: Run, build: PlannedBuild) -> list[JobResult]:
@@ -23,10 +25,16 @@ def build_or_port(run: Run, build: PlannedBuild) -> list[JobResult]:
 
 
 def _whose_recipe(run: Run, build: PlannedBuild) -> str | None:
-    if build.origin == "catalogue" and (recipe := shipped_recipe(run.workspace, build.recipe.name)):
-        made_for = nearest_version(recipe, build.recipe.version)
-        carried = "" if made_for == build.recipe.version else f", carried over from {made_for}"
-        return f"using the catalogue's recipe{carried}"
-    if build.origin == "none" and not run.options.trial:
+    if run.options.trial or build.origin == "project":
+        return None
+    if build.origin == "none":
         return "no recipe, so its source is built as it is"
-    return "using the workspace's recipe" if build.origin == "workspace" and not run.options.trial else None
+    said = f"using the {build.origin}'s recipe"
+    recipe = recipe_for(run.workspace, build.recipe.name)
+    if recipe is None:
+        return said
+    made_for = nearest_version(recipe, build.recipe.version)
+    if Version(made_for) == Version(build.recipe.version):
+        return said
+    waivers = ", ".join(".".join(waiver) for waiver in waivers_in(recipe.at(made_for)))
+    return f"{said}, carried over from {made_for}" + (f" without {waivers}" if waivers else "")

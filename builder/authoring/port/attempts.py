@@ -17,6 +17,7 @@ from builder.pipeline.events import Event, JobResult, Message
 from builder.pipeline.forecast import why_needless
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.run import Run
+from builder.record import Failure
 from builder.sources.tree import Sources, fetch_sources
 
 if TYPE_CHECKING:
@@ -36,6 +37,18 @@ class Attempt:
     @property
     def failed(self) -> JobResult | None:
         return next((each for each in self.results if each.exit_code), None)
+
+    @property
+    def passed(self) -> set[str]:
+        """The Pythons that have a wheel."""
+        return {python for each in self.results if each.wheels for python in each.pythons}
+
+    def doubted(self, step: str) -> list[RecipeChange]:
+        """The guesses that a failure in this step may be due to. None, if they got any Python through it."""
+        for result in self.results:
+            if result.wheels or any(each.name == step and each.ok for each in result.record.steps):
+                return []
+        return [change for change in self.changes if step in change.doubted_by]
 
     @property
     def lacking(self) -> int:
@@ -76,15 +89,16 @@ class _Porter:
     def work(self) -> Attempt:
         try:
             if self._build.origin != "none":
-                return self._cured(self._attempt(()))
+                return self._explained(self._cured(self._attempt(())))
             if (known := self._remembered()) is not None:
                 self._tell("no recipe; using what porting learnt before")
-                if not (last := self._attempt(known)).failed:
-                    return last
-                return self._finished(self._cured(last))
-            if why_needless(self._run.workspace, self._build, self._run.options):
+                if not (first := self._attempt(known)).failed:
+                    return first
+            elif why_needless(self._run.workspace, self._build, self._run.options):
                 return self._attempt(())
-            return self._finished(self._cured(self._attempt(self._first_changes())))
+            else:
+                first = self._attempt(self._first_changes())
+            return self._explained(self._finished(self._cured(first)))
         except Exception as error:
             return Attempt((), tuple(fail_build(self._run, self._build, "port", error)))
 
@@ -99,35 +113,47 @@ class _Porter:
         return self._adopted([first_changes(self._survey, self._finder, self._build)], ())
 
     def _cured(self, last: Attempt) -> Attempt:
+        """The attempt in which the most Pythons passed, and the latest of those."""
+        best = last
+        while last.failed and (changes := self._next_changes(last)) is not None:
+            last = self._attempt(changes)
+            if len(last.passed) >= len(best.passed):
+                best = last
+        if best is last:
+            return last
+        self._tell("that cost a Python its wheel, so the attempt before it stands")
+        return self._build_with(best.changes, self._finished_results)
+
+    def _next_changes(self, last: Attempt) -> list[RecipeChange] | None:
+        """What any Python's failure teaches, or else fewer guesses. None if nothing is left to try."""
         from builder.authoring.port.lessons import lessons_of_failure
 
-        while (failed := last.failed) and (failure := failed.record.failure):
-            if self.attempts >= MAX_ATTEMPTS or failure.timed_out:
-                return self._stuck(last)
-            if failure.infrastructure and failure.cause != "compiler-crashed":
-                return last
-            lessons = lessons_of_failure(failed.record, self._survey, self._finder)
+        failures = [(each.record, each.record.failure) for each in last.results if each.record.failure]
+        if self.attempts >= MAX_ATTEMPTS or any(_ends_porting(failure) for _, failure in failures):
+            return None
+        for record, failure in failures:
+            lessons = lessons_of_failure(record, self._survey, self._finder)
             if more := self._adopted(
                 lessons, last.changes, f"the {failure.step} step failed; trying again with"
             ):
-                last = self._attempt([*last.changes, *more])
-            elif doubted := [each for each in last.changes if failure.step in each.doubted_by]:
+                return [*last.changes, *more]
+        for _, failure in failures:
+            if doubted := last.doubted(failure.step):
                 self._tell(f"the {failure.step} step failed; trying again without {_listed(doubted)}")
-                last = self._attempt([each for each in last.changes if each not in doubted])
-            else:
-                return self._stuck(last)
-        return last
+                return [each for each in last.changes if each not in doubted]
+        return None
 
     def _finished(self, best: Attempt) -> Attempt:
-        """Aim for all that upstream's wheel has, and remember how."""
-        while not best.failed and best.lacking and self.attempts < MAX_ATTEMPTS:
+        """Aim for all that upstream's wheel has, on the Pythons that pass, and remember how."""
+        while best.passed and best.lacking and self.attempts < MAX_ATTEMPTS:
             from builder.authoring.port.lessons import lessons_of_differences
 
             record = next(each.record for each in best.results if each.record.differences)
             lessons = lessons_of_differences(record, self._survey, self._finder)
             if not (more := self._adopted(lessons, best.changes, "it lacks some of upstream's; trying with")):
                 break
-            if not (last := self._attempt([*best.changes, *more])).failed and last.lacking < best.lacking:
+            last = self._attempt([*best.changes, *more])
+            if last.passed >= best.passed and last.lacking < best.lacking:
                 best = last
             else:
                 self._tell("that gained nothing, so the wheel before it stands")
@@ -136,7 +162,11 @@ class _Porter:
             write_atomically(self._memory, _SAVED.dump_json(best.changes))
         return best
 
-    def _stuck(self, last: Attempt) -> Attempt:
+    def _explained(self, last: Attempt) -> Attempt:
+        """If the package is at fault, its failures gain what was tried."""
+        failure = last.failed.record.failure if last.failed else None
+        if failure is None or _is_the_machines(failure):
+            return last
         from builder.authoring.port.lessons import unprovided
 
         if self._run.shell_on_failure:
@@ -237,6 +267,14 @@ class _Porter:
             stack=self._stack,
             debian=DebianIndex(self._run.workspace.cache, SUITE, self._tell),
         )
+
+
+def _is_the_machines(failure: Failure) -> bool:
+    return failure.infrastructure and failure.cause != "compiler-crashed" and not failure.timed_out
+
+
+def _ends_porting(failure: Failure) -> bool:
+    return failure.timed_out or _is_the_machines(failure)
 
 
 def _listed(changes: Iterable[RecipeChange]) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from builder.disk import walked
 from builder.sources.index.listing import local_path
+from builder.sources.index.settings import fingerprint_of
 from builder.sources.installers import InstallerSettings
 
 _FOLDER = "indexes"
@@ -36,7 +37,8 @@ def for_workers(settings: InstallerSettings) -> InstallerSettings:
         path = local_path(address)
         return f"{places[address]}/{path.name}" if path.is_file() else places[address]
 
-    return _with_addresses(replace(settings, cert=None, client_cert=None), packed)
+    sent = replace(settings, cert=None, client_cert=None, known_as=fingerprint_of(settings))
+    return _with_addresses(sent, packed)
 
 
 def unpacked_in(folder: Path, settings: InstallerSettings) -> InstallerSettings:

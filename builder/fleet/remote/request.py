@@ -17,6 +17,7 @@ from builder.errors import InputError
 from builder.fleet.executor import ExecutorOptions
 from builder.fleet.order import QueuedBuild, parsed, requirements_of
 from builder.fleet.remote.indexes import for_workers, travelling_files
+from builder.pipeline.owner import place_of
 from builder.pipeline.plan import Options, PlannedBuild
 from builder.pipeline.run import Run
 from builder.pythons import serves
@@ -45,6 +46,7 @@ class BuildRequest:
     choice: ExecutorOptions
     settings: Settings
     overridden: frozenset[str]
+    place: tuple[str, ...]
     indexes: InstallerSettings
     options: Options
     build: PlannedBuild
@@ -105,6 +107,7 @@ class RequestPacker:
             choice=self._choice,
             settings=workspace.settings,
             overridden=workspace.overridden,
+            place=place_of(workspace),
             indexes=for_workers(installer_settings()),
             options=run.options,
             build=queued.build,

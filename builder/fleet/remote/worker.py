@@ -73,7 +73,9 @@ def work(
 
 def build_in(folder: Path, request: BuildRequest) -> BuildReply:
     (folder / ROOT).mkdir(parents=True)
-    workspace = Workspace(folder / ROOT, request.settings, cache_folder(), request.overridden)
+    workspace = Workspace(
+        folder / ROOT, request.settings, cache_folder(), request.overridden, place=request.place
+    )
     trial = request.options.trial
     options = replace(
         request.options, out=folder / OUT, trial=replace(trial, source=trial.source and folder / TRIAL)

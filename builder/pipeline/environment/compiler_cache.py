@@ -1,4 +1,4 @@
-"""ccache: one folder for each package, so that no build can alter what another gets."""
+"""ccache: one folder for each package and owner, so that no build can alter what another's gets."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -23,13 +23,17 @@ class CompilerCache:
     env: dict[str, str]
 
 
-def compiler_cache(spec: ContainerSpec, package: str, options: Options) -> CompilerCache:
+def compiler_cache(
+    spec: ContainerSpec, package: str, owner: str, surroundings: str | None, options: Options
+) -> CompilerCache:
+    """Without a key of the `surroundings`, each file is preprocessed to look it up, which is slower."""
     ccache = None if options.no_cache else ccache_tools(spec.engine, spec.toolchain)
     mounts = compiler_mounts(spec.engine, spec.image, ccache)
     if ccache is None:
         return CompilerCache(tuple(mounts), {})
     # Unreleased code, perhaps a stranger's, must not feed a release.
-    folder = spec.engine.cache / "ccache" / (f"{package}@trial" if options.trial else package)
+    name = f"{package}@{owner[:16]}" + ("-trial" if options.trial else "")
+    folder = spec.engine.cache / "ccache" / name
     folder.mkdir(parents=True, exist_ok=True)
     folder.touch()  # `cache prune` goes by last use
     facts = spec.facts
@@ -38,7 +42,7 @@ def compiler_cache(spec: ContainerSpec, package: str, options: Options) -> Compi
         for name, version in sorted(facts.packages.items())
         if name.startswith(("gcc", "binutils"))
     ]
-    identity = key_of(spec.image.digest, compilers, spec.toolchain.acceleration.twin)
+    identity = key_of(spec.image.digest, compilers, spec.toolchain.acceleration.twin, surroundings)
     env = {
         "CCACHE_DIR": _FOLDER,
         "CCACHE_TEMPDIR": "/tmp/ccache",
@@ -49,7 +53,7 @@ def compiler_cache(spec: ContainerSpec, package: str, options: Options) -> Compi
         "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",
         "CCACHE_STATSLOG": f"{JOB}/{STATISTICS}",
         "CCACHE_NOINODECACHE": "1",
-        "CCACHE_DEPEND": "1",
+        "CCACHE_DEPEND" if surroundings else "CCACHE_NODIRECT": "1",
     }
     return CompilerCache((*mounts, Mount(folder, _FOLDER, writable=True)), env)
 

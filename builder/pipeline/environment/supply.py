@@ -66,11 +66,13 @@ def plan_candidate(
     source: Candidate,
     options: Options,
     extra_indexes: Sequence[str] = (),
+    *,
+    only_its_sdist: bool = False,
 ) -> PlannedBuild:
     # Downloaded now, so that the build finds it in the cache, whichever index or address it came from.
     pin = {"version": str(source.version), "sha256": source.file and finder.path_of(source.file).parent.name}
     bare = PinnedRecipe.model_validate({"name": source.name, "extra-indexes": extra_indexes} | pin)
-    return plan_release(workspace, bare, options)
+    return plan_release(workspace, bare, options, only_its_sdist=only_its_sdist)
 
 
 def newest_within(workspace: Workspace, wanted: Requirement) -> Spec:

@@ -59,9 +59,15 @@ def installed(spec: ContainerSpec, wheel: ResolvedWheel, python: str, prefix: st
         install_wheel(wheel.path, folder, python, prefix)
         compile_bytecode(spec, folder, python, prefix)
 
-    magic = spec.facts.pythons[python].magic
-    key = key_of(wheel.pin.sha256, python, magic, prefix, code_key("wheel/install.py"))
+    key = key_of(
+        wheel.pin.sha256, python, bytecode_source(spec, python), prefix, code_key("wheel/install.py")
+    )
     return folder_once(spec.engine.cache / "environments" / f"{wheel.pin.name}-{python}-{key[:16]}", fill)
+
+
+def bytecode_source(spec: ContainerSpec, python: str) -> tuple[str, str]:
+    """What makes the bytecode, for the key of a cached folder: a project may name any image."""
+    return spec.facts.pythons[python].magic, "host" if spec.host_python(python) else spec.image.digest
 
 
 def compile_bytecode(
@@ -72,7 +78,9 @@ def compile_bytecode(
         host.run_on_host("-S", GUEST.source / "bytecode.py", folder, prefix, str(spec.cores))
     elif sum(name.endswith(".py") for _, _, names in os.walk(folder) for name in names) >= worth_a_container:
         command = [spec.facts.pythons[python].executable, "-IS", f"{GUEST.target}/bytecode.py"]
-        with spec.engine.container(spec.image.id, [Mount(folder, prefix, writable=True)]) as container:
+        # Other packages get this bytecode, and `before-all` may have replaced the interpreter.
+        image_id = spec.image.pristine_id or spec.image.id
+        with spec.engine.container(image_id, [Mount(folder, prefix, writable=True)]) as container:
             container.output([*command, prefix, prefix, str(spec.cores)], "compile bytecode")
 
 

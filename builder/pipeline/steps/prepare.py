@@ -112,6 +112,7 @@ def after_before_all(
         with environment.container() as container:
             build.driver.before_all(environment, container)
             container.commit(snapshot)
-        image = replace(build.spec.image, id=engine.image_id(snapshot) or snapshot)
+        before = build.spec.image
+        image = replace(before, id=engine.image_id(snapshot) or snapshot, pristine_id=before.id)
         after = replace(build, spec=replace(build.spec, image=image), folder=environment.folder)
         yield after, count_hits(environment.folder)

@@ -7,10 +7,12 @@ from builder.containers.engine.container import Mount
 from builder.containers.job_folder import JOB, JobFolder, copy_tree
 from builder.pipeline.environment import BuildEnvironment, resolve_into_inbox
 from builder.pipeline.environment.compiler_cache import STATISTICS, compiler_cache
+from builder.pipeline.environment.headers import surroundings_key
 from builder.pipeline.environment.requirements import WheelFinder
 from builder.pipeline.environment.variables import VENV, build_variables, prepend, script_variables
 from builder.pipeline.environment.venv import create_venv, move_generators, move_programs
 from builder.pipeline.events import BuildRequirements, Log
+from builder.pipeline.owner import owner_of
 from builder.pipeline.run import Run
 from builder.pipeline.steps import PreparedBuild
 from builder.rust.toolchains import BIN, CARGO_VARIABLES, COMPONENTS
@@ -40,7 +42,9 @@ def install_requirements(
     move_generators(target, python, venv, host)
     move_programs(target, wheels, spec, finder.indexes)
 
-    ccache = compiler_cache(spec, recipe.canonical_name, run.options)
+    surroundings = surroundings_key(spec, recipe, build.driver.project, folder.shared, target)
+    owner = owner_of(run.workspace, recipe)
+    ccache = compiler_cache(spec, recipe.canonical_name, owner, surroundings, run.options)
     common = script_variables(spec.facts.env, venv, recipe.version, sources.origin.commit or "", spec.cores)
     variables = {
         **build_variables(common, sources.epoch),

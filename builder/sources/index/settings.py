@@ -1,8 +1,12 @@
 """Which indexes to ask: those of the user's pip and uv, or else those tools' default."""
 
+from dataclasses import replace
+
+from builder.cache import key_of
+from builder.sources.http import without_secrets
 from builder.sources.index.listing import Indexes
 from builder.sources.index_rules import BEST_MATCH, FIRST_INDEX
-from builder.sources.installers import installer_settings
+from builder.sources.installers import InstallerSettings, installer_settings
 
 
 def configured_indexes(extra: tuple[str, ...] = (), *, with_project: bool = True) -> Indexes:
@@ -33,6 +37,12 @@ def configured_indexes(extra: tuple[str, ...] = (), *, with_project: bool = True
         outranked=tuple(url for url in settings.outranked if url.rstrip("/") != main.rstrip("/")),
         described=tuple(described.values()),
     )
+
+
+def fingerprint_of(settings: InstallerSettings) -> str:
+    """Equal for two settings that take packages from the same places, whatever their logins."""
+    places = replace(settings, trusted_hosts=(), cert=None, client_cert=None)
+    return settings.known_as or key_of(without_secrets(repr(places)))
 
 
 def default_index() -> str:

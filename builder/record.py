@@ -67,6 +67,8 @@ class ImageUsed(Fact):
     """The id of the image that the wheel was built in: with its Pythons, system packages and updates."""
     packages: str = ""
     """A hash of the names and versions of that image's packages."""
+    checked: str = ""
+    """A mark of the archive's state, or of the time, at which those packages were the newest."""
     unchecked: str | None = None
     """Why those packages may lack security updates, as on a machine without a network."""
 

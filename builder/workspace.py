@@ -77,6 +77,7 @@ class Settings(BaseModel):
     )
     log_analyzer_timeout: Duration = Field("2m", description="How long it may take for one log.")
     cache_size: Size = Field("20G", description="The size that the cache is cut back to after a run.")
+    layers_size: Size = Field("10G", description="The size that cached image layers are cut back to.")
     logs_size: Size = Field("1G", description="The size that a workspace's old logs are cut back to.")
 
 

@@ -83,7 +83,8 @@ class TrialBuilds:
             self.run.report(event)
 
         run = replace(self.run, workspace=_Aside(**vars(self.run.workspace)), options=options, report=report)
-        (result,) = run_build(run, plan_build(run.workspace, self._recipe(point.commits), options))
+        build = plan_build(run.workspace, self._recipe(point.commits), options)
+        (result,) = run_build(run, replace(build, takes_updates=len(self.case.images) == 1))
         for wheel in (*result.wheels, *rejected_folder(run).glob("*.whl")):
             wheel.unlink()
         for job in ended:

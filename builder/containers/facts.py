@@ -55,6 +55,16 @@ class ImageFacts(_Frozen):
 
 
 @dataclass(frozen=True)
+class UpdateCheck:
+    """The outcome of asking an image's repositories for updates."""
+
+    mark: str = ""
+    """The check holds for as long as a new one would get the same mark. Empty if it must be repeated."""
+    problem: str | None = None
+    """Why updates may be missing."""
+
+
+@dataclass(frozen=True)
 class Image:
     name: str
     """As the user wrote it."""
@@ -67,6 +77,11 @@ class Image:
     """What the recipe leaves off, for every dnf command."""
     pristine_id: str | None = None
     """If a project's script has changed the image: its id before that."""
+    updating: Literal["never", "when-due", "now"] = "when-due"
+    """When to ask its repositories for updates."""
+    check: UpdateCheck = UpdateCheck()
+    updated: frozenset[str] = frozenset()
+    """The packages that our layers have replaced with another version."""
 
     def without_repos(self, names: Iterable[str]) -> "Image":
         return replace(self, disabled_repos=tuple(sorted({*self.disabled_repos, *names})))

@@ -59,7 +59,7 @@ def _answer(run: Run, build: PlannedBuild, recorders: Sequence[Recorder]) -> Non
     inputs = results.inputs_of(run, build, sources)
     add_to_all(recorders, inputs)
     if platform := results.remembered_platform(run, build):
-        results.reuse_results(run, build, recorders, inputs, platform)
+        results.reuse_results(run, build, recorders, inputs, platform, is_remembered=True)
     if not (recorders := still_open(recorders)):
         return None
     if reason := why_needless(run.workspace, build, run.options):

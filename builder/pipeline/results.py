@@ -3,9 +3,9 @@
 import importlib.metadata
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from builder import __version__
@@ -24,6 +24,7 @@ from builder.release.wheelhouse import deliver, passed_record
 from builder.sources.index.settings import fingerprint_of
 from builder.sources.installers import installer_settings
 from builder.sources.tree import Sources
+from builder.waiting import tell_once
 from builder.wheel.further import are_of_one_job, further_key, further_names, served_by_all
 
 _NOT_IN_THE_BYTES = {"notes", "deprecated", "warning", "pythons", "image", "limits", "audit", "test"}
@@ -35,10 +36,13 @@ class Platform:
 
     digest: str
     acceleration: str
+    packages: str = ""
+    checked: str = field(default="", compare=False, repr=False)
+    """When `packages` was current. It is no part of the key."""
 
     @classmethod
     def of(cls, image: ImageUsed, acceleration: Acceleration) -> "Platform":
-        return cls(image.digest, f"{acceleration.used} {acceleration.twin}")
+        return cls(image.digest, f"{acceleration.used} {acceleration.twin}", image.packages, image.checked)
 
 
 def inputs_of(run: Run, build: PlannedBuild, sources: Sources) -> Inputs:
@@ -86,7 +90,8 @@ def result_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
 
 
 def _platform_file(run: Run, build: PlannedBuild) -> Path:
-    return run.workspace.cache / "results" / f"platform-{key_of(build.reference, run.accel)[:16]}.json"
+    key = key_of(build.reference, run.accel, build.pythons, build.recipe.system_packages)
+    return run.workspace.cache / "results" / f"platform-{key[:16]}.json"
 
 
 def remembered_platform(run: Run, build: PlannedBuild) -> Platform | None:
@@ -143,15 +148,26 @@ def forget_result(cache: Path, record: Record) -> None:
 
 
 def reuse_results(
-    run: Run, build: PlannedBuild, recorders: Sequence[Recorder], inputs: Inputs, platform: Platform
+    run: Run,
+    build: PlannedBuild,
+    recorders: Sequence[Recorder],
+    inputs: Inputs,
+    platform: Platform,
+    *,
+    is_remembered: bool = False,
 ) -> list[JobResult]:
-    """Give each job its key, and end those that a finished result answers."""
+    """Give each job its key, and end those that a finished result answers.
+
+    A platform that `is_remembered` from an earlier run may have had security updates since.
+    """
     reused = []
     for recorder in (each for each in recorders if each.is_open):
         key = result_key(run, inputs, platform, recorder.job)
         keys = {"key": key, "build_key": build_key(run, inputs, platform, recorder.job)}
         recorder.add(inputs.model_copy(update=keys))
         if run.options.force or run.options.no_cache or not (found := find_result(run, build, key)):
+            continue
+        if is_remembered and may_lack_updates(build, platform, found.values()):
             continue
         found = {wheel: _with_copyleft_sources(run, record) for wheel, record in found.items()}
         delivered = [deliver(wheel, record, run.folder_for(record)) for wheel, record in found.items()]
@@ -168,6 +184,16 @@ def reuse_results(
             if set(other.job.serves) <= set(served):
                 other.skip(f"{wheel.name} serves it")
     return reused
+
+
+def may_lack_updates(build: PlannedBuild, platform: Platform, records: Iterable[Record]) -> bool:
+    """Only a wheel with something of a system package in it is worth a question over the network."""
+    packages = build.recipe.system_packages
+    if not (packages.apt or packages.dnf or any(record.bundled for record in records)):
+        return False
+    from builder.containers.images.checks import no_update_is_due
+
+    return not no_update_is_due(build.image, platform.checked, tell_once)
 
 
 def _with_copyleft_sources(run: Run, record: Record) -> Record:

@@ -20,6 +20,7 @@ from builder.pipeline.events import JobResult, Message, Reporter
 from builder.pipeline.housekeeping import housekeeping
 from builder.pipeline.plan import Options, PlannedBuild
 from builder.pipeline.planted import refuse_planted_files
+from builder.recipe.values import bytes_of
 from builder.record import Context, Host, Record
 from builder.workspace import Accel, Workspace
 
@@ -36,10 +37,10 @@ class LazyEngine:
     """Opens the engine and prepares each image when first asked. A failure is remembered, not repeated."""
 
     def __init__(
-        self, stack: ExitStack, cache: Path, report: Reporter, consent: Callable[[str], bool]
+        self, stack: ExitStack, workspace: Workspace, report: Reporter, consent: Callable[[str], bool]
     ) -> None:
         self._stack = stack
-        self._cache = cache
+        self._workspace = workspace
         self._report = report
         self._consent = consent
         self._lock = threading.RLock()
@@ -54,8 +55,11 @@ class LazyEngine:
             return self._engine
         with self._lock:
             if self._engine is None:
-                opening = open_engine(self._cache, self._say, self._consent, debian_image=debian_image)
+                opening = open_engine(
+                    self._workspace.cache, self._say, self._consent, debian_image=debian_image
+                )
                 self._engine = self._stack.enter_context(opening)
+                self._stack.push(self._bound_layers)
             return self._engine
 
     def image(self, name: str, reference: str) -> "Image":
@@ -71,6 +75,15 @@ class LazyEngine:
         if isinstance(found, NotReadyError):
             raise found
         return found
+
+    def _bound_layers(self, raised: type[BaseException] | None, *_: object) -> None:
+        """At the end of the run, unless it is interrupted."""
+        from builder.containers.images.bound import bound_layers
+        from builder.containers.images.names import reference_of
+
+        if self._engine and (raised is None or issubclass(raised, Exception)):
+            settings = self._workspace.settings
+            bound_layers(self._engine, bytes_of(settings.layers_size), reference_of("debian", settings))
 
     def _say(self, text: str) -> None:
         self._report(Message(text))
@@ -133,7 +146,7 @@ def open_run(
 ) -> Iterator[Run]:
     refuse_planted_files(workspace, (options.out or workspace.wheelhouse).absolute())
     with housekeeping(workspace, report), ExitStack() as stack:
-        engine = LazyEngine(stack, workspace.cache, report, consent)
+        engine = LazyEngine(stack, workspace, report, consent)
         yield Run(
             workspace, options, report, engine, build_requirement, this_host(), context_of(workspace.root)
         )

@@ -65,8 +65,10 @@ def verify(run: Run, wheel: Path, record: Record) -> Verdict:
     rust = record.rust or RustUsed(toolchain=recipe.build.rust or SYSTEM)
     gcc = record.acceleration.gcc or twin_table().gcc_major
     at_hand = [*listed(run.out, "*.whl"), *listed(run.workspace.requirements, "*.whl")]
-    build = PlannedBuild(recipe, image, reference, (record.python,), rust=rust, gcc=gcc, takes_updates=False)
-    build = replace(build, layer=record.image.layer or None, application=Application.of(record))
+    build = PlannedBuild(recipe, image, reference, (record.python,), rust=rust, gcc=gcc)
+    # A record that names no layer is from a release that took no updates.
+    layer = record.image.layer or None
+    build = replace(build, layer=layer, takes_updates=bool(layer), application=Application.of(record))
     with TemporaryDirectory() as out:
         options = replace(
             run.options,
@@ -127,6 +129,8 @@ def _other_conditions(then: Record, now: Record, found: tuple[Difference, ...]) 
     notes = [] if found else ["every member is the same; only the compression differs"]
     if then.image and now.image and then.image.digest != now.image.digest:
         notes.append(f"the image was {then.image.digest}, and is now {now.image.digest}")
+    if then.image and now.image and then.image.packages not in ("", now.image.packages):
+        notes.append("the image's packages have had updates, and the layer of that build is gone")
     if then.inputs.rvwheels != now.inputs.rvwheels:
         notes.append(f"rvwheels was {then.inputs.rvwheels}, and is now {now.inputs.rvwheels}")
     if then.rust and now.rust and then.rust.release != now.rust.release:

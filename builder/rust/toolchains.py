@@ -19,7 +19,6 @@ from builder.containers.images.layers import with_packages
 from builder.containers.job_folder import JOB
 from builder.containers.spec import ContainerSpec
 from builder.containers.twin.host_tools import (
-    SUITE,
     HostTools,
     HostToolsPlan,
     get_host_tools,
@@ -34,6 +33,7 @@ from builder.recipe.model import SystemPackages
 from builder.rust import rustup
 from builder.rust.choice import SYSTEM
 from builder.sources.debian import DebianArchive, name_and_version, unpack
+from builder.sources.debian_mirrors import SUITE
 
 TRIPLE = "riscv64gc-unknown-linux-gnu"
 BIN = f"{HOME}/rust-bin"

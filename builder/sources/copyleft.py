@@ -10,8 +10,7 @@ from builder.disk import replacing, sha256_of
 from builder.errors import NotReadyError, RvwheelsError
 from builder.record import BundledLibrary, CopyleftSource, FileHash
 from builder.sources.debian import DebianArchive
-
-SUITE = "trixie"
+from builder.sources.debian_mirrors import SUITE
 
 FetchRpm = Callable[[BundledLibrary, Path], None]
 """Leaves the library's source package in the given empty folder, or raises an RvwheelsError."""

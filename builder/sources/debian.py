@@ -14,48 +14,56 @@ from email.parser import HeaderParser
 from pathlib import Path
 from urllib.parse import unquote
 
-from filelock import FileLock
-
-from builder.cache import folder_once, key_of
+from builder.cache import folder_once, key_of, lock_for
 from builder.disk import scratch_in
 from builder.errors import InputError, NotReadyError
+from builder.sources.debian_mirrors import (
+    APT_HELPER,
+    IMPATIENT,
+    SECURITY_SUITE,
+    SUITE,
+    Mirrors,
+    ask_mirrors,
+    host_source,
+)
 from builder.sources.http import redacted
 
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 LIST_MAX_AGE = 6 * 3600
 VERSION_NOTE = "debian-version-"
 
-_HOST_LISTS = Path("/var/lib/apt/lists")
 _DEBOOTSTRAP_FILES = (Path("/usr/sbin/debootstrap"), Path("/usr/share/debootstrap/functions"))
 _UNKNOWN_NAME = re.compile(
     r"Unable to locate|no installation candidate|Unable to find|was not found|Can ?not find|No packages"
 )
+_CHECK_THE_NETWORK = "check the network, or set RVWHEELS_DEBIAN_MIRROR"
 _OTHER_INDEXES = ("CNF", "Contents-deb", "DEP-11")
 _HOST_HOOKS = ("APT::Update::Pre-Invoke", "APT::Update::Post-Invoke", "APT::Update::Post-Invoke-Success")
+_ALLOW_DOWNGRADES = "Package: *\nPin: release c=main\nPin-Priority: 1001\n"
 
 
 @functools.cache
 def find_mirror() -> str | None:
     """RVWHEELS_DEBIAN_MIRROR, else the Debian mirror in apt's sources, else debootstrap's default."""
-    if chosen := os.environ.get("RVWHEELS_DEBIAN_MIRROR"):
+    if chosen := os.environ.get("RVWHEELS_DEBIAN_MIRROR") or host_source("Debian"):
         return chosen
-    if shutil.which("apt-get"):
-        # apt could also say each source's label, but takes seconds to build its package cache for that.
-        listed = subprocess.run(
-            ["apt-get", "update", "--print-uris"], capture_output=True, text=True, check=False
-        )
-        for address, name in re.findall(r"^'(\S+/)dists/\S+/InRelease' (\S+)", listed.stdout, re.MULTILINE):
-            if (release := _HOST_LISTS / name).is_file() and b"\nLabel: Debian\n" in release.read_bytes():
-                return str(address)
     for file in filter(Path.is_file, _DEBOOTSTRAP_FILES):
         if match := re.search(r'^DEF_MIRROR="(http[^"]+)"', file.read_text(errors="replace"), re.MULTILINE):
             return match[1]
     return None
 
 
+def current_mirrors() -> Mirrors:
+    """What Debian's archives say today. A host without apt counts as one that cannot reach them."""
+    mirror = find_mirror()
+    if mirror is None or not shutil.which("apt-get") or not KEYRING.is_file():
+        return Mirrors("", is_reachable=False, problem="the Debian archive cannot be reached from this host")
+    return ask_mirrors(mirror)
+
+
 @dataclass(frozen=True)
 class DebianArchive:
-    """One suite and architecture. With `sources`, it lists source packages instead."""
+    """One suite with its security updates, and one architecture. With `sources`, it has source packages."""
 
     cache: Path
     suite: str
@@ -95,24 +103,38 @@ class DebianArchive:
         with self._apt() as apt:
             for file in files:
                 url = f"{(find_mirror() or '').rstrip('/')}/dists/{self.suite}/main/{file.name}"
-                apt.run("download-file", url, str(file), program="/usr/lib/apt/apt-helper")
+                apt.run("download-file", url, str(file), program=APT_HELPER)
         return files
+
+    def newest_versions(self, packages: Sequence[str]) -> dict[str, str]:
+        """Of those packages that the archive has."""
+        with self._apt(needs_security=True) as apt:
+            listed = apt.run("madison", "--", *packages, program="apt-cache")
+        # Newest first: libssl3t64 | 3.5.10-1~deb13u1 | ADDRESS trixie-security/main riscv64 Packages
+        return dict(reversed(re.findall(r"^ *(\S+) \| +(\S+) \|", listed, re.MULTILINE)))
 
     def with_dependencies(self, packages: Sequence[str], installed: str = "") -> list[Path]:
         """The .deb files needed to install `packages` on a system with this dpkg status text."""
-        return self._debs("install", packages, installed)
+        return self._debs("install", packages, installed) if packages else []
 
     def alone(self, packages: Sequence[str]) -> list[Path]:
         """The .deb files of exactly these packages."""
-        return self._debs("download", packages)
+        return self._debs("download", packages) if packages else []
+
+    def updates(self, installed: str) -> list[Path]:
+        """The .deb files that bring a system with this dpkg status text up to date."""
+        return self._debs("upgrade", (), installed)
 
     def _debs(self, action: str, packages: Sequence[str], installed: str = "") -> list[Path]:
         """The archive drops a file once it has a newer one. The second attempt has fresh lists."""
-        if not packages:
-            return []
-        with suppress(NotReadyError), self._apt(installed) as apt:
-            return self._download(apt, action, packages)
-        with self._apt(installed) as apt:
+        needs_security = action == "upgrade"
+        try:
+            with self._apt(installed, needs_security=needs_security) as apt:
+                return self._download(apt, action, packages)
+        except NotReadyError:
+            if not current_mirrors().is_reachable:
+                raise
+        with self._apt(installed, needs_security=needs_security) as apt:
             return self._download(apt, action, packages)
 
     def source_files(self, package: str, version: str | None, target: Path) -> list[Path]:
@@ -135,7 +157,10 @@ class DebianArchive:
     def _download(self, apt: "_Apt", action: str, packages: Sequence[str]) -> list[Path]:
         pool = self._home / "pool"
         pool.mkdir(exist_ok=True)
-        listed = re.findall(r"^'\S+' (\S+) ", apt.run(action, "--print-uris", "--", *packages), re.MULTILINE)
+        # A -dev package needs its own version of the library, and a mirror may be behind the image.
+        options = apt.allowing_downgrades() if action == "install" else []
+        uris = apt.run(action, "--print-uris", *options, "--", *packages)
+        listed = re.findall(r"^'\S+' (\S+) ", uris, re.MULTILINE)
         if missing := [name for name in listed if not (pool / name).is_file()]:
             apt.run("download", "--", *("=".join(name_and_version(name)) for name in missing))
             for file in apt.downloads.iterdir():
@@ -143,46 +168,59 @@ class DebianArchive:
         return [pool / name for name in sorted(listed)]
 
     @contextmanager
-    def _apt(self, installed: str = "") -> Iterator["_Apt"]:
-        mirror = find_mirror()
-        if mirror is None or not shutil.which("apt-get") or not KEYRING.is_file():
-            raise NotReadyError(
-                "the Debian archive cannot be reached from this host", "run `rvwheels doctor`"
-            )
+    def _apt(self, installed: str = "", *, needs_security: bool = False) -> Iterator["_Apt"]:
+        mirrors = current_mirrors()
+        if not mirrors.main:
+            raise NotReadyError(str(mirrors.problem), "run `rvwheels doctor`")
         (self._home / "lists/partial").mkdir(parents=True, exist_ok=True)
-        with FileLock(self._home / "lock"), scratch_in(self._home) as scratch:
-            apt = _Apt(self, self._home, scratch, mirror, installed)
-            stamp = self._home / "updated"
-            if not stamp.exists() or time.time() - stamp.stat().st_mtime > LIST_MAX_AGE:
-                apt.run("update", "--error-on=any")
-                stamp.touch()
+        with lock_for(self._home), scratch_in(self._home) as scratch:
+            apt = _Apt(self, self._home, scratch, installed, is_patient=mirrors.is_reachable)
+            if mirrors.is_reachable:
+                self._update_lists(apt, mirrors, needs_security)
+            elif not any((self._home / "lists").glob("*InRelease")):
+                raise NotReadyError(str(mirrors.problem), _CHECK_THE_NETWORK)
             self._home.touch()  # `cache prune` goes by last use
             try:
                 yield apt
             except NotReadyError:
-                stamp.unlink(missing_ok=True)  # the pool may have moved on since the lists were read
+                # The pool may have moved on since the lists were read.
+                (self._home / "updated").unlink(missing_ok=True)
                 raise
+
+    def _update_lists(self, apt: "_Apt", mirrors: Mirrors, needs_security: bool) -> None:
+        main = [(mirrors.main, self.suite)]
+        has_security = mirrors.security is not None and self.suite == SUITE
+        archives = [*main, (str(mirrors.security), SECURITY_SUITE)] if has_security else main
+        stamp, state = self._home / "updated", key_of(archives, mirrors.state if self.suite == SUITE else "")
+        is_recent = stamp.exists() and time.time() - stamp.stat().st_mtime < LIST_MAX_AGE
+        if is_recent and stamp.read_text() == state:
+            return
+        stamp.unlink(missing_ok=True)
+        try:
+            apt.update(archives)
+        except NotReadyError:
+            # Only updates depend on the security archive. An old keyring may lack its key, for one.
+            if needs_security or not has_security:
+                raise
+            apt.update(main)
+        else:
+            stamp.write_text(state)
 
 
 class _Apt:
     """apt-get with all of its state in a private folder. Proxy and TLS settings stay the host's."""
 
     def __init__(
-        self, archive: DebianArchive, home: Path, scratch: Path, mirror: str, installed: str
+        self, archive: DebianArchive, home: Path, scratch: Path, installed: str, *, is_patient: bool
     ) -> None:
         self.downloads = scratch / "downloads"
         self._label = f"Debian {archive.suite} ({archive.architecture})"
+        self._kind = "deb-src" if archive.sources else "deb"
         self._config = scratch / "apt.conf"
+        self._source_list = home / "sources.list"
         for folder in (self.downloads, scratch / "empty", home / "cache/archives/partial"):
             folder.mkdir(parents=True, exist_ok=True)
         (scratch / "status").write_text(installed)
-        # A mirror's copy of testing can be past its Valid-Until date; its signature is still checked.
-        line = f"{'deb-src' if archive.sources else 'deb'} [check-valid-until=no signed-by={KEYRING}]"
-        source_list, entry = home / "sources.list", f"{line} {mirror} {archive.suite} main\n"
-        if not source_list.is_file() or source_list.read_text() != entry:
-            source_list.touch(mode=0o600)
-            source_list.write_text(entry)
-            (home / "updated").unlink(missing_ok=True)
         settings = {
             "Dir::State::lists": home / "lists",
             "Dir::State::status": scratch / "status",
@@ -191,7 +229,7 @@ class _Apt:
             "Dir::Cache::pkgcache": "",
             "Dir::Cache::srcpkgcache": "srcpkgcache.bin",
             "Dir::Log": scratch,
-            "Dir::Etc::sourcelist": source_list,
+            "Dir::Etc::sourcelist": self._source_list,
             "Dir::Etc::sourceparts": scratch / "empty",
             "Dir::Etc::preferences": scratch / "none",
             "Dir::Etc::preferencesparts": scratch / "empty",
@@ -199,19 +237,36 @@ class _Apt:
             "APT::Architectures::": archive.architecture,
             "APT::Default-Release": "",
             "APT::Get::Assume-Yes": "true",
+            "APT::Get::Upgrade-Allow-New": "true",
             "APT::Install-Recommends": "false",
             "APT::Install-Suggests": "false",
             "APT::Sandbox::User": "root",
             "Acquire::GzipIndexes": "false",
             "Acquire::Languages": "none",
             **{f"Acquire::IndexTargets::deb::{name}::DefaultEnabled": "false" for name in _OTHER_INDEXES},
-            "Acquire::Retries": "3",
+            **({"Acquire::Retries": "3"} if is_patient else IMPATIENT),
             "Debug::NoLocking": "true",
         }
         cleared = [f"#clear {name};" for name in (*_HOST_HOOKS, "APT::Architectures")]
         self._config.write_text(
             "\n".join([*cleared, *(f'{key} "{value}";' for key, value in settings.items())])
         )
+
+    def update(self, archives: Sequence[tuple[str, str]]) -> None:
+        """Read the lists of these archives, each an address and a suite."""
+        # A mirror's copy of testing can be past its Valid-Until date; its signature is still checked.
+        start = f"{self._kind} [check-valid-until=no signed-by={KEYRING}]"
+        entries = "".join(f"{start} {address} {suite} main\n" for address, suite in archives)
+        if not self._source_list.is_file() or self._source_list.read_text() != entries:
+            self._source_list.touch(mode=0o600)
+            self._source_list.write_text(entries)
+        self.run("update", "--error-on=any")
+
+    def allowing_downgrades(self) -> list[str]:
+        """Options with which a dependency may be replaced by the archive's older version."""
+        preferences = self._config.with_name("preferences")
+        preferences.write_text(_ALLOW_DOWNGRADES)
+        return ["--allow-downgrades", f"--option=Dir::Etc::preferences={preferences}"]
 
     def run(self, *arguments: str, program: str = "apt-get") -> str:
         done = subprocess.run(
@@ -230,7 +285,7 @@ class _Apt:
         )
         if _UNKNOWN_NAME.search(problem):
             raise InputError(f"{self._label}: {problem}", "check the package's name and version")
-        raise NotReadyError(f"{self._label}: {problem}", "check the network, or set RVWHEELS_DEBIAN_MIRROR")
+        raise NotReadyError(f"{self._label}: {problem}", _CHECK_THE_NETWORK)
 
 
 def name_and_version(deb: str) -> tuple[str, str]:

@@ -4,8 +4,8 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 from builder.authoring.port.packages import PackageFinder, SystemPackage
-from builder.containers.twin.host_tools import SUITE
 from builder.sources.debian_index import DebianIndex
+from builder.sources.debian_mirrors import SUITE
 
 
 def test_missing_things_get_their_package_and_a_private_copy_misleads_nobody(private_cache):

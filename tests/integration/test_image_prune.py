@@ -10,7 +10,10 @@ import pytest
 from builder.containers import REPOSITORY
 from builder.containers.engine.client import OWNER_LABEL, RUN_LABEL, connect
 from builder.containers.engine.service import private_podman
+from builder.containers.images.bound import bound_layers
+from builder.containers.images.holds import held_id
 from builder.containers.images.names import reference_of
+from builder.containers.images.store import preparing
 from builder.workspace import Settings, cache_folder
 from tests.support.cli import rvwheels
 
@@ -86,3 +89,23 @@ def test_nothing_goes_while_another_run_is_alive(api):
         fcntl.flock(lock, fcntl.LOCK_EX)
         prune(0, expect=3)
     assert len(api.images()) == 1
+
+
+def test_layers_are_cut_back_to_their_size_but_none_that_a_live_run_holds(api, tmp_path):
+    current, layer = reference_of("debian", Settings()), f"{REPOSITORY}/layer"
+    make(api, current, run="base")
+    for name in ("unused", "held", "underlying"):
+        make(api, f"{layer}:{name}", on=current, run=name)
+    make(api, "localhost/theirs:1", on=f"{layer}:underlying")
+
+    def left_within(size):
+        with connect(tmp_path, "ending", print) as engine, preparing(engine, "new"):
+            bound_layers(engine, size, current)
+        return {name for image in api.images() for name in image["RepoTags"] or ()} - {"<none>:<none>"}
+
+    staying = {current, f"{layer}:underlying", "localhost/theirs:1"}
+    with connect(tmp_path, "live", print) as live:
+        held_id(live, f"{layer}:held")
+        assert left_within(1 << 30) == staying | {f"{layer}:unused", f"{layer}:held"}
+        assert left_within(0) == staying | {f"{layer}:held"}
+    assert left_within(0) == staying

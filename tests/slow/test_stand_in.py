@@ -125,3 +125,18 @@ def test_rust_runs_on_the_hosts_cpu_and_compiles_c_for_the_image(yard):
     yard.add(files, image="manylinux", build={"kind": "py3-none"}, test={"run": 'test "$(tiny)" = 64'})
     yard.build()
     assert "Rust ran on the host's CPU" in record_of(yard.wheels[0])["acceleration"]["note"]
+
+
+def test_an_update_in_dnfs_repository_reaches_new_wheels_and_is_listed_for_released_ones(
+    yard, official, tmp_path
+):
+    files = linking(yaml="!!yaml_get_version_string()")
+    yard.add(files, image="manylinux", system_packages={"dnf": ["libyaml-devel"]})
+    yard.build()
+    yard.run("publish", "--to=dir:public")
+    assert yard.run("outdated", "--bundled", "--json").json["wheels"] == []
+    with official.offering_update("libyaml", "99.0", tmp_path / "rpms"):
+        (wheel,) = yard.run("outdated", "--bundled", "--json").json["wheels"]
+        assert wheel["libraries"][0]["current"].startswith("99.0-")
+        yard.build("tiny==1.0", "--build-tag=1")
+    assert record_of(yard.wheels[0])["bundled"][0]["version"].startswith("99.0-")

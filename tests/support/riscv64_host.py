@@ -15,10 +15,10 @@ from builder.cache import folder_once
 from builder.containers.engine.container import network_settings
 from builder.containers.images.layers import with_packages
 from builder.containers.images.prepare import prepare_image
-from builder.containers.twin.host_tools import SUITE
 from builder.containers.vm.boot import FIRMWARE, QEMU, get_qemu, initramfs, unpack_kernel
 from builder.recipe.model import SystemPackages
 from builder.sources.debian import DebianArchive, find_mirror
+from builder.sources.debian_mirrors import SUITE
 from builder.sources.index.settings import configured_indexes
 from tests.support.engines import own_engine
 

@@ -37,7 +37,7 @@ def run_once(workspace):
 
 def test_the_sizes_have_defaults(tmp_path):
     settings = open_workspace(tmp_path).settings
-    assert (settings.cache_size, settings.logs_size) == ("20G", "1G")
+    assert (settings.cache_size, settings.layers_size, settings.logs_size) == ("20G", "10G", "1G")
 
 
 def test_a_run_cuts_the_cache_back_and_the_oldest_go_first(workspace):

@@ -12,13 +12,13 @@ from cibuildwheel.selector import BuildSelector
 from packaging.specifiers import SpecifierSet
 
 from builder.containers.images.pythons import is_packaged
-from builder.containers.twin.host_tools import SUITE
 from builder.diagnosis.signatures import known_failures
 from builder.errors import FailedError, InputError
 from builder.pipeline.drivers.cibuildwheel.installs import Installs, commands_in
 from builder.pipeline.drivers.cibuildwheel.settings import COMMANDS, NAMES, SettingsReader, identifier_of
 from builder.pythons import PLATFORM, default_pythons, oldest_first, python_problem
 from builder.sources.debian import DebianArchive
+from builder.sources.debian_mirrors import SUITE
 
 CPYTHONS = oldest_first(f"cp3{minor}{threads}" for minor in range(9, 20) for threads in ("", "t"))
 """More than any image has."""

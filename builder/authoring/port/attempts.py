@@ -254,8 +254,8 @@ class _Porter:
     @cached_property
     def _finder(self) -> "PackageFinder":
         from builder.authoring.port.packages import PackageFinder
-        from builder.containers.twin.host_tools import SUITE
         from builder.sources.debian_index import DebianIndex
+        from builder.sources.debian_mirrors import SUITE
 
         engine, build = self._run.engine, self._build
         disabled = build.recipe.system_packages.disable_repos

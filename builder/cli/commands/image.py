@@ -24,10 +24,13 @@ def prepare(
     yes: YesFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Build or pull an image, and check its twin compiler."""
+    """Build or pull an image, take its security updates, and check its twin compiler."""
+    from dataclasses import replace
+
     from builder.containers.images.names import reference_of
     from builder.containers.images.prepare import prepare_image
     from builder.containers.images.pythons import with_pythons
+    from builder.containers.images.updates import updated
     from builder.containers.twin.toolchain import get_toolchain
     from builder.pipeline.results import forget_platforms
     from builder.pythons import oldest_first
@@ -39,16 +42,20 @@ def prepare(
         if force:
             forget_platforms(workspace.cache)
         image = with_pythons(engine, prepare_image(engine, name, reference, refresh=force), wanted)
-        acceleration = get_toolchain(engine, image, accel_of(accel) or workspace.settings.accel).acceleration
+        newest = updated(engine, replace(image, updating="now") if force else image)
+        acceleration = get_toolchain(engine, newest, accel_of(accel) or workspace.settings.accel).acceleration
         # A private service ends with this command; its images stay in Podman's own storage.
         host = None if engine.private else engine.host
     pythons = oldest_first(image.facts.pythons)
+    updates = newest.reference if newest.id != image.id else None
     say(f"{image.reference} is ready, with {', '.join(pythons)}", as_json)
+    if updates:
+        say(f"its updates are in {updates}", as_json)
     say(f"compiler: {acceleration.used}" + (f" ({acceleration.note})" if acceleration.note else ""), as_json)
     if as_json:
         digest = image.digest if image.reference == reference else image.id
         facts = {"reference": image.reference, "digest": digest, "pythons": pythons, "docker_host": host}
-        print_json(facts | {"acceleration": acceleration.used})
+        print_json(facts | {"acceleration": acceleration.used, "updates": updates})
 
 
 def _pythons_for(image: str, given: list[str] | None) -> tuple[str, ...]:
@@ -77,12 +84,13 @@ def save(
     from builder.containers.images.prepare import prepare_image
     from builder.containers.images.pythons import with_pythons
     from builder.containers.images.saved import save_image
+    from builder.containers.images.updates import updated
 
     workspace = workspace_of(context)
     reference, wanted = reference_of(name, workspace.settings), _pythons_for(name, python)
     with engine_for(workspace, yes, name) as engine:
         image = prepare_image(engine, name, reference)
-        with_pythons(engine, image, wanted)
+        updated(engine, with_pythons(engine, image, wanted))
         saved = save_image(
             engine,
             image,

@@ -7,6 +7,7 @@ from builder.cli.terminal import JsonFlag, note, print_json, say, workspace_of
 
 if TYPE_CHECKING:
     from builder.authoring.outdated import Update
+    from builder.workspace import Workspace
 
 PARALLEL_LOOKUPS = 8
 
@@ -22,6 +23,10 @@ def command(
         bool,
         typer.Option("--deprecate", help="Deprecate, not update, a recipe whose Pythons upstream covers."),
     ] = False,
+    bundled: Annotated[
+        bool,
+        typer.Option("--bundled", help="List released wheels whose bundled libraries have had an update."),
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Find upstream versions that the recipes do not pin yet."""
@@ -30,10 +35,16 @@ def command(
 
     from builder.authoring.outdated import Wanted, update_recipe
     from builder.cli.actions import write_outputs
+    from builder.errors import InputError
     from builder.recipe.loading import chosen_files
     from builder.release.matrix import MAX_JOBS
 
     workspace, wanted = workspace_of(context), Wanted(pre, yanked, latest, deprecate)
+    if bundled:
+        if write or latest or pre or yanked or deprecate:
+            raise InputError("--bundled lists released wheels, and takes no flag that is about recipes")
+        _list_bundled(workspace, names or [], as_json)
+        return
     files = chosen_files(workspace.recipes, names or ())
     updates = []
     with ThreadPoolExecutor(PARALLEL_LOOKUPS) as pool:
@@ -57,6 +68,39 @@ def command(
         print_json({"packages": [_document(update) for update in updates]})
     if errors:
         raise typer.Exit(errors[0].exit_code)
+
+
+def _list_bundled(workspace: "Workspace", names: list[str], as_json: bool) -> None:
+    from builder.authoring.bundled import needing_a_rebuild, released_wheels
+    from builder.cli.options import engine_for
+
+    released = released_wheels(workspace, names)
+    stale = needing_a_rebuild(workspace, released, lambda: engine_for(workspace, yes=False))
+    for wheel in stale:
+        for update in wheel.updates:
+            say(f"{wheel.file.filename}: {update.package} {update.bundled} -> {update.current}", as_json)
+    rebuilds = (
+        f"rvwheels build {each.name}=={each.version} --build-tag {each.next_build_tag}" for each in stale
+    )
+    for command in dict.fromkeys(rebuilds):
+        say(f"rebuild with: {command}", as_json, verbatim=True)
+    if not stale:
+        say("no released wheel bundles a library that has had an update", as_json)
+    unknown = [wheel.file.filename for wheel in released if wheel.file.build is None]
+    if unknown:
+        note(f"not checked, as the ledger does not say what they bundle: {len(unknown)} wheels")
+    if as_json:
+        wheels = [
+            {
+                "name": wheel.name,
+                "version": wheel.version,
+                "filename": wheel.file.filename,
+                "build_tag": str(wheel.next_build_tag),
+                "libraries": [vars(update) for update in wheel.updates],
+            }
+            for wheel in stale
+        ]
+        print_json({"wheels": wheels, "unchecked": unknown})
 
 
 def _lines(update: "Update") -> Iterator[str]:

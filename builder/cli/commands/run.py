@@ -34,9 +34,11 @@ def command(
     with engine_for(workspace, yes, name) as engine:
         from builder.containers.images.prepare import prepare_image
         from builder.containers.images.pythons import with_pythons
+        from builder.containers.images.updates import updated
         from builder.containers.twin.toolchain import get_toolchain
 
         prepared = with_pythons(engine, prepare_image(engine, name, reference), pythons)
+        prepared = updated(engine, prepared)
         toolchain = get_toolchain(engine, prepared, accel_of(accel) or workspace.settings.accel)
         if toolchain.acceleration.note:
             note(f"the compiler is {toolchain.acceleration.used}: {toolchain.acceleration.note}")

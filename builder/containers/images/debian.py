@@ -14,6 +14,7 @@ from pathlib import Path
 from builder.containers.engine.client import Engine
 from builder.containers.engine.container import GUEST, Container, Mount, Sink
 from builder.containers.engine.emulation import is_native
+from builder.containers.images.debs import security_source
 from builder.containers.images.pythons import (
     CONTENTS,
     UnusablePythonError,
@@ -24,13 +25,14 @@ from builder.containers.images.pythons import (
 )
 from builder.containers.twin.compiler import exact_tools
 from builder.containers.twin.dpkg import host_dpkg
-from builder.containers.twin.host_tools import SUITE, HostTools
+from builder.containers.twin.host_tools import HostTools
 from builder.containers.twin.python import TOOL_MINOR
 from builder.containers.twin.table import twin_table
 from builder.disk import sha256_of
 from builder.errors import NotReadyError
 from builder.pythons import PLATFORM, default_pythons, minor_of
 from builder.sources.debian import DebianArchive, find_mirror, name_and_version, stage_debs, unpack
+from builder.sources.debian_mirrors import SUITE
 from builder.sources.http import redacted
 from builder.wheel.install import make_environment
 
@@ -112,7 +114,8 @@ def _stage_image_tools(engine: Engine, root: Path, python: str) -> None:
     # cibuildwheel runs its utility scripts with this path, whatever its version.
     (root / "opt/python/cp39-cp39").symlink_to("../_internal/tools")
     (root / "etc/apt").mkdir(parents=True, exist_ok=True)
-    (root / "etc/apt/sources.list").write_text(f"deb {redacted(find_mirror() or '')} {SUITE} main\n")
+    main = f"deb {redacted(find_mirror() or '')} {SUITE} main\n"
+    (root / "etc/apt/sources.list").write_text(main + security_source())
 
 
 def _bootstrap(engine: Engine, container: Container, dpkg: Sequence[HostTools], total: int) -> None:

@@ -30,14 +30,14 @@ def _repository(reference: str) -> str:
     return folder + slash + last.partition(":")[0]
 
 
-def _names(image: dict[str, Any]) -> list[str]:
+def names_of(image: dict[str, Any]) -> list[str]:
     tags = [name for name in image["RepoTags"] or () if not name.startswith("<none>")]
     # Podman lists a digest for an image that has lost its name, too.
     pulled = [name for name in image["RepoDigests"] or () if not name.startswith(("<none>", REPOSITORY))]
     return tags or pulled
 
 
-def _layers(engine: Engine, image_id: str) -> list[str]:
+def layers_of(engine: Engine, image_id: str) -> list[str]:
     return list(engine.api.inspect_image(image_id)["RootFS"].get("Layers") or ())
 
 
@@ -45,19 +45,19 @@ def _is_ours(engine: Engine, image: dict[str, Any]) -> bool:
     """For a nameless image. Someone's image on top of ours inherits our labels, the very same run's."""
     if not (run := (image["Labels"] or {}).get(RUN_LABEL)) or OWNER_LABEL not in image["Labels"]:
         return False
-    own = _layers(engine, image["Id"])
+    own = layers_of(engine, image["Id"])
     same_run = engine.api.images(all=True, filters={"label": f"{RUN_LABEL}={run}"})
-    below = (_layers(engine, other["Id"]) for other in same_run if other["Id"] != image["Id"])
+    below = (layers_of(engine, other["Id"]) for other in same_run if other["Id"] != image["Id"])
     return not any(own[: len(layers)] == layers for layers in below)
 
 
-def list_images(engine: Engine, manylinux: str) -> list[ListedImage]:
+def list_images(engine: Engine, manylinux: str | None) -> list[ListedImage]:
     """Newest first."""
-    kinds = {_repository(manylinux): "manylinux"}
+    kinds = {_repository(manylinux): "manylinux"} if manylinux else {}
     kinds |= {f"{REPOSITORY}/{kind}": kind for kind in _OWN_KINDS}
     found = []
     for image in engine.api.images():
-        names = {name: kinds.get(_repository(name)) for name in _names(image)}
+        names = {name: kinds.get(_repository(name)) for name in names_of(image)}
         if not names and _is_ours(engine, image):
             names = {image["Id"]: "replaced"}
         found += [
@@ -70,12 +70,12 @@ def list_images(engine: Engine, manylinux: str) -> list[ListedImage]:
 
 def layers_on(engine: Engine, image_id: str) -> dict[str, str]:
     """The id of each of our layers on top of an image, by its name."""
-    base = _layers(engine, image_id)
+    base = layers_of(engine, image_id)
     return {
         name: image["Id"]
         for image in engine.api.images(name=f"{REPOSITORY}/layer")
-        if image["Id"] != image_id and _layers(engine, image["Id"])[: len(base)] == base
-        for name in _names(image)
+        if image["Id"] != image_id and layers_of(engine, image["Id"])[: len(base)] == base
+        for name in names_of(image)
         if _repository(name) == f"{REPOSITORY}/layer"
     }
 
@@ -96,7 +96,7 @@ def prune_images(engine: Engine, images: Sequence[ListedImage], keep: int, curre
         old += [image for image in own if image.digest not in newest]
     old = [image for image in old if image.digest.removeprefix("sha256:") not in in_use]
     old = [image for image in old if keep == 0 or image.reference != current]
-    layers = {image["Id"]: _layers(engine, image["Id"]) for image in engine.api.images()}
+    layers = {image["Id"]: layers_of(engine, image["Id"]) for image in engine.api.images()}
     removed = []
     for image in sorted(old, key=lambda image: -len(layers.get(image.digest, ()))):
         base = layers.get(image.digest, [])

@@ -11,7 +11,6 @@ import zipfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal
@@ -24,7 +23,7 @@ from builder.containers.engine.client import Engine
 from builder.containers.facts import Image
 from builder.containers.images.inventory import layers_on
 from builder.containers.images.prepare import loaded_name
-from builder.containers.images.store import probe
+from builder.containers.images.store import with_layer
 from builder.containers.twin.python import objection_to
 from builder.containers.twin.toolchain import ccache_tools, get_toolchain, host_python
 from builder.containers.vm.boot import get_kernel, get_qemu
@@ -58,7 +57,7 @@ class SavedImage(BaseModel):
 
 def save_image(engine: Engine, image: Image, accel: Accel, file: Path, *, with_vm: bool) -> SavedImage:
     layers = layers_on(engine, image.id)
-    layered = [replace(image, id=each, facts=probe(engine, each, image.name)) for each in layers.values()]
+    layered = [with_layer(engine, image, name, layer_id) for name, layer_id in layers.items()]
     twins = sorted({name for each in (image, *layered) for name in _twins_of(engine, each, accel)})
     if with_vm:
         twins += [get(engine.cache, engine.say).folder.name for get in (get_qemu, get_kernel)]

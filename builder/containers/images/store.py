@@ -1,28 +1,52 @@
 """Images that are made once, and the facts that are kept of each."""
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from builder.cache import code_key, key_of
+from builder.containers import REPOSITORY
 from builder.containers.engine.client import Engine
 from builder.containers.engine.container import GUEST
-from builder.containers.facts import ImageFacts
+from builder.containers.facts import Image, ImageFacts
+from builder.containers.images.holds import held_id
 from builder.containers.twin.table import twin_table
 from builder.disk import write_atomically
 from builder.errors import NotReadyError
 
+LAYERS = f"{REPOSITORY}/layer"
+
 _WITH_ANY_PYTHON = 'for p in /opt/python/cp31*/bin/python; do [ -x "$p" ] && exec "$p" -IB "$@"; done; exit 9'
+
+
+class Prepared(set[str]):
+    """The names of the images that a run has made or tried to make."""
+
+    def close(self) -> None:
+        self.clear()
 
 
 def image_once(engine: Engine, reference: str, make: Callable[[], None], *, refresh: bool = False) -> str:
     """The id of `reference`, after calling `make` if the engine lacks it."""
-    if not refresh and (known := engine.image_id(reference)):
+    if not refresh and (known := held_id(engine, reference)):
         return known
+    with preparing(engine, reference):
+        if refresh or not engine.image_id(reference):
+            make()
+    image_id = held_id(engine, reference)
+    if image_id is None:
+        raise NotReadyError(f"the engine does not list {reference} after it was prepared")
+    return image_id
+
+
+@contextmanager
+def preparing(engine: Engine, reference: str) -> Iterator[None]:
+    """Meanwhile, no other run prepares an image of this name."""
     # Not in the cache folder: callers with different caches still share one engine.
     lock = FileLock(Path("/tmp", f"rvwheels-{os.getuid()}-{key_of(reference)[:16]}.lock"))
     with suppress(Timeout):
@@ -34,14 +58,23 @@ def image_once(engine: Engine, reference: str, make: Callable[[], None], *, refr
         with suppress(Timeout):
             lock.acquire(timeout=1)
     try:
-        if refresh or not engine.image_id(reference):
-            make()
+        engine.kept(Prepared).add(reference)
+        yield
     finally:
         lock.release()
-    image_id = engine.image_id(reference)
-    if image_id is None:
-        raise NotReadyError(f"the engine does not list {reference} after it was prepared")
-    return image_id
+
+
+def layer_name(image: Image, contents: object) -> str:
+    return f"{LAYERS}:{key_of(image.id, contents)[:16]}"
+
+
+def with_layer(
+    engine: Engine, image: Image, reference: str, layer_id: str, known: ImageFacts | None = None
+) -> Image:
+    """`image` as one of its layers, which the engine has, leaves it."""
+    facts, before = probe(engine, layer_id, image.name, known), image.facts.packages
+    updated = {name for name, version in facts.packages.items() if before.get(name, version) != version}
+    return replace(image, reference=reference, id=layer_id, facts=facts, updated=image.updated | updated)
 
 
 def probe(engine: Engine, image_id: str, name: str, known: ImageFacts | None = None) -> ImageFacts:

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +12,10 @@ from builder.containers import DATA
 from builder.containers.engine.client import ENGINE_ERRORS, Engine
 from builder.containers.engine.container import GUEST, HOME, Mount
 from builder.containers.facts import Image
-from builder.containers.twin.host_tools import SUITE, HostTools, HostToolsPlan, get_host_tools, host_archive
+from builder.containers.twin.host_tools import HostTools, HostToolsPlan, get_host_tools, host_archive
 from builder.containers.twin.table import TwinProgram, nearest_first, numbers_of, twin_table
 from builder.errors import InputError, NotReadyError, RvwheelsError
+from builder.sources.debian_mirrors import SUITE
 
 TWIN_HOME = f"{HOME}/twin"
 
@@ -49,13 +50,12 @@ def get_twin(engine: Engine, image: Image, *, allow_compatible: bool, gcc: str |
     present = table.present_in(facts)
     if table.twins[0] in present and table.twins[0].package in facts.packages:
         packaged = [twin for twin in present if twin.package in facts.packages]
-        tools = exact_tools(engine, packaged, facts.packages)
+        tools = exact_tools(engine, packaged, facts.packages, image.updated)
         same = [twin for twin in packaged if twin.is_same_release(facts, tools.versions)]
         if all(twin in same for twin in present if twin.is_compiler):
             return _checked_twin(engine, image, tools, same, exact=True)
     if not allow_compatible:
-        advice = "`rvwheels image prepare debian --force` updates it" if image.name == "debian" else ""
-        raise NoTwinError(f"its GCC {facts.gcc} has no exact twin; {advice or 'see --accel compatible'}")
+        raise NoTwinError(f"its GCC {facts.gcc} has no exact twin; see --accel compatible")
     return _compatible_twin(engine, image, present, gcc or facts.gcc or "")
 
 
@@ -82,9 +82,14 @@ def _compatible_twin(engine: Engine, image: Image, present: Sequence[TwinProgram
     raise problem
 
 
-def exact_tools(engine: Engine, twins: Sequence[TwinProgram], packages: Mapping[str, str]) -> HostTools:
-    """For an image that has these versions of Debian's packages."""
-    return _twin_tools(engine, twins, SUITE, packages[twin_table().twins[0].package])
+def exact_tools(
+    engine: Engine, twins: Sequence[TwinProgram], packages: Mapping[str, str], updated: Collection[str] = ()
+) -> HostTools:
+    """For an image that has these versions of Debian's packages. An update of one fetches the tools again."""
+    generation = packages[twin_table().twins[0].package]
+    for package in sorted({twin.package for twin in twins if twin.package in updated}):
+        generation += f" {package}={packages[package]}"
+    return _twin_tools(engine, twins, SUITE, generation)
 
 
 def _twin_tools(engine: Engine, twins: Sequence[TwinProgram], suite: str, generation: str) -> HostTools:

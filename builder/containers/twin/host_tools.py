@@ -15,8 +15,7 @@ from builder.containers import DATA
 from builder.containers.engine.container import HOME, Mount
 from builder.errors import NotReadyError
 from builder.sources.debian import DebianArchive, name_and_version, unpack
-
-SUITE = "trixie"
+from builder.sources.debian_mirrors import SUITE
 
 _SHIM = "libriscv64-uname.so"
 _HOSTS = {

@@ -163,7 +163,8 @@ def finished_jobs(run: Run, build: PlannedBuild) -> list[JobResult]:
         for platform in platforms:
             if any(job.python in result.pythons for result in found):
                 break
-            if results.find_result(run, build, results.result_key(run, inputs, platform, job)):
+            stored = results.find_result(run, build, results.result_key(run, inputs, platform, job))
+            if stored and not results.may_lack_updates(build, platform, stored.values()):
                 recorder = Recorder(run, build, job)
                 found += results.reuse_results(run, build, [recorder], inputs, platform)
                 if recorder.is_open:

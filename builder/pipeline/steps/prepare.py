@@ -4,10 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from builder.cache import key_of
 from builder.containers.engine.client import Engine
 from builder.containers.facts import Image
+from builder.containers.images.holds import held_id
 from builder.containers.images.layers import with_packages
 from builder.containers.images.pythons import with_pythons
+from builder.containers.images.store import with_layer
 from builder.containers.job_folder import JobFolder
 from builder.containers.spec import ContainerSpec, Shell
 from builder.containers.twin.toolchain import Toolchain, get_toolchain
@@ -50,11 +53,26 @@ def get_images(run: Run, build: PlannedBuild, log: Log) -> BuildImages:
     base = run.engine.image(build.image, build.reference)
     engine, recipe = run.engine.open(), build.recipe
     plain = with_pythons(engine, base, build.pythons).without_repos(recipe.system_packages.disable_repos)
-    to_build = with_packages(engine, plain, recipe.system_packages, log.write)
+    if not build.takes_updates:
+        plain = replace(plain, updating="never")
+    elif run.options.force:
+        plain = replace(plain, updating="now")
+    if build.layer and held_id(engine, build.layer):
+        to_build = replace(with_layer(engine, plain, build.layer, build.layer), updating="never")
+    else:
+        to_build = with_packages(engine, plain, recipe.system_packages, log.write)
     to_test = with_packages(engine, plain, recipe.test.system_packages, log.write)
     toolchain = get_toolchain(engine, to_build, run.accel, build.gcc)
     log.line(f"image {base.reference} ({base.digest}), compiler: {toolchain.acceleration.used}")
-    used = ImageUsed(name=build.image, reference=base.reference, digest=base.digest)
+    used = ImageUsed(
+        name=build.image,
+        reference=base.reference,
+        digest=base.digest,
+        layer=to_build.id,
+        packages=key_of(to_build.facts.packages)[:16],
+        checked=to_build.check.mark,
+        unchecked=to_build.check.problem,
+    )
     return BuildImages(used, to_build, to_test, toolchain)
 
 

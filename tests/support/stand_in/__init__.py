@@ -59,6 +59,20 @@ class StandIn:
         finally:
             (self.served / "down").rename(self.served / name)
 
+    @contextmanager
+    def offering_update(self, name, version, scratch):
+        """Meanwhile `baseos` has this later version of one source's packages."""
+        scratch.mkdir()
+        build_source(scratch, name, PACKAGES["sources"][name], version)
+        added = [shutil.copy(file, self.served / "baseos") for file in scratch.glob("*RPMS/**/*.rpm")]
+        try:
+            subprocess.run(["createrepo_c", "--quiet", self.served / "baseos"], check=True)
+            yield
+        finally:
+            for file in added:
+                Path(file).unlink()
+            subprocess.run(["createrepo_c", "--quiet", self.served / "baseos"], check=True)
+
 
 def stage_testings_gcc(folder):
     """Returns its release."""
@@ -97,7 +111,7 @@ def unpack_as_on_rocky(deb, root):
     return "".join(f"/{path.relative_to(root / 'files')}\n" for path in files)
 
 
-def build_source(top, name, source):
+def build_source(top, name, source, version=None):
     archive = DebianArchive(cache_folder(), "trixie", "riscv64")
     debs = dict(zip(("library", "devel"), (archive.alone([each])[0] for each in source["debs"]), strict=True))
     files = {part: unpack_as_on_rocky(deb, top / name / part) for part, deb in debs.items()}
@@ -107,7 +121,7 @@ def build_source(top, name, source):
     (top / "SOURCES").mkdir(exist_ok=True)
     with tarfile.open(top / f"SOURCES/{name}.tar.gz", "w:gz") as tar:
         tar.add(top / "LICENSE", f"{name}/LICENSE")
-    version = release_of(name_and_version(debs["library"].name)[1])
+    version = version or release_of(name_and_version(debs["library"].name)[1])
     library, devel = source["library"], source["devel"]
     spec = HEAD.format(name=name, version=version, license=source["license"])
     spec += f"Source0: {name}.tar.gz\nAutoReqProv: no\n%description\n"

@@ -49,6 +49,8 @@ class Inputs(Fact):
     withheld: str | None = None
     """A hash of the scripts and variables that `recipe` shows only in part."""
     source: Origin | None = None
+    source_state: str | None = None
+    """For a folder: a hash of its order of file times, and of what git takes for changed or ignored."""
     resources: dict[str, Origin] = {}
     patches: tuple[FileHash, ...] = ()
     source_date_epoch: int | None = None

@@ -117,6 +117,7 @@ class TrialBuilds:
 
 
 _LATER_FIELDS = {
+    "source": ("workdir",),
     "build": ("overrides", "also", "parallel", "may-fail", "cibuildwheel-variables"),
     "licenses": ("withheld-sources",),
     "test": ("machine", "may-fail"),
@@ -130,6 +131,9 @@ def _as_saved(recipe: PinnedRecipe) -> dict[str, Any]:
     for section, names in _LATER_FIELDS.items():
         for name in set(names) - set(chosen.get(section, ())):
             del whole[section][name]
+    for packages in (whole["system-packages"], whole["test"]["system-packages"]):
+        if not packages["optional"]:
+            del packages["optional"]
     return whole
 
 

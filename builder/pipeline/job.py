@@ -21,7 +21,13 @@ from builder.pipeline.steps.audit import audit, require_passed_audit
 from builder.pipeline.steps.build import built_wheels
 from builder.pipeline.steps.compare import compare_with_upstream
 from builder.pipeline.steps.deliver import deliver_result, gather_copyleft_sources, output_of
-from builder.pipeline.steps.repair import collect_licenses, finish, repair, repair_tools
+from builder.pipeline.steps.repair import (
+    collect_licenses,
+    finish,
+    repair,
+    repair_tools,
+    without_own_libraries,
+)
 from builder.pipeline.steps.requirements import install_requirements
 from builder.pipeline.steps.test import run_tests
 from builder.pipeline.withdrawal import withdraw_earlier_wheels
@@ -115,6 +121,7 @@ def _run_job(run: Run, build: PreparedBuild, recorder: Recorder) -> None:
         with recorder.step("repair"):
             repaired = [repair(built, tools, path) for path in built.paths]
         with recorder.step("licenses"):
+            repaired = [without_own_libraries(build, each) for each in repaired]
             collected = [
                 (each, collect_licenses(built, tools, each, build.test_spec.image)) for each in repaired
             ]

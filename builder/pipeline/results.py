@@ -51,6 +51,7 @@ def inputs_of(run: Run, build: PlannedBuild, sources: Sources) -> Inputs:
         recipe=recipe.fields,
         withheld=recipe.withheld,
         source=sources.origin,
+        source_state=sources.state,
         resources=sources.resources,
         patches=sources.patches,
         source_date_epoch=sources.epoch,
@@ -189,7 +190,7 @@ def reuse_results(
 def may_lack_updates(build: PlannedBuild, platform: Platform, records: Iterable[Record]) -> bool:
     """Only a wheel with something of a system package in it is worth a question over the network."""
     packages = build.recipe.system_packages
-    if not (packages.apt or packages.dnf or any(record.bundled for record in records)):
+    if not (packages.apt or packages.dnf or packages.optional or any(record.bundled for record in records)):
         return False
     from builder.containers.images.checks import no_update_is_due
 

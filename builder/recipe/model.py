@@ -40,6 +40,10 @@ class Source(Section):
     tag: v.Text | None = Field(None, description="How tags name versions, such as `v{version}`.")
     submodules: bool = Field(False, description="Check out submodules too.")
     subdir: v.InsidePath | None = Field(None, description="The project's folder. Patches apply at the root.")
+    workdir: v.InsidePath | None = Field(
+        None,
+        description="The `drop-in` driver's `{project}`. Outside it, `path` gives only what git tracks.",
+    )
 
 
 class Resource(Section):
@@ -53,6 +57,9 @@ class Resource(Section):
 class SystemPackages(Section):
     apt: tuple[v.SystemPackage, ...] = Field((), description="For Debian images.")
     dnf: tuple[v.SystemPackage, ...] = Field((), description="For images with dnf, such as `manylinux`.")
+    optional: tuple[v.SystemPackage, ...] = Field(
+        (), description="Each is installed if the image can get it."
+    )
     disable_repos: tuple[v.SystemPackage, ...] = Field((), description="dnf repositories to leave off.")
 
 

@@ -54,7 +54,8 @@ def _own_inputs(workspace: Workspace, pinned: PinnedRecipe) -> list[object]:
             from builder.sources.folder import read_folder
 
             written = (workspace.packages, workspace.state, workspace.wheelhouse)
-            inputs.append(read_folder(workspace.root / Path(pinned.source.path).expanduser(), written).files)
+            folder = workspace.root / Path(pinned.source.path).expanduser()
+            inputs.append(read_folder(folder, written, pinned.source.workdir).files)
     return inputs
 
 

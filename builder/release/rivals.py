@@ -22,7 +22,7 @@ def are_rivals(one: str, other: str) -> bool:
 
 def made_alike(one: Record, other: Record) -> bool:
     """Whether two jobs had the same inputs, apart from their Python."""
-    keys = {"key", "build_key"}
+    keys = {"key", "build_key", "source_state"}
     return one.inputs.model_dump(exclude=keys) == other.inputs.model_dump(exclude=keys)
 
 

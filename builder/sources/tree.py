@@ -58,6 +58,8 @@ class Sources:
     """The project's folder within the tree; "." for its root."""
     env: dict[str, str]
     """Variables that the build needs to report the right version."""
+    state: str | None
+    """A hash of what decides a folder's build besides its content. It is None for other sources."""
     _tree: Tree = field(repr=False)
     _resource_trees: dict[str, Tree] = field(repr=False)
     _patches: tuple[Patch, ...] = field(repr=False)
@@ -81,6 +83,7 @@ def fetch_sources(recipe: PinnedRecipe, workspace: Workspace, trial: Trial | Non
         epoch=epoch,
         subdir=str(Path(recipe.source.subdir or ".")),
         env={} if trial else _version_variables(recipe, tree),
+        state=tree.state if isinstance(tree, Folder) else None,
         _tree=tree,
         _resource_trees={key: found[1] for key, found in resources.items()},
         _patches=patches,
@@ -107,11 +110,12 @@ def apply_patches(sources: Sources, src_dir: Path, log: Callable[[str], None]) -
         return
     src_dir, tree = src_dir.absolute(), sources._tree
     nested = tree.submodules if isinstance(tree, Checkout) else ()
+    newest = tree.newest if isinstance(tree, Folder) else sources.epoch
     with changes_hidden(src_dir, nested) if sources.origin.commit else nullcontext():
         for patch in sources._patches:
             try:
                 # Newer than any other file, so that what was generated from it is made again.
-                apply_patch(patch, src_dir, sources.epoch + 1)
+                apply_patch(patch, src_dir, newest + 1)
                 log(f"applied {patch.label}")
             except AlreadyAppliedError:
                 if not sources._skips_applied:
@@ -132,7 +136,8 @@ def download_url(url: str, workspace: Workspace) -> str:
 def _fetch_pinned(recipe: PinnedRecipe, workspace: Workspace) -> tuple[Origin, Tree]:
     source = recipe.source
     if source.path:
-        return _read_folder(workspace.root / Path(source.path).expanduser(), source.path, workspace)
+        path = workspace.root / Path(source.path).expanduser()
+        return _read_folder(path, source.path, workspace, source.workdir)
     if source.git and recipe.commit:
         tag = (recipe.tag or source.tag or "").replace("{version}", recipe.version)
         mirror = mirror_of(source.git, workspace)
@@ -194,8 +199,10 @@ def _fetch_url(url: str, sha256: str, workspace: Workspace) -> tuple[Origin, Arc
     return Origin(kind="url", url=without_secrets(url), sha256=sha256), Archive(path, filename_of(address))
 
 
-def _read_folder(path: Path, shown: str | None, workspace: Workspace) -> tuple[Origin, Folder]:
-    folder = read_folder(path, without=(workspace.state, workspace.wheelhouse, workspace.cache))
+def _read_folder(
+    path: Path, shown: str | None, workspace: Workspace, workdir: str | None = None
+) -> tuple[Origin, Folder]:
+    folder = read_folder(path, (workspace.state, workspace.wheelhouse, workspace.cache), workdir)
     commit = folder.history.commit if folder.history else None
     return Origin(kind="path", url=shown, sha256=folder.sha256, commit=commit), folder
 

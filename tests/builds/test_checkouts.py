@@ -1,8 +1,12 @@
 """`build PATH`. tests/slow/test_checkouts.py has upstream's own projects, and the action."""
 
+import os
+import subprocess
+
 from tests.support.cli import rvwheels
-from tests.support.projects import extension_project, log_of, record_of
-from tests.support.upstream import Repository, write_files
+from tests.support.machine import unprivileged, with_mode
+from tests.support.projects import extension_project, log_of, members, record_of
+from tests.support.upstream import Repository, names_in, write_files
 
 PYPROJECT = """
 [build-system]
@@ -88,3 +92,77 @@ def test_a_name_from_setup_py_is_found_and_a_failing_test_command_delivers_nothi
     (job,) = rvwheels("build", "--json", cwd=write_files(tmp_path, files), env=env, expect=1).json["jobs"]
     assert (job["name"], job["version"], job["reason"]) == ("from-setup", "3.1", "test exited with code 7")
     assert not list(tmp_path.glob("wheelhouse/*.whl"))
+
+
+TARGET = ("--image=debian", "--python=cp313")
+
+
+def test_repair_gets_its_variables_and_optional_installs_do_not_stop_the_build(tmp_path):
+    extension = "libraries=['core'], library_dirs=['out']"
+    files = extension_project(top="#include <ffi.h>\nint core(void);", answer="core()", extension=extension)
+    files["core.c"] = "int core(void) { return 7; }"
+    files["setup.py"] = "import six\n" + files["setup.py"]
+    files["pyproject.toml"] += """
+        [tool.cibuildwheel]
+        before-all = [
+          "mkdir out && cc -shared -fPIC core.c -o out/libcore.so",
+          "if [ $(uname -m) = x86_64 ]; then yum install -y rvw-x86-devel; fi",
+          "(yum install -y libffi-devel rvw-absent-devel || true)",
+        ]
+        before-build = "pip install six || true; pip install 'six>=99' || true"
+        repair-wheel-command = "LD_LIBRARY_PATH=$(pwd)/out auditwheel repair -w {dest_dir} {wheel}"
+        test-command = "python -c 'import tiny; assert tiny.answer() == 7'"
+    """
+    project = write_files(tmp_path, files)
+    said = rvwheels("build", ".", *TARGET, cwd=project).err
+    assert "left out the package rvw-absent-devel" in said and "rvw-x86" not in said
+
+    env = {"CIBW_BEFORE_ALL": "yum install -y epel-release rvw-absent-devel"}
+    refusal = rvwheels("build", ".", *TARGET, cwd=project, env=env, expect=2).err
+    assert "Debian has no package for dnf's rvw-absent-devel" in refusal and "epel" not in refusal
+
+
+def test_inside_a_monorepo_the_wheel_has_the_tags_version_and_what_is_in_the_folder(tmp_path):
+    checkout = Repository(tmp_path)
+    files = extension_project(top='#include "made.h"', answer="MADE", setup="packages=['pages'], ")
+    files["setup.py"] = files["setup.py"].replace("packages=", "package_data={'': ['*.html']}, packages=")
+    files["pyproject.toml"] = PYPROJECT.partition("[tool.rvwheels]")[0] + (
+        '[tool.cibuildwheel]\nbefore-build = "make && test -f {project}/setup.py"\n'
+        "test-command = \"python -c 'import tiny; assert tiny.answer() == 2'\"\n"
+    )
+    files |= {"Makefile": "made.h: made.txt\n\tcp made.txt made.h\n", "made.txt": "#define MADE 2\n"}
+    files |= {"pages/__init__.py": "", ".gitignore": "*.html\nmade.h\n"}
+    del files["LICENSE"]
+    project = write_files(tmp_path / "python", files)
+    (project / "LICENSE").symlink_to("../LICENSE")
+    checkout.commit({"LICENSE": "Do as you like.\n"}, "v2.5")
+    write_files(project, {"pages/index.html": "from an earlier step", "made.h": "#define MADE 1\n"})
+    os.utime(project / "made.h", (1e9, 1e9))
+    checkout.git("config", "core.fileMode", "false")
+    subprocess.run(["chmod", "+x", project / "tiny.c"], check=True)
+
+    (job,) = rvwheels("build", ".", *TARGET, "--json", cwd=project).json["jobs"]
+    assert job["version"] == "2.5"
+    assert members(job["wheels"][0])["pages/index.html"] == b"from an earlier step"
+
+
+def test_a_library_that_was_only_copied_into_the_tree_still_needs_a_licence(tmp_path):
+    extension = "libraries=[':libffi.so.8'], library_dirs=['out']"
+    files = extension_project(
+        top="void *ffi_closure_alloc();", answer="!!ffi_closure_alloc", extension=extension
+    )
+    files["pyproject.toml"] += """
+        [tool.cibuildwheel]
+        before-all = "mkdir out && cp /usr/lib/*/libffi.so.8 out"
+        repair-wheel-command = "export LD_LIBRARY_PATH=/project/out; auditwheel repair -w {dest_dir} {wheel}"
+    """
+    outcome = rvwheels("build", ".", *TARGET, cwd=write_files(tmp_path, files), expect=1)
+    assert "libffi has no known licence" in outcome.err
+
+
+def test_a_read_only_folder_is_built_into_another(tmp_path):
+    project = write_files(tmp_path / "project", extension_project())
+    with with_mode(0o555, project):
+        unprivileged("build", ".", *TARGET, f"--out={tmp_path}/out", cwd=project)
+    assert len(list(tmp_path.glob("out/*.whl"))) == 1
+    assert names_in(project) == sorted(extension_project())

@@ -7,7 +7,7 @@ from builder.workspace import cache_folder
 from tests.support.engines import derived_image
 from tests.support.projects import extension_project, record_of
 
-OLD = "3.0.0-1"
+OLD = "3.5.0-1"
 OFFLINE = {"RVWHEELS_DEBIAN_MIRROR": "http://127.0.0.1:1/debian"}
 PROJECT = extension_project(
     top="unsigned OPENSSL_version_major(void);",
@@ -37,7 +37,8 @@ def test_the_built_in_image_gives_the_newest_version_and_serves_offline(yard, ne
 
 
 def test_a_wheel_that_was_built_offline_is_listed_and_then_built_with_the_update(yard, debian_image, newest):
-    ageing = f"sed -i '/^Package: libssl3t64$/,/^$/ s/^Version: .*/Version: {OLD}/' /var/lib/dpkg/status"
+    installed = "$(dpkg-query --show --showformat='${Version}' libssl3t64)"
+    ageing = f'sed -i "s/{installed}/{OLD}/g" /var/lib/dpkg/status'
     with derived_image(debian_image["reference"], ageing) as image:
         yard.add(PROJECT, image=image)
         assert "going on without security updates" in yard.build(env=OFFLINE).err

@@ -6,14 +6,13 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from tests.support.cli import COMMAND, rvwheels
 from tests.support.history import record, save
-from tests.support.machine import SIGNALS, signal_until_it_ends, small_disk, unprivileged
+from tests.support.machine import SIGNALS, signal_until_it_ends, small_disk, unprivileged, with_mode
 from tests.support.projects import Yard
 from tests.support.releases import Shop
 
@@ -43,18 +42,6 @@ main.main()
 def catches_signals(process):
     caught = int(re.search(r"SigCgt:\s*(\w+)", Path(f"/proc/{process.pid}/status").read_text())[1], 16)
     return all(caught >> (number - 1) & 1 for number in SIGNALS)
-
-
-@contextmanager
-def with_mode(mode, *paths):
-    before = {path: path.stat().st_mode for path in paths}
-    for path in paths:
-        path.chmod(mode)
-    try:
-        yield
-    finally:
-        for path, old in before.items():
-            path.chmod(old)
 
 
 def contents(folder):

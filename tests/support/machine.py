@@ -64,3 +64,15 @@ def unprivileged(*arguments, cwd, expect=0):
     outcome = Outcome(done.returncode, done.stdout, done.stderr)
     assert outcome.code == expect, outcome.text
     return outcome
+
+
+@contextmanager
+def with_mode(mode, *paths):
+    before = {path: path.stat().st_mode for path in paths}
+    for path in paths:
+        path.chmod(mode)
+    try:
+        yield
+    finally:
+        for path, old in before.items():
+            path.chmod(old)

@@ -74,7 +74,7 @@ manylinux-riscv64-image = "example.invalid/own"
 manylinux-x86_64-image = "manylinux2014"
 before-all = "yum install -y zlib-devel libffi-devel || apk add libffi-dev; bash {project}/ci/more.sh"
 before-build = "pip install -c pins.txt 'cython>=3' $EXTRA"
-repair-wheel-command = "auditwheel repair --exclude=libcuda.so -w {dest_dir} --strip {wheel} && sign {wheel}"
+repair-wheel-command = "auditwheel repair --exclude=libcuda.so -w out --strip {wheel} && abi3audit {wheel}"
 test-requires = "-r tests/requirements.txt"
 test-command = "pytest"
 test-skip = "cp314-*"
@@ -85,7 +85,6 @@ select = "*-musllinux*"
 before-all = "apk add git"
 [[tool.cibuildwheel.overrides]]
 select = "cp314-*"
-before-all = "true"
 inherit.before-build = "append"
 before-build = "python -m pip install -U six"
 """
@@ -119,12 +118,101 @@ def test_each_setting_is_followed_or_named(plan, monkeypatch, tmp_path):
     for what in (
         *("free-threaded-support", "audit-command", "environment-pass", "manylinux-x86_64-image", "[macos]"),
         *("CIBW_ARCHS_LINUX", "CIBW_TEST_COMMAND_MACOS", "CIBW_TEST_COMAND", "*-musllinux*", "cp39", "cp312"),
-        *("before-all for cp314", "`-c pins.txt`", "`$EXTRA`", "`curl`", "`sign {wheel}`", "PIP_CONSTRAINT"),
+        *("`-c pins.txt`", "`$EXTRA`", "`curl`", "`abi3audit {wheel}`"),
         "example.invalid/own",
     ):
         assert what in named
     assert not {"test-command", "before-build", "CIBW_BEFORE_TEST"} & set(named.replace(",", " ").split())
     assert "no test-command for cp314" in said
+
+
+@pytest.mark.parametrize(
+    ("setting", "problem"),
+    [
+        ("build-frontend = 'pip; args: --global-option=x'", "`--global-option=x` in build-frontend"),
+        ("repair-wheel-command = 'auditwheel repair {wheel} && sh fix.sh'", "`sh fix.sh` in repair"),
+        ("repair-wheel-command = 'python ci/repair.py {wheel} {dest_dir}'", "`python ci/repair.py"),
+        ("repair-wheel-command = 'auditwheel repair -L .dylibs {wheel}'", "`-L` in repair"),
+        ("repair-wheel-command = 'if x; then auditwheel repair {wheel}; fi'", "`if x; then"),
+        ("before-all = 'yum install -y $(cat packages.txt)'", "is installed, and is no package's name"),
+        ("environment-pass = ['FEATURES', 'UNSET', 'API_TOKEN']", "FEATURES is set and named"),
+        ("environment = {PIP_INDEX_URL = 'http://127.0.0.1:1'}", "PIP_INDEX_URL in environment"),
+        ("overrides = [{select = 'cp314-*', before-all = 'make'}]", "before-all differs between"),
+    ],
+)
+def test_a_setting_that_changes_the_wheel_and_cannot_be_followed_stops(plan, monkeypatch, setting, problem):
+    for name in ("FEATURES", "API_TOKEN"):
+        monkeypatch.setenv(name, "all")
+    with pytest.raises(InputError, match=problem) as failure:
+        plan(f"[tool.cibuildwheel]\n{setting}")
+    assert "TOKEN" not in failure.value.message
+
+
+def test_the_frontends_settings_and_the_projects_constraints_are_followed(plan, tmp_path):
+    settings = """
+        [tool.cibuildwheel]
+        build-frontend = {name = "build", args = ["-Ca=1", "--config-setting", "b=2", "-n", "-vv"]}
+        config-settings = {a = "0"}
+        environment = {PIP_CONSTRAINT = "/project/pins.txt", PIP_EXTRA_INDEX_URL = "http://127.0.0.1:1"}
+    """
+    build, _ = plan(settings, {"pins.txt": "cython==3.0.1  # why\n"})
+    driver = driver_for(build.recipe, project_in(tmp_path, "."))
+    assert driver.config_settings("cp313") == {"a": ["0", "1"], "b": "2"}
+    assert driver.constraints("cp313") == ["cython==3.0.1"]
+    assert build.recipe.extra_indexes == ("http://127.0.0.1:1",)
+
+
+@pytest.mark.parametrize(
+    ("script", "needed", "optional"),
+    [
+        (
+            'if [ "$(uname -m)" = x86_64 ]; then yum install a; else yum install b; fi; yum install c',
+            "b c",
+            "",
+        ),
+        ("if [[ `arch` != aarch64 ]]\nthen yum install a\nelif x\nthen yum install b\nfi", "a", ""),
+        (
+            "if x; then yum install a; elif [ $A = i686 ]; then yum install b; else yum install c; fi",
+            "a c",
+            "",
+        ),
+        ("if [[ $AUDITWHEEL_ARCH == x86_64 || $AUDITWHEEL_ARCH == i686 ]]; then yum install a; fi", "", ""),
+        ("if [ $ARCH = x86_64 ] || x; then yum install a; fi", "a", ""),
+        ("if ! uname -m | grep -q x86; then yum install a; else yum install b; fi", "a", ""),
+        ("[ $(uname -m) = x86_64 ] && yum install a; [ $(uname -m) = riscv64 ] && yum install b", "b", ""),
+        ("test $ARCH != x86_64 || { yum install a; yum install b; }\nyum install c", "c", ""),
+        (
+            "case $(uname -m) in\nx86_64|i?86) yum install a;;\n*) yum install b;;\nesac; yum install c",
+            "b c",
+            "",
+        ),
+        ("case $A in riscv*) yum install a ;; *) yum install b ;; esac", "a", ""),
+        ("case $MODE in fast) yum install a ;; *) yum install b ;; esac", "a b", ""),
+        ("yum install a\n[ $(uname -m) = x86_64 ] || exit 0\nyum install b", "a", ""),
+        ("die() { exit 1; }\nx || exit 1\nyum install a", "a", ""),
+        ('P="a b"; if [ $ARCH = x86_64 ]; then P="$P c"; fi; yum install $P', "a b", ""),
+        ("yum install a || true; yum install b", "b", "a"),
+        ("(yum install a && yum install b) >/dev/null || echo no\nyum install c", "c", "a b"),
+        ("yum install a ||\n yum install b", "", "a b"),
+        ("yum install a || apk add a || exit 1", "a", ""),
+    ],
+)
+def test_an_install_counts_only_if_riscv64_may_need_it(script, needed, optional):
+    found = Installs(NOWHERE).scan(script)
+    assert (found.packages["dnf"], found.optional_packages) == (needed.split(), optional.split())
+
+
+def test_a_version_from_tags_sees_the_repository_from_inside_its_package(tmp_path):
+    Repository(tmp_path).commit({"python/setup.py": ""})
+    options = Options(image="debian", pythons=("cp313",))
+    with open_run(open_workspace(tmp_path / "python"), options, lambda _: None, None) as run:
+        source = plan_project(
+            run,
+            tmp_path / "python",
+            "tiny",
+            dry_run=True,
+        ).recipe.source
+    assert (source.path, source.subdir, source.workdir) == ("..", "python", "python")
 
 
 def test_recipe_fields_adjust_the_rest(plan, tmp_path):
@@ -246,6 +334,24 @@ WORDS = [
     "(",
     ">",
     "#",
+    *(
+        "if",
+        "then",
+        "else",
+        "fi",
+        "case",
+        "in",
+        ")",
+        ";;",
+        "esac",
+        "{",
+        "}",
+        "||",
+        "=",
+        "x86_64",
+        "A=1",
+        "$A",
+    ),
     "a.sh",
     "\0",
 ]

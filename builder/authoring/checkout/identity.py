@@ -42,7 +42,7 @@ def from_backend(run: Run, build: PlannedBuild, label: str) -> NameAndVersion:
     # Without `env`, which would tell setuptools-scm that stand-in.
     sources = replace(fetch_sources(build.recipe, run.workspace, run.options.trial), env={})
     recipe = build.recipe.model_dump(mode="json", exclude={"pythons"})
-    key = key_of(recipe, sources.origin.model_dump(), rvwheels_key())
+    key = key_of(recipe, sources.origin.model_dump(), sources.state, rvwheels_key())
     entry = run.workspace.cache / "results" / f"metadata-{key[:32]}"
     with suppress(FileNotFoundError):
         if not (run.options.force or run.options.no_cache):

@@ -1,4 +1,4 @@
-"""Naming each of a project's settings for cibuildwheel that is not followed, with the reason."""
+"""Naming each of a project's settings for cibuildwheel that is left out, and leaves the wheel the same."""
 
 import re
 import tomllib
@@ -9,9 +9,10 @@ from pathlib import Path
 from cibuildwheel.selector import BuildSelector, selector_matches
 from cibuildwheel.typing import PLATFORMS
 
-from builder.authoring.checkout.translation import CPYTHONS, image_of, named_pythons, repair_of
+from builder.authoring.checkout.translation import CPYTHONS, image_of, named_pythons
+from builder.pipeline.drivers.cibuildwheel.repair_command import read_repair_command
 from builder.pipeline.drivers.cibuildwheel.settings import COMMANDS, STRUCTURE, SettingsReader, identifier_of
-from builder.pipeline.drivers.drop_in import installs_for_tests, installs_of
+from builder.pipeline.drivers.drop_in import installs_for_build, installs_for_tests
 from builder.pipeline.plan import PlannedBuild
 from builder.pythons import python_problem
 
@@ -30,11 +31,9 @@ def left_out(reader: SettingsReader, selector: BuildSelector, build: PlannedBuil
     yield from _variables(reader, reader.env)
     yield from _pythons(selector, build)
     yield from _in_scripts(reader, build)
-    if others := repair_of(reader, build.pythons)[1]:
-        yield (
-            f"`{'`, `'.join(others)}` in repair-wheel-command",
-            "rvwheels repairs, and takes only --exclude and --strip",
-        )
+    for python in build.pythons:
+        for part in read_repair_command(reader.settings(python).repair_command).left_out:
+            yield f"`{part}` in repair-wheel-command", "rvwheels repairs, tags and audits the wheel itself"
     if any(not reader.option("repair-wheel-command", python, COMMANDS).strip() for python in build.pythons):
         yield "the empty repair-wheel-command", "every wheel is repaired"
     for image in {image_of(reader, python) for python in build.pythons} - {None, build.image}:
@@ -98,21 +97,23 @@ def _pythons(selector: BuildSelector, build: PlannedBuild) -> Iterator[LeftOut]:
 
 
 def _in_scripts(reader: SettingsReader, build: PlannedBuild) -> Iterator[LeftOut]:
-    project, recipe, first = reader.project, build.recipe, reader.settings(build.pythons[0])
+    project, recipe = reader.project, build.recipe
     for python in build.pythons:
         settings = reader.settings(python)
-        if settings.before_all != first.before_all:
-            yield f"before-all for {python}", f"it runs once, as it is set for {build.pythons[0]}"
         if settings.test_command.strip() and recipe.test.run.strip():
             yield "before-test, test-environment and test-command", "test.run replaces them"
-        for name in _FOR_AN_INSTALLER.findall(f"{settings.environment} {settings.test_environment}"):
+        for_the_build = _FOR_AN_INSTALLER.findall(settings.environment)
+        unfollowed = [
+            name for name in for_the_build if not name.endswith(("CONSTRAINT", "INDEX", "INDEX_URL"))
+        ]
+        for name in (*unfollowed, *_FOR_AN_INSTALLER.findall(settings.test_environment)):
             yield name, "the host resolves the requirements; see build.overrides and extra-indexes"
         scanned = {
-            "build": (installs_of(project, first.before_all, settings.before_build), recipe.build.network),
+            "build": (installs_for_build(project, settings), recipe.build.network),
             "test": (installs_for_tests(project, settings), recipe.test.network),
         }
         for section, (found, has_network) in scanned.items():
-            for argument in found.unknown:
+            for argument in (*found.unknown, *found.unknown_packages):
                 yield f"`{argument}`", "only named packages and requirements files are installed beforehand"
             for command in () if has_network else found.downloads:
                 remedy = f"`{section}.network = true` in [tool.rvwheels] gives it one"

@@ -1,8 +1,8 @@
 """From a checkout or an sdist to a planned build."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,12 +14,15 @@ from pydantic import ValidationError
 
 from builder.authoring.checkout import identity, translation
 from builder.authoring.checkout.left_out import LeftOut, left_out, lines_of
+from builder.authoring.checkout.obstacles import Obstacle, obstacles
+from builder.authoring.checkout.packages import packages_of, with_wheels
 from builder.authoring.checkout.request import PROJECT_FILES, hide_from_git
 from builder.cache import key_of
 from builder.disk import sha256_of
 from builder.errors import FailedError, InputError
+from builder.pipeline.drivers.cibuildwheel.installs import Installs
 from builder.pipeline.drivers.cibuildwheel.settings import SettingsReader
-from builder.pipeline.drivers.drop_in import installs_for_tests, installs_of
+from builder.pipeline.drivers.drop_in import installs_for_build, installs_for_tests
 from builder.pipeline.environment.project import Project, project_in
 from builder.pipeline.events import Message
 from builder.pipeline.plan import PlannedBuild, plan_build
@@ -28,12 +31,20 @@ from builder.pythons import oldest_first
 from builder.recipe.loading import describe, inconsistencies
 from builder.recipe.model import PinnedRecipe, Recipe, merge
 from builder.sources.archive import Archive
-from builder.sources.git.command import GitError, git
+from builder.sources.git.worktree import tracked_in
 from builder.workspace import RECIPE_FIELDS, SETTINGS
 
 UNKNOWN_VERSION = "0"
 
-_FOR_THE_DRIVER = ("BEFORE_", "CONFIG_SETTINGS", "ENVIRONMENT", "TEST_", "INHERIT")
+_FOR_THE_DRIVER = (
+    "BEFORE_",
+    "CONFIG_SETTINGS",
+    "ENVIRONMENT",
+    "TEST_",
+    "INHERIT",
+    "REPAIR_",
+    "BUILD_FRONTEND",
+)
 """The other variables choose what is built, and must not make a finished result look outdated."""
 
 
@@ -95,10 +106,12 @@ def _opened(run: Run, path: Path) -> Iterator[tuple[Project, dict[str, Any]]]:
 
     if path.is_dir():
         folder = path.resolve()
-        root = folder if run.options.trial else _top_of(folder, run.workspace.root)
-        subdir = str(folder.relative_to(root))
-        source = {"path": address(root)} | ({} if subdir == "." else {"subdir": subdir})
-        yield opened(root, subdir), {"source": source}
+        root = workdir = folder if run.options.trial else _top_of(folder, run.workspace.root)
+        if not run.options.trial and not identity.stated(opened(folder, "."), is_archive=False)[1]:
+            root = _top_of(folder, None)  # the version may come from tags, which only the repository has
+        places = {"subdir": str(folder.relative_to(root)), "workdir": str(workdir.relative_to(root))}
+        source = {"path": address(root)} | {name: place for name, place in places.items() if place != "."}
+        yield replace(opened(root, places["subdir"]), workdir=places["workdir"]), {"source": source}
         return
     archive = Archive(path, path.name)
     if not archive.is_archive():
@@ -110,13 +123,10 @@ def _opened(run: Run, path: Path) -> Iterator[tuple[Project, dict[str, Any]]]:
         yield opened(tree, "."), {"source": {"url": address(path)}, "sha256": sha256_of(path)}
 
 
-def _top_of(folder: Path, current: Path) -> Path:
-    """A package in a repository sees all of that. As with cibuildwheel, it ends at the current folder."""
+def _top_of(folder: Path, current: Path | None) -> Path:
+    """A package in a repository sees all of that. As with cibuildwheel, it ends at the `current` folder."""
     top = next((up for up in (folder, *folder.parents) if up == current or (up / ".git").exists()), folder)
-    with suppress(GitError):
-        if top != folder and git(top, "ls-files", "--", f":(literal){folder}", user_settings=True):
-            return top
-    return folder
+    return top if top != folder and tracked_in(folder) else folder
 
 
 def _plan(
@@ -145,24 +155,56 @@ def _plan(
         return None
 
     settings = [reader.settings(python) for python in oldest_first(pythons)]
-    for_build = [installs_of(project, settings[0].before_all, each.before_build) for each in settings]
-    # cibuildwheel tests in the container that built, so the tests may count on its packages.
+    for_build = [installs_for_build(project, each) for each in settings]
     for_tests = [installs_for_tests(project, each) for each in settings if each.test_command.strip()]
-    packages, lacking = translation.packages_of(for_build, image, workspace.cache)
-    fields |= {"system-packages": packages, "repair": translation.repair_of(reader, pythons)[0]}
+    packages = packages_of(for_build, image, workspace.cache)
+    # cibuildwheel tests in the container that built, so the tests may count on its packages.
+    all_packages = packages_of([*for_build, *for_tests], image, workspace.cache)
+    fields |= {"system-packages": packages.section, "repair": translation.repair_of(settings)}
     if for_tests:
-        packages, lacking = translation.packages_of([*for_build, *for_tests], image, workspace.cache)
-        fields["test"] = {"system-packages": packages}
-    recipe = _valid(merge(fields, own) | pin | {"pythons": selected}, path)
+        fields["test"] = {"system-packages": all_packages.section}
+    fields = merge(fields, own)
+    if indexes := translation.extra_indexes_of(settings):
+        fields["extra-indexes"] = [*draft.extra_indexes, *indexes]
+    for section, found, given in (("build", for_build, draft.build), ("test", for_tests, draft.test)):
+        tried = [text for each in found for text in each.optional_requirements]
+        available = with_wheels(tried, workspace, image, pythons)
+        if available:
+            fields = merge(fields, {section: {"requires": [*given.requires, *available]}})
+        unused += [(text, "it is optional, and has no wheel") for text in tried if text not in available]
+    recipe = _valid(fields | pin | {"pythons": selected}, path)
     build = plan_build(workspace, recipe, replace(options, pythons=pythons), "project" if own else "none")
 
+    if recipe.build.driver == "drop-in":
+        has_own_packages = bool(draft.system_packages.apt or draft.system_packages.dnf)
+        lacking = [] if has_own_packages else _package_obstacles(for_build, packages.lacking)
+        _refuse(path, [*obstacles(reader, build), *lacking])
     unused += left_out(reader, selector, build)
-    unused += [(f"the package {name}", "Debian has none so named; see system-packages") for name in lacking]
+    for name in (*all_packages.lacking, *all_packages.passed_over):
+        unused.append((f"the package {name}", "Debian has none so named; see system-packages"))
     if recipe.build.driver != "drop-in":
         unused += [("[tool.cibuildwheel], or part of it", f"build.driver is {recipe.build.driver}")]
     untested = [p for p in build.pythons if not (reader.settings(p).test_command + recipe.test.run).strip()]
     notes = [f"no test-command for {', '.join(untested)}: the modules are only imported"] if untested else []
     return build, [*lines_of(unused), *notes]
+
+
+def _package_obstacles(found: Sequence[Installs], lacking: Sequence[str]) -> list[Obstacle]:
+    """A build that goes on without a library may lose a feature in silence."""
+    hint = "list what the build needs in system-packages of [tool.rvwheels]"
+    unnamed = [
+        f"`{word}` is installed, and is no package's name" for each in found for word in each.unknown_packages
+    ]
+    return [
+        (problem, hint)
+        for problem in (*(f"Debian has no package for dnf's {name}" for name in lacking), *unnamed)
+    ]
+
+
+def _refuse(path: Path, found: Sequence[Obstacle]) -> None:
+    if found:
+        problems = dict.fromkeys(f"{path}: {problem}" for problem, _ in found)
+        raise InputError("\n".join(problems), "; ".join(dict.fromkeys(hint for _, hint in found)))
 
 
 def _for_the_driver(variables: Mapping[str, str]) -> dict[str, Any]:
@@ -183,13 +225,10 @@ def _own_fields(run: Run, project: Project, path: Path) -> tuple[dict[str, Any],
     for name in {"name", "version", "versions", "source", "sha256", "commit", "tag"} & set(table):
         raise InputError(f'{path}: [tool.rvwheels] in pyproject.toml cannot set "{name}"')
     own = {name: value for name, value in table.items() if name in RECIPE_FIELDS or name not in SETTINGS}
-    in_force = run.workspace.settings.model_dump(by_alias=True)
-    is_workspace = path.resolve() == run.workspace.root
-    reason = (
-        "it would run on the host" if is_workspace else "a setting counts only in the workspace's own file"
-    )
-    unused = [name for name in table if name not in own and (in_force[name] is None or not is_workspace)]
-    return own, [(f"{name} in [tool.rvwheels]", reason) for name in unused]
+    if path.resolve() == run.workspace.root:
+        return own, []  # opening the workspace has named those that it ignores
+    reason = "a setting counts only in the workspace's own file"
+    return own, [(f"{name} in [tool.rvwheels]", reason) for name in table if name not in own]
 
 
 def _valid(fields: dict[str, Any], path: Path) -> PinnedRecipe:

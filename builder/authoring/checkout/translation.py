@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import bracex
@@ -12,13 +10,15 @@ from cibuildwheel.selector import BuildSelector
 from packaging.specifiers import SpecifierSet
 
 from builder.containers.images.pythons import is_packaged
-from builder.diagnosis.signatures import known_failures
-from builder.errors import FailedError, InputError
-from builder.pipeline.drivers.cibuildwheel.installs import Installs, commands_in
-from builder.pipeline.drivers.cibuildwheel.settings import COMMANDS, NAMES, SettingsReader, identifier_of
+from builder.errors import FailedError
+from builder.pipeline.drivers.cibuildwheel.repair_command import read_repair_command
+from builder.pipeline.drivers.cibuildwheel.settings import (
+    NAMES,
+    ProjectSettings,
+    SettingsReader,
+    identifier_of,
+)
 from builder.pythons import PLATFORM, default_pythons, oldest_first, python_problem
-from builder.sources.debian import DebianArchive
-from builder.sources.debian_mirrors import SUITE
 
 CPYTHONS = oldest_first(f"cp3{minor}{threads}" for minor in range(9, 20) for threads in ("", "t"))
 """More than any image has."""
@@ -62,54 +62,17 @@ def image_of(reader: SettingsReader, python: str | None = None) -> str | None:
     return None if chosen in ("", PLATFORM.removesuffix("_riscv64")) else chosen
 
 
-def repair_of(reader: SettingsReader, pythons: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
-    """The `repair` section, and the commands in `repair-wheel-command` that it does not stand for."""
+def repair_of(settings: Sequence[ProjectSettings]) -> dict[str, Any]:
+    """The `repair` section. The drop-in driver follows the variables of `repair-wheel-command`."""
+    commands = [read_repair_command(each.repair_command) for each in settings]
     repair: dict[str, Any] = {}
-    others = []
-    for script in dict.fromkeys(
-        reader.option("repair-wheel-command", python, COMMANDS) for python in pythons
-    ):
-        for words in commands_in(script):
-            if "repair" not in words or not any(Path(word).name == "auditwheel" for word in words):
-                others.append(" ".join(words))
-                continue
-            parts = [part for word in words for part in (word.split("=", 1) if word[:2] == "--" else [word])]
-            for option, value in zip(parts, [*parts[1:], ""], strict=True):
-                if option == "--exclude" and value not in repair.setdefault("exclude", []):
-                    repair["exclude"].append(value)
-                elif option == "--strip":
-                    repair["strip"] = True
-                elif option[:1] == "-" and option not in ("--exclude", "-w", "--wheel-dir", "-m", "-v"):
-                    others.append(option)
-    return repair, list(dict.fromkeys(others))
+    if exclude := [pattern for command in commands for pattern in command.exclude]:
+        repair["exclude"] = list(dict.fromkeys(exclude))
+    if any(command.strip for command in commands):
+        repair["strip"] = True
+    return repair
 
 
-def packages_of(found: Sequence[Installs], image: str, cache: Path) -> tuple[dict[str, list[str]], list[str]]:
-    """A `system-packages` section, and the packages of dnf that the built-in image has nothing for."""
-    apt, dnf = (
-        list(dict.fromkeys(name for each in found for name in each.packages[manager]))
-        for manager in ("apt", "dnf")
-    )
-    lacking = []
-    if image == "debian" and not apt:
-        names = {name: _debian_name(name, cache) for name in dnf}
-        apt = list(dict.fromkeys(filter(None, names.values())))
-        lacking = [name for name in dnf if not names[name]]
-    return {manager: names for manager, names in (("apt", apt), ("dnf", dnf)) if names}, lacking
-
-
-def _debian_name(name: str, cache: Path) -> str | None:
-    stem = name.removesuffix("-devel").lower()
-    for package in known_failures().packages:
-        libraries = [library.lower() for library in package.get("libraries", ())] if stem != name else []
-        if "apt" in package and (name == package.get("dnf") or stem in libraries):
-            return str(package["apt"])
-    guesses = [f"lib{stem.removeprefix('lib')}-dev", f"{stem}-dev"] if name.endswith("-devel") else [stem]
-    for guess in guesses:
-        with suppress(InputError):
-            if any(
-                deb.name.startswith(f"{guess}_")
-                for deb in DebianArchive(cache, SUITE, "riscv64").alone([guess])
-            ):
-                return guess
-    return None
+def extra_indexes_of(settings: Sequence[ProjectSettings]) -> list[str]:
+    urls = (url for each in settings for url in each.variables.get("PIP_EXTRA_INDEX_URL", "").split())
+    return list(dict.fromkeys(url for url in urls if re.fullmatch(r"https?://[^$`]+", url)))

@@ -1,7 +1,6 @@
 """What a project says of its own builds, in `[tool.cibuildwheel]` and in PEP 725's `[external]`."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -66,14 +65,13 @@ def read_own_settings(root: Path, subdir: str, python: str) -> OwnSettings:
         )
         settings = SettingsReader(project, {}).settings(python)
         installs = Installs(project).scan(settings.before_all, settings.before_build)
-        assignments = (item.partition("=") for item in shlex.split(settings.environment))
         found = replace(
             found,
-            apt=tuple(installs.packages["apt"]),
-            dnf=tuple(installs.packages["dnf"]),
+            apt=(*installs.packages["apt"], *installs.optional_packages),
+            dnf=(*installs.packages["dnf"], *installs.optional_packages),
             requirements=tuple(installs.requirements),
-            config_settings=settings.config_settings,
-            variables={name: value for name, _, value in assignments if name.isidentifier()},
+            config_settings=settings.backend_settings,
+            variables=settings.variables,
         )
     return found
 

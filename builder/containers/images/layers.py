@@ -8,7 +8,7 @@ from builder.containers.facts import Image, ImageFacts
 from builder.containers.images.debs import dpkg_status, install_debs
 from builder.containers.images.store import image_once, layer_name, with_layer
 from builder.containers.images.updates import with_updates
-from builder.errors import FailedError, NotReadyError
+from builder.errors import FailedError, InputError, NotReadyError
 from builder.recipe.model import SystemPackages
 from builder.sources.debian import DebianArchive
 from builder.sources.debian_mirrors import SUITE
@@ -23,6 +23,16 @@ def layer(engine: Engine, image: Image, contents: object, make: Callable[[str], 
 
 def with_packages(engine: Engine, image: Image, packages: SystemPackages, sink: Sink) -> Image:
     """`image` plus the packages listed for its package manager, never with weak dependencies, up to date."""
+    image = _with_required(engine, image, packages, sink)
+    for name in packages.optional if image.facts.package_manager else ():
+        try:
+            image = _with_required(engine, image, SystemPackages(apt=(name,), dnf=(name,)), sink)
+        except (FailedError, InputError):
+            engine.say(f"going on without the optional package {name}, which cannot be installed")
+    return image
+
+
+def _with_required(engine: Engine, image: Image, packages: SystemPackages, sink: Sink) -> Image:
     manager = image.facts.package_manager
     if manager is None and (packages.apt or packages.dnf):
         raise NotReadyError(f"image {image.name} has neither apt nor dnf, so it cannot take system-packages")

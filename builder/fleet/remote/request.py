@@ -83,6 +83,8 @@ class RequestPacker:
             for text, is_tree in _local_sources(recipe, own=not (trial and recipe is queued.build.recipe)):
                 if (path := workspace.root / text).exists():
                     sources[_place_of(text)] = (path, is_tree)
+        own = queued.build.recipe.source
+        workdirs = {workspace.root / own.path: own.workdir} if own.path else {}
         buffer, folders = io.BytesIO(), {}
         with tarfile.open(fileobj=buffer, mode="w") as tar:
             for file in (*wheels, *map(record_path, wheels)):
@@ -95,7 +97,9 @@ class RequestPacker:
                 if not is_tree:
                     tar.add(path.resolve(), place)
                     continue
-                folder = read_folder(path, (workspace.state, workspace.wheelhouse, workspace.cache))
+                folder = read_folder(
+                    path, (workspace.state, workspace.wheelhouse, workspace.cache), workdirs.get(path)
+                )
                 folders[place] = folder.sha256
                 with TemporaryDirectory() as copy:
                     folder.unpack(Path(copy))

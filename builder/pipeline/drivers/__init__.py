@@ -4,7 +4,7 @@ import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from builder.containers.engine.container import Container
 from builder.pipeline.environment import BuildEnvironment
@@ -25,6 +25,8 @@ class TestPlan:
     script: str = ""
     needs_source_tree: bool = False
     """The script names the untouched source tree, as a project's cibuildwheel test command may."""
+    workdir: str = "."
+    """A further folder of that tree in which `sources` are sought."""
 
 
 def plan_from_recipe(test: Tests) -> TestPlan:
@@ -48,6 +50,10 @@ class Driver(ABC):
     def requirements(self, python: str) -> Sequence[str]:
         return [*self.project.requires, *self.recipe.build.requires]
 
+    def constraints(self, python: str) -> Sequence[str]:
+        """Limits on the versions of build requirements, which ask for no package themselves."""
+        return ()
+
     def before_each(self, environment: BuildEnvironment, container: Container) -> BuildEnvironment:
         """Returns the environment to build in."""
         environment.run_script(container, "before-each", self.recipe.build.before_each)
@@ -68,5 +74,5 @@ class Driver(ABC):
 
 def driver_for(recipe: PinnedRecipe, project: Project) -> Driver:
     module = importlib.import_module(f"{__name__}.{recipe.build.driver.replace('-', '_')}")
-    driver: Driver = module.DRIVER(recipe, project)
+    driver: Driver = module.DRIVER(recipe, replace(project, workdir=recipe.source.workdir or "."))
     return driver

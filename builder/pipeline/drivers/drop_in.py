@@ -1,16 +1,20 @@
 """Follows a project's settings for cibuildwheel, but calls the backend directly, as `pep517` does."""
 
+import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from cibuildwheel.util.helpers import format_safe
 
 from builder.containers.engine.container import GUEST, Container
 from builder.containers.job_folder import INBOX
+from builder.errors import FailedError
 from builder.pipeline.drivers import TestPlan
 from builder.pipeline.drivers.cibuildwheel import config_settings_of, with_project_variables
 from builder.pipeline.drivers.cibuildwheel.installs import CIBUILDWHEELS_ROOT, Installs
+from builder.pipeline.drivers.cibuildwheel.repair_command import read_repair_command
 from builder.pipeline.drivers.cibuildwheel.settings import (
     ProjectSettings,
     SettingsReader,
@@ -23,15 +27,28 @@ from builder.pipeline.environment.project import Project
 from builder.pipeline.environment.variables import SRC_DIR
 
 _RUN = ["sh", f"{GUEST.target}/drop-in.sh"]
-_LINK = f"[ -e {CIBUILDWHEELS_ROOT} ] || ln -s {SRC_DIR} {CIBUILDWHEELS_ROOT} || true"
+_CONSTRAINT_FILES = ("PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT", "UV_CONSTRAINT", "UV_BUILD_CONSTRAINT")
 
 
 def filled(project: Project, text: str) -> str:
-    return format_safe(text, project=SRC_DIR, package=project.folder)
+    return format_safe(text, project=project.working_folder, package=project.folder)
+
+
+def _link(project: Project) -> str:
+    folder = shlex.quote(project.working_folder)
+    return f"[ -e {CIBUILDWHEELS_ROOT} ] || ln -s {folder} {CIBUILDWHEELS_ROOT} || true"
 
 
 def installs_of(project: Project, *scripts: str) -> Installs:
     return Installs(project).scan(*(filled(project, script) for script in scripts))
+
+
+def installs_for_build(project: Project, settings: ProjectSettings) -> Installs:
+    found = installs_of(project, settings.before_all, settings.before_build)
+    for variable in _CONSTRAINT_FILES:
+        for name in settings.variables.get(variable, "").split():
+            found.add_constraints(re.sub(r"^(file://)?(\$PWD/|\$\(pwd\)/)?", "", name))
+    return found
 
 
 def installs_for_tests(project: Project, settings: ProjectSettings) -> Installs:
@@ -60,20 +77,41 @@ class DropIn(Pep517):
         own = installs_of(self.project, self._settings(python).before_build).requirements
         return [*super().requirements(python), *own]
 
+    def constraints(self, python: str) -> Sequence[str]:
+        return installs_for_build(self.project, self._settings(python)).constraints
+
+    @contextmanager
+    def build(self, environment: BuildEnvironment) -> Iterator[tuple[BuildEnvironment, Container]]:
+        """Yields the environment with the variables of `repair-wheel-command`."""
+        settings = self._settings(environment.python)
+        repair = read_repair_command(settings.repair_command)
+        for unknown in (*settings.unknown_frontend_arguments, *repair.unknown):
+            problem = f"`{unknown}` in the project's settings may change the wheel, and cannot be followed"
+            raise FailedError(problem, "replace that setting in build.cibuildwheel-variables")
+        for_repair = replace(settings, environment=filled(self.project, " ".join(repair.assignments)))
+        with super().build(environment) as (used, container):
+            yield with_project_variables(used, container, for_repair, self._start), container
+
+    @property
+    def _start(self) -> str:
+        return f"{_link(self.project)}\ncd {shlex.quote(self.project.working_folder)}"
+
     def before_each(self, environment: BuildEnvironment, container: Container) -> BuildEnvironment:
         script = self._settings(environment.python).before_build
         environment = environment.with_variables(_variables(environment.python))
         return super().before_each(self._run(environment, container, "before-build", script), container)
 
     def config_settings(self, python: str) -> object:
-        merged = config_settings_of(self.recipe, self._settings(python), lambda t: filled(self.project, t))
+        settings = self._settings(python)
+        settings = replace(settings, config_settings=settings.backend_settings)
+        merged = config_settings_of(self.recipe, settings, lambda t: filled(self.project, t))
         return {key: values[0] if len(values) == 1 else values for key, values in merged.items()}
 
     def _run(
         self, environment: BuildEnvironment, container: Container, name: str, script: str
     ) -> BuildEnvironment:
         """Returns the environment with the project's variables."""
-        settings, start = self._settings(environment.python), f"{_LINK}\ncd {SRC_DIR}"
+        settings, start = self._settings(environment.python), self._start
         environment = environment.with_variables({"CIBUILDWHEEL": "1"})
         environment = with_project_variables(environment, container, settings, start)
         if script.strip():
@@ -96,6 +134,7 @@ class DropIn(Pep517):
             env={"CIBUILDWHEEL": "1", **_variables(python), **plan.env},
             script=script,
             needs_source_tree=SRC_DIR in script,
+            workdir=self.project.workdir,
         )
 
     def _test_script(self, settings: ProjectSettings, plan: TestPlan) -> str:
@@ -104,14 +143,14 @@ class DropIn(Pep517):
         lines = ["set +e", exported(settings.environment, plan.env), "set -e"]
         lines += ['PATH="$VIRTUAL_ENV/bin:$PATH"', exported(settings.test_environment, plan.env)]
         if before.strip():
-            lines += [f"(cd {SRC_DIR} && {shlex.join([*_RUN, before])})"]
+            lines += [f"(cd {shlex.quote(self.project.working_folder)} && {shlex.join([*_RUN, before])})"]
         wheel = f"{self.recipe.canonical_name.replace('-', '?')}-*.whl"
         lines += [
             f"wheel=$(find {INBOX}/wheels -iname {shlex.quote(wheel)}) command={shlex.quote(command)}",
             shlex.join(_RUN) + ' "${command//\\{wheel\\}/$wheel}"',
         ]
         script = "\n".join(lines)
-        return f"{_LINK}\n{script}" if CIBUILDWHEELS_ROOT in script else script
+        return f"{_link(self.project)}\n{script}" if CIBUILDWHEELS_ROOT in script else script
 
 
 def _variables(python: str) -> dict[str, str]:

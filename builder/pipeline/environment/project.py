@@ -24,6 +24,13 @@ class Project:
     requires: tuple[str, ...] = _LEGACY_REQUIRES
     backend: str = LEGACY_BACKEND
     backend_path: tuple[str, ...] = ()
+    workdir: str = "."
+    """Where in the tree its scripts for cibuildwheel run."""
+
+    @property
+    def working_folder(self) -> str:
+        """In the container. cibuildwheel calls it `{project}`."""
+        return str(PurePosixPath(SRC_DIR, self.workdir))
 
     @property
     def folder(self) -> str:

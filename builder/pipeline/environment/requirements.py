@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from builder.containers.spec import ContainerSpec
@@ -50,6 +51,8 @@ class WheelFinder:
     build: PlannedBuild
     spec: ContainerSpec
     log: Log
+    constraints: Sequence[str] = ()
+    """The project's own, for its build requirements."""
 
     @property
     def indexes(self) -> Indexes:
@@ -72,7 +75,12 @@ class WheelFinder:
             *self._parsed((text for text in requirements if text in asked.requires), _RECIPE),
         ]
         overrides = [item for item, _ in self._parsed(asked.overrides, _RECIPE)]
-        rules = Restrictions(overrides=overrides, fixed=fixed_to(self._pinned_wheels()))
+        overridden = {canonicalize_name(item.name) for item in overrides}
+        limits = (item for item, _ in self._parsed(self.constraints, "the project"))
+        constraints = [item for item in limits if canonicalize_name(item.name) not in overridden]
+        rules = Restrictions(
+            constraints=constraints, overrides=overrides, fixed=fixed_to(self._pinned_wheels())
+        )
         holding = Holding.of(self.build, python, but=build_tools())
         try:
             return self._supply(wanted, python, rules, holding, is_for_build=True)
@@ -108,7 +116,7 @@ class WheelFinder:
             if not (lacking := [choice for choice in choices if not choice.candidate.wheel]):
                 break
             for choice in lacking if is_for_build else ():
-                _check_tool_pin(choice, finder, target)
+                _check_tool_pin(_with_constraints(choice, rules), finder, target)
             if (source := lacking[0].candidate) in built:
                 raise FailedError(f"{source} was built, but its wheel does not fit {python} in this image")
             built.add(source)
@@ -174,6 +182,13 @@ class WheelFinder:
 
 def _is_upstreams(need: Need) -> bool:
     return need.asked_by not in (_RECIPE, OVERRIDE) and bool(need.specifier)
+
+
+def _with_constraints(choice: Choice, rules: Restrictions) -> Choice:
+    name = choice.candidate.name
+    own = [item for item in rules.constraints if canonicalize_name(item.name) == name]
+    needs = [Need(name, "", item.specifier, None, "a constraint") for item in own]
+    return replace(choice, needs=(*choice.needs, *needs))
 
 
 def _check_tool_pin(choice: Choice, finder: CandidateFinder, target: TargetPython) -> None:

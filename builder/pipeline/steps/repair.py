@@ -5,7 +5,8 @@ import json
 import re
 import shutil
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from builder.cache import folder_once, key_of
@@ -18,7 +19,9 @@ from builder.containers.spec import ContainerSpec
 from builder.containers.twin.host_tools import host_patchelf
 from builder.containers.twin.python import TOOL_MINOR
 from builder.errors import FailedError
-from builder.pipeline.environment.venv import compile_bytecode
+from builder.pipeline.drivers.cibuildwheel.installs import CIBUILDWHEELS_ROOT
+from builder.pipeline.environment.variables import SRC_DIR
+from builder.pipeline.environment.venv import bytecode_source, compile_bytecode
 from builder.pipeline.steps import PreparedBuild
 from builder.pipeline.steps.build import BuiltWheels
 from builder.pythons import oldest_first
@@ -28,7 +31,7 @@ from builder.wheel.comparison import library_name, outline_of
 from builder.wheel.finish import finish_wheel
 from builder.wheel.further import FinishedWheel
 from builder.wheel.licenses.collected import CollectedLicenses, read_collected
-from builder.wheel.licenses.vendored import read_code_tree, with_vendored
+from builder.wheel.licenses.vendored import compiled_from, read_code_tree, with_vendored
 from builder.wheel.reader import elf_files
 
 # manylinux lets a wheel take these from the system, but a board without a desktop has none of them.
@@ -54,6 +57,8 @@ class RepairedWheel:
     path: Path
     bundled: Mapping[str, str]
     """The file in the container that each bundled library came from."""
+    has_own_libraries: bool = False
+    """Whether it also bundles libraries of the project's own code, which are not in `bundled`."""
 
 
 def repair_tools(spec: ContainerSpec) -> RepairTools:
@@ -74,7 +79,7 @@ def repair_tools(spec: ContainerSpec) -> RepairTools:
 
     versions = [importlib.metadata.version(name) for name in (*_DISTRIBUTIONS, "patchelf")]
     folder = folder_once(
-        spec.engine.cache / "twins" / f"repair-{key_of(versions, pythons[python].magic)[:16]}", fill
+        spec.engine.cache / "twins" / f"repair-{key_of(versions, bytecode_source(spec, python))[:16]}", fill
     )
     return RepairTools(
         python=host.executable if host else pythons[python].executable,
@@ -95,11 +100,12 @@ def repair(built: BuiltWheels, tools: RepairTools, wheel: Path) -> RepairedWheel
         ["--strip"] if settings.strip else []
     )
     path = environment.spec.facts.env["PATH"]
+    searched = filter(None, [env.get("AUDITWHEEL_LD_LIBRARY_PATH"), env["LD_LIBRARY_PATH"]])
     env |= {
         "PATH": f"{_TOOLS}/bin:{path}" if tools.host_patchelf else path,
         "AUDITWHEEL_PLAT": "auto",
         "BUNDLE_ANYWAY": " ".join(_only_needed_in_turn(wheel)),
-        "AUDITWHEEL_LD_LIBRARY_PATH": env["LD_LIBRARY_PATH"],
+        "AUDITWHEEL_LD_LIBRARY_PATH": ":".join(searched),
     }
     script = [tools.python, "-IS", f"{GUEST.target}/repair.py", _TOOLS, f"{JOB}/bundled.json"]
     environment.run(container, "repair", [*script, *arguments, f"{INBOX}/{wheel.name}"], env)
@@ -135,6 +141,22 @@ def require_all_listed(raw: Path, repaired: Path, bundled: Collection[str]) -> N
             f"but listed {', '.join(sorted(bundled)) or 'nothing'}, so the licences would be wrong",
             "install rvwheels again, with the release of auditwheel that it asks for",
         )
+
+
+def without_own_libraries(build: PreparedBuild, repaired: RepairedWheel) -> RepairedWheel:
+    """A library that the build compiled in its source tree, from that tree, is licensed as a module is."""
+    source, globs = build.tree.root, build.recipe.licenses.libraries
+    in_the_tree = set()
+    for name, path in repaired.bundled.items():
+        is_described = any(fnmatchcase(each, glob) for each in (name, Path(path).name) for glob in globs)
+        if path.startswith((f"{SRC_DIR}/", f"{CIBUILDWHEELS_ROOT}/")) and not is_described:
+            in_the_tree.add(name)
+    if not (source and in_the_tree):
+        return repaired
+    tree = read_code_tree(source, build.tree.subdir, source.with_name("resources"))
+    own = in_the_tree & compiled_from(tree, repaired.path)
+    others = {name: path for name, path in repaired.bundled.items() if name not in own}
+    return replace(repaired, bundled=others, has_own_libraries=bool(own))
 
 
 def collect_licenses(
@@ -179,6 +201,8 @@ def finish(
             licenses = with_crates(licenses, environment.folder, environment.log.tell)
         tree = read_code_tree(source, build.tree.subdir, source.with_name("resources"))
         before, licenses = licenses, with_vendored(licenses, tree, repaired.raw)
+        if repaired.has_own_libraries:
+            licenses = with_vendored(licenses, tree, repaired.path)
         if added := [name.removeprefix("vendored/") for name in licenses.texts if name not in before.texts]:
             environment.log.tell(f"added the licences of vendored code: {', '.join(added)}")
     path = finish_wheel(

@@ -34,7 +34,7 @@ def install_requirements(
     """`on_resolved` hears of the wheels now, and again if the backend asks for more as it builds."""
     spec, recipe, sources = build.spec, build.recipe, build.sources
     folder = _own_copy(build.folder, root)
-    finder = WheelFinder(run, build.plan, spec, log)
+    finder = WheelFinder(run, build.plan, spec, log, build.driver.constraints(python))
     wheels = resolve_into_inbox(finder, requirements, python, folder, on_resolved)
     target = folder.shared / venv.removeprefix(f"{JOB}/")
     create_venv(spec, target, python, venv, wheels)

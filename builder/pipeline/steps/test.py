@@ -152,7 +152,7 @@ def _copy_sources(plan: TestPlan, tree: Path | None, subdir: str, folder: JobFol
     if plan.needs_source_tree:
         copy_tree(tree, folder.shared / "src")
     for pattern in plan.sources:
-        base, paths = _matches(tree, subdir, pattern)
+        base, paths = _matches([tree / subdir, tree / plan.workdir, tree], pattern)
         for path in paths:
             copy = target / path.relative_to(base)
             # A link on the way would make the host read, or write, outside these folders.
@@ -166,8 +166,8 @@ def _copy_sources(plan: TestPlan, tree: Path | None, subdir: str, folder: JobFol
             copy_tree(path.resolve(), copy)
 
 
-def _matches(tree: Path, subdir: str, pattern: str) -> tuple[Path, list[Path]]:
-    for base in (tree / subdir, tree):
+def _matches(bases: Sequence[Path], pattern: str) -> tuple[Path, list[Path]]:
+    for base in bases:
         if (base / pattern).exists():
             return base, [base / pattern]
         if any(mark in pattern for mark in "*?[") and (paths := sorted(base.glob(pattern))):

@@ -13,7 +13,7 @@ from typing import Any
 
 from builder.disk import write_atomically
 from builder.errors import InputError, NotReadyError
-from builder.sources.git.command import GitError, git, records
+from builder.sources.git.command import OFFLINE, GitError, git, records
 from builder.sources.git.mirror import Mirror, is_local, spells
 from builder.sources.http import redacted
 from builder.sources.layout import entries, leaves, set_time, usable_epoch
@@ -92,7 +92,7 @@ def refresh_index(repository: Path) -> None:
 
 
 def read_history(repository: Path, commit: str) -> CommitHistory:
-    inside = {"GIT_DIR": ".", "GIT_NO_REPLACE_OBJECTS": "1"}
+    inside = {"GIT_DIR": ".", "GIT_NO_REPLACE_OBJECTS": "1", **OFFLINE}
     layout = "--format=%(refname:strip=2) %(objectname) %(*objectname)"
     listing = git(repository, "for-each-ref", layout, f"--merged={commit}", "refs/tags", env=inside)
     rows = [line.split(" ") for line in listing.split("\n")[:-1]]

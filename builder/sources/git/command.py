@@ -32,6 +32,9 @@ _NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GI
 _ALWAYS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
 _ISOLATED = (f"core.attributesFile={os.devnull}", f"core.excludesFile={os.devnull}")
 
+OFFLINE = {"GIT_ALLOW_PROTOCOL": "none"}
+"""For a project's own repository. A partial clone fetches what it lacks, by a command that it may name."""
+
 
 class GitError(NotReadyError):
     """A git command failed; `cause` holds git's own words."""

@@ -97,6 +97,18 @@ def with_vendored(collected: CollectedLicenses, tree: CodeTree, raw_wheel: Path)
     return replace(collected, bundled=tuple(bundled), texts=texts)
 
 
+def compiled_from(tree: CodeTree, wheel: Path) -> set[str]:
+    """The file names of the wheel's binaries whose symbol tables name sources of this tree, and no others."""
+    sources, found = {posixpath.basename(name) for name in tree.code}, set()
+    with read_contents(wheel) as contents:
+        for binary, elf in contents.riscv64():
+            units = {posixpath.basename(name) for name in elf.source_files() if _SOURCE.search(name)}
+            units.discard("crtstuff.c")  # the compiler's own
+            if units and units <= sources:
+                found.add(posixpath.basename(binary.file))
+    return found
+
+
 def _is_text(path: Path) -> bool:
     return 0 < path.stat().st_size <= _LARGEST_TEXT
 

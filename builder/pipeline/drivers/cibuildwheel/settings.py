@@ -4,6 +4,7 @@ cibuildwheel has no public way to read its options, and a reader of our own woul
 imports its internals. pyproject.toml bounds it to the release tested, and a missing name fails the import.
 """
 
+import argparse
 import copy
 import difflib
 import shlex
@@ -39,6 +40,12 @@ STRUCTURE = {"select", "inherit", "overrides", *PLATFORMS}
 
 _WORDS = ListFormat(sep=" ", quote=shlex.quote)
 _MISSPELT = 0.85
+_NOT_IN_THE_WHEEL = (
+    *("-n", "--no-isolation", "--no-build-isolation", "-x", "--skip-dependency-check", "--no-deps"),
+    *("-v", "--verbose", "-q", "--quiet", "-w", "--wheel", "--no-cache-dir", "--no-cache", "--no-clean"),
+    *("--check-build-dependencies", "--use-pep517", "--prefer-binary", "--disable-pip-version-check"),
+)
+"""Arguments of pip, build and uv that give the same wheel as a direct call of the backend."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,7 @@ class ProjectSettings:
     config_settings: dict[str, list[str]]
     frontend: str
     frontend_arguments: tuple[str, ...]
+    repair_command: str
     test_command: str
     before_test: str
     test_environment: str
@@ -57,6 +65,36 @@ class ProjectSettings:
     """Arguments for pip, so `-r FILE` may be among them."""
     test_extras: tuple[str, ...]
     test_sources: tuple[str, ...]
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Those of `environment`, with nothing evaluated."""
+        pairs = (item.partition("=") for item in split_env_items(self.environment))
+        return {name: " ".join(shlex.split(value)) for name, _, value in pairs}
+
+    @property
+    def backend_settings(self) -> dict[str, list[str]]:
+        """`config-settings`, and those among the frontend's arguments."""
+        found = {key: list(values) for key, values in self.config_settings.items()}
+        for setting in self._frontend_options()[0].settings:
+            key, _, value = setting.partition("=")
+            found.setdefault(key, []).append(value)
+        return found
+
+    @property
+    def unknown_frontend_arguments(self) -> list[str]:
+        return self._frontend_options()[1]
+
+    def _frontend_options(self) -> tuple[argparse.Namespace, list[str]]:
+        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+        parser.add_argument("-C", "--config-setting", "--config-settings", dest="settings", action="append")
+        parser.add_argument("--installer")
+        parser.add_argument(*_NOT_IN_THE_WHEEL, action="count")
+        empty = argparse.Namespace(settings=[])
+        try:
+            return parser.parse_known_args(self.frontend_arguments, empty)
+        except argparse.ArgumentError:
+            return empty, list(self.frontend_arguments)
 
 
 class SettingsReader(OptionsReader):
@@ -134,6 +172,7 @@ class SettingsReader(OptionsReader):
                 config_settings=config_settings,
                 frontend=frontend.name,
                 frontend_arguments=tuple(frontend.args),
+                repair_command=get("repair-wheel-command", COMMANDS),
                 test_command="" if skipped else get("test-command", COMMANDS),
                 before_test=get("before-test", COMMANDS),
                 test_environment=variables[1],

@@ -12,8 +12,6 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from builder.disk import replacing
 from builder.waiting import POLL_SECONDS, raise_if_interrupted
 
@@ -74,6 +72,8 @@ def lock_for(entry: Path) -> AbstractContextManager[None]:
 @contextmanager
 def locked(file: Path) -> Iterator[None]:
     """Hold a lock. Its holder may be another run that waits for a server, so an interrupt ends the wait."""
+    from filelock import FileLock, Timeout  # imported late: a cached build takes no lock on its sources
+
     lock = FileLock(file)
     while not lock.is_locked:
         try:

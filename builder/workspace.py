@@ -129,11 +129,19 @@ class Workspace:
 
     @property
     def state(self) -> Path:
-        """The folder for logs, records and locks. That of a read-only workspace lies in the cache."""
+        """The folder for logs, records and locks. Builds in a read-only workspace use one in the cache."""
         own = self.root / ".rvwheels"
         if os.access(own if own.exists() else self.root, os.W_OK):
             return own
+        return own if own.exists() and not self._spare_state.exists() else self._spare_state
+
+    @property
+    def _spare_state(self) -> Path:
         return self.cache / "workspaces" / key_of(self.root)[:16]
+
+    def make_state_writable(self) -> None:
+        if self.state.exists() and not os.access(self.state, os.W_OK):
+            self._spare_state.mkdir(parents=True, exist_ok=True)
 
     @property
     def requirements(self) -> Path:

@@ -145,6 +145,7 @@ def open_run(
     consent: Callable[[str], bool] = lambda _: False,
 ) -> Iterator[Run]:
     refuse_planted_files(workspace, (options.out or workspace.wheelhouse).absolute())
+    workspace.make_state_writable()
     with housekeeping(workspace, report), ExitStack() as stack:
         engine = LazyEngine(stack, workspace, report, consent)
         yield Run(

@@ -1,7 +1,10 @@
 """What lies in the wheelhouse may be published: no wheel that has since failed, no trial, and no token."""
 
+from builder import __version__
+from tests.support.index_servers import served_folder
 from tests.support.projects import extension_project, record_of
-from tests.support.upstream import write_files
+from tests.support.release_files import add_wheel
+from tests.support.upstream import FolderIndex, write_files
 
 TOKEN = "t0k3n-5ecret"
 
@@ -72,3 +75,17 @@ def test_a_value_of_cibw_environment_shapes_the_wheel_and_is_stored_nowhere(yard
     stored = [*yard.root.rglob("*.json"), *(private_cache / "results").rglob("*.json")]
     assert any("<withheld> is refused" in file.read_text() for file in stored)
     assert [file for file in stored if TOKEN in file.read_text()] == []
+
+
+def test_a_record_names_this_release_and_no_query_of_a_source_or_a_requirement(yard):
+    index = FolderIndex(yard.root / "index")
+    pin = index.add_sdist("tiny", "1.0", extension_project(requires=["rvwtool"]))
+    link = f'<a href="{add_wheel(index, "rvwtool", "1").name}?token=hunter2">file</a>'
+    write_files(index.path, {"rvwtool/index.html": link})
+    with served_folder(index.path) as address:
+        source = {"url": f"{address}/tiny/tiny-1.0.tar.gz?token=hunter2"}
+        yard.add(source=source, versions={"1.0": {"sha256": pin}}, extra_indexes=[address])
+        yard.build()
+    assert record_of(yard.wheels[0])["inputs"]["rvwheels"] == __version__ != "0.1.0"
+    for file in (*yard.root.glob("wheelhouse/*.json"), *yard.root.glob(".rvwheels/runs/*/*")):
+        assert "hunter2" not in file.read_text()

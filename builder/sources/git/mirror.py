@@ -9,6 +9,7 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from builder.cache import lock_for
 from builder.disk import replacing
 from builder.errors import InputError, NotReadyError
 from builder.sources.git.command import GitError, git, succeeds
@@ -121,8 +122,6 @@ class Mirror:
 
     @contextmanager
     def _writable(self) -> Iterator[None]:
-        from builder.cache import lock_for
-
         with lock_for(self.folder):
             if not self.folder.is_dir():
                 with replacing(self.folder) as partial:

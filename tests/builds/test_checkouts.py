@@ -4,7 +4,7 @@ import os
 import subprocess
 
 from tests.support.cli import rvwheels
-from tests.support.machine import unprivileged, with_mode
+from tests.support.machine import mounted_read_only
 from tests.support.projects import extension_project, log_of, members, record_of
 from tests.support.upstream import Repository, names_in, write_files
 
@@ -149,7 +149,9 @@ def test_inside_a_monorepo_the_wheel_has_the_tags_version_and_what_is_in_the_fol
 def test_a_library_that_was_only_copied_into_the_tree_still_needs_a_licence(tmp_path):
     extension = "libraries=[':libffi.so.8'], library_dirs=['out']"
     files = extension_project(
-        top="void *ffi_closure_alloc();", answer="!!ffi_closure_alloc", extension=extension
+        top="void *code, *ffi_closure_alloc(size_t, void **);",
+        answer="!!ffi_closure_alloc(64, &code)",
+        extension=extension,
     )
     files["pyproject.toml"] += """
         [tool.cibuildwheel]
@@ -162,7 +164,7 @@ def test_a_library_that_was_only_copied_into_the_tree_still_needs_a_licence(tmp_
 
 def test_a_read_only_folder_is_built_into_another(tmp_path):
     project = write_files(tmp_path / "project", extension_project())
-    with with_mode(0o555, project):
-        unprivileged("build", ".", *TARGET, f"--out={tmp_path}/out", cwd=project)
+    with mounted_read_only(project):
+        rvwheels("build", ".", *TARGET, f"--out={tmp_path}/out", cwd=project)
     assert len(list(tmp_path.glob("out/*.whl"))) == 1
     assert names_in(project) == sorted(extension_project())

@@ -55,6 +55,15 @@ def small_disk(folder, limits):
         subprocess.run([*_AS_ROOT, "umount", "--lazy", folder], check=True)
 
 
+@contextmanager
+def mounted_read_only(folder):
+    subprocess.run([*_AS_ROOT, "mount", "--bind", "-o", "ro", folder, folder], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run([*_AS_ROOT, "umount", "--lazy", folder], check=True)
+
+
 def unprivileged(*arguments, cwd, expect=0):
     """Run rvwheels such that a file's mode counts, which for root it does not."""
     prefix = [] if _AS_ROOT else ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]

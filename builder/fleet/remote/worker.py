@@ -112,7 +112,7 @@ def _unpack(folder: Path, request: BuildRequest) -> None:
     for place, sha256 in request.folders.items():
         if read_folder(folder / place, (folder / ROOT / ".rvwheels",)).sha256 != sha256:
             raise InputError(
-                "the source folder is not the same on the worker: it has submodules, or tracks ignored files",
+                "the source folder is not the same on the worker as it is here",
                 "use a git source, or --executor local",
             )
 

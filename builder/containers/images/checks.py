@@ -1,7 +1,7 @@
 """How long a check for updates holds. Needs no engine.
 
 Debian's archive tells in a moment whether it has changed, so every run asks. An image's own dnf or apt has
-to read all its lists under emulation, so its answer stands for a period.
+to read all its lists under emulation, so its answer stands for a period unless a build asks anew.
 """
 
 import time

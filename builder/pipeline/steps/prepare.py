@@ -11,6 +11,7 @@ from builder.containers.images.holds import held_id
 from builder.containers.images.layers import with_packages
 from builder.containers.images.pythons import with_pythons
 from builder.containers.images.store import with_layer
+from builder.containers.images.updates import is_debian_13
 from builder.containers.job_folder import JobFolder
 from builder.containers.spec import ContainerSpec, Shell
 from builder.containers.twin.toolchain import Toolchain, get_toolchain
@@ -55,7 +56,7 @@ def get_images(run: Run, build: PlannedBuild, log: Log) -> BuildImages:
     plain = with_pythons(engine, base, build.pythons).without_repos(recipe.system_packages.disable_repos)
     if not build.takes_updates:
         plain = replace(plain, updating="never")
-    elif run.options.force:
+    elif run.options.force or _must_ask_anew(run, build, plain):
         plain = replace(plain, updating="now")
     if build.layer and held_id(engine, build.layer):
         to_build = replace(with_layer(engine, plain, build.layer, build.layer), updating="never")
@@ -74,6 +75,13 @@ def get_images(run: Run, build: PlannedBuild, log: Log) -> BuildImages:
         unchecked=to_build.check.problem,
     )
     return BuildImages(used, to_build, to_test, toolchain)
+
+
+def _must_ask_anew(run: Run, build: PlannedBuild, image: Image) -> bool:
+    """An answer of some hours ago will not do for a build that installs libraries or replaces a release."""
+    packages = build.recipe.system_packages
+    is_worth_asking = bool(packages.apt or packages.dnf or packages.optional or run.options.build_tag)
+    return is_worth_asking and not is_debian_13(image)  # Debian's archive is asked in every run
 
 
 def lay_out(sources: Sources, folder: JobFolder, log: Log) -> SourceTree:

@@ -143,6 +143,8 @@ def test_a_second_runner_gets_the_image_and_the_objects_from_the_cache(tmp_path)
         shutil.rmtree(store)
     again = record_of(wheel)
     assert (again["status"], again["acceleration"]["used"]) == ("built", "exact")
-    assert again["outputs"] == built["outputs"] and again["image"] == built["image"]
+    assert again["outputs"] == built["outputs"]
+    assert again["image"] | {"checked": built["image"]["checked"], "unchecked": None} == built["image"]
+    assert "cannot be reached" in again["image"]["unchecked"]
     assert (built["cache"]["compiler_hits"], again["cache"]["compiler_hits"]) == (0, 1)
     assert first.steps["save"]["saved"] and not second.steps["save"]

@@ -56,7 +56,7 @@ def get_images(run: Run, build: PlannedBuild, log: Log) -> BuildImages:
     plain = with_pythons(engine, base, build.pythons).without_repos(recipe.system_packages.disable_repos)
     if not build.takes_updates:
         plain = replace(plain, updating="never")
-    elif run.options.force or _must_ask_anew(run, build, plain):
+    elif _must_ask_anew(run, build, plain):
         plain = replace(plain, updating="now")
     if build.layer and held_id(engine, build.layer):
         to_build = replace(with_layer(engine, plain, build.layer, build.layer), updating="never")
@@ -80,8 +80,10 @@ def get_images(run: Run, build: PlannedBuild, log: Log) -> BuildImages:
 def _must_ask_anew(run: Run, build: PlannedBuild, image: Image) -> bool:
     """An answer of some hours ago will not do for a build that installs libraries or replaces a release."""
     packages = build.recipe.system_packages
-    is_worth_asking = bool(packages.apt or packages.dnf or packages.optional or run.options.build_tag)
-    return is_worth_asking and not is_debian_13(image)  # Debian's archive is asked in every run
+    if is_debian_13(image):
+        return False  # Debian's archive is asked in every run
+    has_packages = bool(packages.apt or packages.dnf or packages.optional)
+    return has_packages or run.options.force or run.options.build_tag is not None
 
 
 def lay_out(sources: Sources, folder: JobFolder, log: Log) -> SourceTree:

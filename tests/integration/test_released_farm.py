@@ -6,10 +6,13 @@ import subprocess
 
 import pytest
 
+from builder.cache import code_key
+from builder.containers.twin import host_tools
 from builder.recipe.loading import find_recipe
 from builder.record import read_record, write_record
 from builder.release import failures
 from builder.release.ledger import read_ledger
+from builder.sources import debian_mirrors
 from builder.workspace import cache_folder, open_workspace
 from tests.integration.test_image_prune import api  # noqa: F401
 from tests.support.cli import rvwheels
@@ -69,3 +72,20 @@ def test_a_saved_image_loads_with_its_layer_and_its_twin(api):  # noqa: F811
     (layer,) = rvwheels("image", "load", STORED / "tiny.image", "--json").json["layers"]
     assert len(api.inspect_image(layer)["RootFS"]["Layers"]) == 2
     assert (cache_folder() / "twins/toolchain-1/bin/cc1").read_bytes() == b"a compiler" * 100
+
+
+@pytest.mark.parametrize(
+    ("files", "released"),
+    [
+        (("containers/twin/host_tools.py", "containers/data/uname.c"), "325b9364d99d00af"),
+        (("containers/vm/boot.py", "guest/vm/init.sh"), "b359ee0eb8a95d80"),
+        (("containers/data/debian.toml",), "d6a471b8af525790"),
+    ],
+)
+def test_what_a_saved_image_holds_is_still_sought_under_its_name(files, released):
+    """These files are part of those names. After an edit, an offline machine could not use its tools."""
+    assert code_key(*files).startswith(released)
+
+
+def test_the_hosts_tools_come_from_the_suite_that_is_updated():
+    assert host_tools.SUITE == debian_mirrors.SUITE

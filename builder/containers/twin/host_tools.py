@@ -15,7 +15,8 @@ from builder.containers import DATA
 from builder.containers.engine.container import HOME, Mount
 from builder.errors import NotReadyError
 from builder.sources.debian import DebianArchive, name_and_version, unpack
-from builder.sources.debian_mirrors import SUITE
+
+SUITE = "trixie"
 
 _SHIM = "libriscv64-uname.so"
 _HOSTS = {

@@ -13,10 +13,9 @@ from builder.containers.engine.client import Engine
 from builder.containers.engine.container import GUEST, Mount
 from builder.containers.facts import Image
 from builder.containers.twin.compiler import NoTwinError, TwinDiffersError, compare_both_ways
-from builder.containers.twin.host_tools import HostTools, HostToolsPlan, get_host_tools
+from builder.containers.twin.host_tools import SUITE, HostTools, HostToolsPlan, get_host_tools
 from builder.errors import FailedError
 from builder.pythons import minor_of, prefix_of
-from builder.sources.debian_mirrors import SUITE
 
 DEBIAN_PYTHONS = {13: SUITE, 14: "testing", 15: "testing"}
 """The suite that has each minor version."""

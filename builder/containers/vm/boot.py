@@ -11,10 +11,9 @@ from tempfile import TemporaryDirectory
 
 from builder.cache import code_key, folder_once
 from builder.containers.engine.container import GUEST, HOME, Mount
-from builder.containers.twin.host_tools import HostTools, HostToolsPlan, get_host_tools
+from builder.containers.twin.host_tools import SUITE, HostTools, HostToolsPlan, get_host_tools
 from builder.errors import NotReadyError
 from builder.sources.debian import DebianArchive, unpack
-from builder.sources.debian_mirrors import SUITE
 
 QEMU = "usr/bin/qemu-system-riscv64"
 FIRMWARE = "usr/lib/riscv64-linux-gnu/opensbi/generic/fw_dynamic.bin"

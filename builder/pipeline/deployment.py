@@ -50,7 +50,7 @@ class TriedBuild:
     label: str
     python: str
     reason: str | None
-    """Why its wheel in the folder was passed over. One that a later resolution passes over is built again."""
+    """Why its wheel in the folder was passed over. Only a new reason calls for another build."""
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ class Deployment:
     def plan(
         self, resolutions: Sequence[Resolution], tried: Collection[TriedBuild] = ()
     ) -> list[PlannedBuild]:
-        """One build for each version that lacks a wheel, unless it was `tried` with these very versions."""
+        """One build for each version that lacks a wheel, unless this run has `tried` that already."""
         pythons: dict[Candidate, list[Resolution]] = {}
         for resolution in resolutions:
             for source in resolution.lacking:
@@ -279,7 +279,10 @@ def build_lacking(
         require_solved(resolutions)
         if not (builds := deployment.plan(resolutions, tried)):
             return resolutions
-        tried |= {each.attempt_at(source) for each in resolutions for source in each.lacking}
+        for resolution in resolutions:
+            for attempt in map(resolution.attempt_at, resolution.lacking):
+                # A build that fails may withdraw the old wheel, and the reason goes with that.
+                tried |= {attempt, replace(attempt, reason=None)}
         with using_settings(deployment.requirements.settings):
             run_builds(builds)
 

@@ -134,7 +134,7 @@ def test_a_wheel_is_built_and_tested_with_the_applications_versions(yard):
     yard.add(addon("rvwbase>=2"), name="rvwaddon")
     refusal = build("1.0", expect=1)
     assert "using rvwbase 2.0, as the application's 1.0 does not fit here" in refusal.err
-    assert "failed in step test" in refusal.err and "all wheels are there" not in refusal.err
+    assert refusal.err.count("failed in step test") == 1 and "all wheels are there" not in refusal.err
 
 
 def test_a_wheel_whose_patches_have_changed_is_not_taken_from_the_wheelhouse(yard):

@@ -166,6 +166,7 @@ def _plan(
     fields = merge(fields, own)
     if indexes := translation.extra_indexes_of(settings):
         fields["extra-indexes"] = [*draft.extra_indexes, *indexes]
+    # What a script only tries to install becomes a requirement if it has a wheel.
     for section, found, given in (("build", for_build, draft.build), ("test", for_tests, draft.test)):
         tried = [text for each in found for text in each.optional_requirements]
         available = with_wheels(tried, workspace, image, pythons)
@@ -192,13 +193,10 @@ def _plan(
 def _package_obstacles(found: Sequence[Installs], lacking: Sequence[str]) -> list[Obstacle]:
     """A build that goes on without a library may lose a feature in silence."""
     hint = "list what the build needs in system-packages of [tool.rvwheels]"
-    unnamed = [
-        f"`{word}` is installed, and is no package's name" for each in found for word in each.unknown_packages
-    ]
-    return [
-        (problem, hint)
-        for problem in (*(f"Debian has no package for dnf's {name}" for name in lacking), *unnamed)
-    ]
+    problems = [f"Debian has no package for dnf's {name}" for name in lacking]
+    for installs in found:
+        problems += [f"`{word}` is installed, and is no package's name" for word in installs.unknown_packages]
+    return [(problem, hint) for problem in problems]
 
 
 def _refuse(path: Path, found: Sequence[Obstacle]) -> None:

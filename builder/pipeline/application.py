@@ -23,7 +23,7 @@ class PackageSet:
 
     versions: Mapping[str, Version] = field(default_factory=dict)
     rules: Restrictions = field(default_factory=Restrictions)
-    """Those of the requirements file, which say which file a version comes from."""
+    """The requirements file's hashes, addresses and options."""
 
     def config_settings(self, name: str, version: str) -> dict[str, tuple[str, ...]]:
         if self.versions.get(name) != Version(version):
@@ -46,7 +46,7 @@ class Application:
 
     @classmethod
     def of(cls, record: Record) -> "Application":
-        """As much of it as a job's record shows, to build or test that wheel again."""
+        """The versions and settings that a job had from its application, to build or test its wheel again."""
         settings = {record.name: record.inputs.config_settings}
         sets = {}
         for test in record.tested:

@@ -188,13 +188,12 @@ def reuse_results(
 
 
 def may_lack_updates(build: PlannedBuild, platform: Platform, records: Iterable[Record]) -> bool:
-    """Only a wheel with something of a system package in it is worth a question over the network."""
-    packages = build.recipe.system_packages
-    if not (packages.apt or packages.dnf or packages.optional or any(record.bundled for record in records)):
+    """Whether a cached wheel may hold an outdated system package. For any other wheel, no server is asked."""
+    if not (build.recipe.system_packages.installs_any or any(record.bundled for record in records)):
         return False
-    from builder.containers.images.checks import no_update_is_due
+    from builder.containers.images.checks import may_have_updates
 
-    return not no_update_is_due(build.image, platform.checked, tell_once)
+    return may_have_updates(build.image, platform.checked, tell_once)
 
 
 def _with_copyleft_sources(run: Run, record: Record) -> Record:

@@ -62,6 +62,10 @@ class SystemPackages(Section):
     )
     disable_repos: tuple[v.SystemPackage, ...] = Field((), description="dnf repositories to leave off.")
 
+    @property
+    def installs_any(self) -> bool:
+        return bool(self.apt or self.dnf or self.optional)
+
 
 class Build(Section):
     driver: Literal["pep517", "cibuildwheel", "drop-in", "script"] = Field(

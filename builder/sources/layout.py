@@ -7,6 +7,8 @@ from pathlib import Path
 from builder.disk import walked
 
 # Zip files, and so wheels, hold times from 1980 to 2107. A day's margin covers every time zone.
+PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+"""A folder with any of these is a Python project."""
 EARLIEST = 315_619_200
 LATEST = 4_323_283_200
 
@@ -44,3 +46,7 @@ def leaves(path: Path, root: Path) -> bool:
         if target.is_absolute() or from_root.split("/")[0] == "..":
             return True
     return not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root))
+
+
+def is_project(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in PROJECT_FILES)

@@ -16,7 +16,7 @@ from builder.authoring.checkout import identity, translation
 from builder.authoring.checkout.left_out import LeftOut, left_out, lines_of
 from builder.authoring.checkout.obstacles import Obstacle, obstacles
 from builder.authoring.checkout.packages import packages_of, with_wheels
-from builder.authoring.checkout.request import PROJECT_FILES, hide_from_git
+from builder.authoring.checkout.request import hide_from_git
 from builder.cache import key_of
 from builder.disk import sha256_of
 from builder.errors import FailedError, InputError
@@ -32,6 +32,7 @@ from builder.recipe.loading import describe, inconsistencies
 from builder.recipe.model import PinnedRecipe, Recipe, merge
 from builder.sources.archive import Archive
 from builder.sources.git.worktree import tracked_in
+from builder.sources.layout import PROJECT_FILES
 from builder.workspace import RECIPE_FIELDS, SETTINGS
 
 UNKNOWN_VERSION = "0"
@@ -159,7 +160,7 @@ def _plan(
     for_tests = [installs_for_tests(project, each) for each in settings if each.test_command.strip()]
     packages = packages_of(for_build, image, workspace.cache)
     # cibuildwheel tests in the container that built, so the tests may count on its packages.
-    all_packages = packages_of([*for_build, *for_tests], image, workspace.cache)
+    all_packages = packages_of([*for_build, *for_tests], image, workspace.cache) if for_tests else packages
     fields |= {"system-packages": packages.section, "repair": translation.repair_of(settings)}
     if for_tests:
         fields["test"] = {"system-packages": all_packages.section}

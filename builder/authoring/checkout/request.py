@@ -11,11 +11,10 @@ from builder.disk import listed, write_atomically
 from builder.errors import InputError
 from builder.pipeline.plan import Options
 from builder.recipe.loading import recipe_files
+from builder.sources.layout import is_project
 from builder.sources.tree import Trial
 from builder.spec import parse_spec
 from builder.workspace import Workspace
-
-PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 _ARCHIVES = (".tar.gz", ".tar.bz2", ".tar.xz", ".tgz")
 _ALSO_NAMES = (".zip", ".tar")
@@ -55,9 +54,9 @@ def find_projects(
     if not texts and not has_other_work:
         if trial.source:
             paths, options = [trial.source], replace(options, trial=Trial())
-        elif not trial and _is_project(workspace.root) and not recipe_files(workspace.recipes):
+        elif not trial and is_project(workspace.root) and not recipe_files(workspace.recipes):
             paths = [workspace.root]
-    elif trial.source and len(specs) == 1 and not has_other_work and _is_project(trial.source):
+    elif trial.source and len(specs) == 1 and not has_other_work and is_project(trial.source):
         wanted = canonicalize_name(parse_spec(specs[0]).name)
         if wanted not in recipe_files(workspace.recipes):
             paths, specs, name = [trial.source], [], wanted
@@ -68,10 +67,6 @@ def find_projects(
     if found and options.out is None and (out := os.environ.get("CIBW_OUTPUT_DIR")):
         options = replace(options, out=Path(out))
     return ProjectRequest(workspace, options, found, tuple(specs), name)
-
-
-def _is_project(folder: Path) -> bool:
-    return any((folder / name).is_file() for name in PROJECT_FILES)
 
 
 def hide_from_git(source: Path, state: Path, out: Path | None) -> None:

@@ -44,7 +44,7 @@ class Attempt:
         return {python for each in self.results if each.wheels for python in each.pythons}
 
     def doubted(self, step: str) -> list[RecipeChange]:
-        """The guesses that a failure in this step may be due to. None, if they got any Python through it."""
+        """The guesses that may have made this step fail. If any Python passed the step, no guess did."""
         for result in self.results:
             if result.wheels or any(each.name == step and each.ok for each in result.record.steps):
                 return []
@@ -165,7 +165,7 @@ class _Porter:
     def _explained(self, last: Attempt) -> Attempt:
         """If the package is at fault, its failures gain what was tried."""
         failure = last.failed.record.failure if last.failed else None
-        if failure is None or _is_the_machines(failure):
+        if failure is None or _blames_the_machine(failure):
             return last
         from builder.authoring.port.lessons import unprovided
 
@@ -269,12 +269,12 @@ class _Porter:
         )
 
 
-def _is_the_machines(failure: Failure) -> bool:
+def _blames_the_machine(failure: Failure) -> bool:
     return failure.infrastructure and failure.cause != "compiler-crashed" and not failure.timed_out
 
 
 def _ends_porting(failure: Failure) -> bool:
-    return failure.timed_out or _is_the_machines(failure)
+    return failure.timed_out or _blames_the_machine(failure)
 
 
 def _listed(changes: Iterable[RecipeChange]) -> str:

@@ -24,16 +24,16 @@ def periodic_check() -> UpdateCheck:
     return UpdateCheck(f"period {int(time.time() // PERIOD)}")
 
 
-def no_update_is_due(image_name: str, mark: str, say: Callable[[str], None]) -> bool:
-    """Whether an image whose last check had this mark would stay as it is."""
+def may_have_updates(image_name: str, mark: str, say: Callable[[str], None]) -> bool:
+    """Whether a new check could change an image whose last check had this mark."""
     if image_name != "debian":
-        return mark == periodic_check().mark
+        return mark != periodic_check().mark
     mirrors = current_mirrors()
     if mirrors.is_reachable and mirrors.state != mark:
-        return False
+        return True
     if mirrors.problem:
         say(warning_for(mirrors.problem))
-    return True
+    return False
 
 
 def warning_for(problem: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from builder.disk import walked
-from builder.sources.index.listing import local_path
+from builder.sources.index.listing import is_on_the_web, local_path
 from builder.sources.index.settings import fingerprint_of
 from builder.sources.installers import InstallerSettings
 
@@ -43,19 +43,15 @@ def for_workers(settings: InstallerSettings) -> InstallerSettings:
 
 def unpacked_in(folder: Path, settings: InstallerSettings) -> InstallerSettings:
     return _with_addresses(
-        settings, lambda address: address if _is_remote(address) else str(folder / address)
+        settings, lambda address: address if is_on_the_web(address) else str(folder / address)
     )
-
-
-def _is_remote(address: str) -> bool:
-    return address.lower().startswith(("http://", "https://"))
 
 
 def _places(settings: InstallerSettings) -> dict[str, str]:
     places: dict[str, str] = {}
 
     def note(address: str) -> str:
-        if not _is_remote(address):
+        if not is_on_the_web(address):
             places.setdefault(address, f"{_FOLDER}/{len(places)}")
         return address
 

@@ -79,11 +79,9 @@ def get_images(run: Run, build: PlannedBuild, log: Log) -> BuildImages:
 
 def _must_ask_anew(run: Run, build: PlannedBuild, image: Image) -> bool:
     """An answer of some hours ago will not do for a build that installs libraries or replaces a release."""
-    packages = build.recipe.system_packages
     if is_debian_13(image):
         return False  # Debian's archive is asked in every run
-    has_packages = bool(packages.apt or packages.dnf or packages.optional)
-    return has_packages or run.options.force or run.options.build_tag is not None
+    return build.recipe.system_packages.installs_any or run.options.force or run.options.build_tag is not None
 
 
 def lay_out(sources: Sources, folder: JobFolder, log: Log) -> SourceTree:

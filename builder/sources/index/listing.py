@@ -111,6 +111,10 @@ def index_at(address: str) -> Indexes:
     return Indexes((address,))
 
 
+def is_on_the_web(address: str) -> bool:
+    return address.lower().startswith(("http://", "https://"))
+
+
 def local_path(url: str) -> Path:
     return Path(unquote(urlsplit(url).path) if url.startswith("file:") else url).expanduser().absolute()
 
@@ -255,7 +259,7 @@ def _linked_name(url: str, text: str) -> str:
 def _read_page(url: str, name: str) -> list[IndexFile]:
     if "://" in url:
         check_url(url)
-    if url.lower().startswith(("http://", "https://")):
+    if is_on_the_web(url):
         files = _remote_files(url, name)
         if not urlsplit(url).username:
             return files

@@ -9,8 +9,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from builder.errors import InputError
-
-_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+from builder.sources.layout import is_project
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,7 @@ def own_project(path: Path, beside: Path, extras: Collection[str], *, is_editabl
     """
     homes = (beside.resolve(), Path.cwd())
     for folder in ((home / path).resolve() for home in homes):
-        is_project = any((folder / name).is_file() for name in _PROJECT_FILES)
-        if is_project and (is_editable or folder in homes):
+        if is_project(folder) and (is_editable or folder in homes):
             return _read(folder, extras)
     return None
 

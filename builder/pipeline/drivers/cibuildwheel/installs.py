@@ -24,9 +24,10 @@ _PIP = re.compile(
 )
 _DOWNLOAD = re.compile(r"curl|wget|rustup|git (?:clone|fetch|submodule)|pip[\d.]* download")
 _PIP_OPTION = re.compile(r"(--[\w-]+|-\w)=?(.*)", re.S)
+_CONSTRAINTS = {"-c", "--constraint", "--build-constraint"}
 _SOURCES = {"-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--group"}
 _WITH_A_VALUE = {"-r", "--requirement", "--only-binary", "--no-binary", "--upgrade-strategy", "--hash"}
-_WITH_A_VALUE |= {"-c", "--constraint", "--build-constraint"}
+_WITH_A_VALUE |= _CONSTRAINTS
 _WITH_A_VALUE |= {"-t", "--target", "--prefix", "--platform", "--python", "--progress-bar", "--trusted-host"}
 _WITH_A_VALUE |= {"-C", "--config-settings", "--timeout", "--retries", "--root-user-action", *_SOURCES}
 
@@ -93,7 +94,7 @@ class Installs:
                 value = option[2] or next(remaining, "")
                 if option[1] in ("-r", "--requirement"):
                     self._add_file(str(PurePosixPath(folder, value)))
-                elif option[1] in ("-c", "--constraint", "--build-constraint"):
+                elif option[1] in _CONSTRAINTS:
                     self.add_constraints(str(PurePosixPath(folder, value)))
                 elif option[1] in _SOURCES:
                     self.unknown.append(f"{option[1]} {value}")

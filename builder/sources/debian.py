@@ -36,10 +36,15 @@ _DEBOOTSTRAP_FILES = (Path("/usr/sbin/debootstrap"), Path("/usr/share/debootstra
 _UNKNOWN_NAME = re.compile(
     r"Unable to locate|no installation candidate|Unable to find|was not found|Can ?not find|No packages"
 )
+_BROKEN = re.compile(r"Unmet dependencies")
 _CHECK_THE_NETWORK = "check the network, or set RVWHEELS_DEBIAN_MIRROR"
 _OTHER_INDEXES = ("CNF", "Contents-deb", "DEP-11")
 _HOST_HOOKS = ("APT::Update::Pre-Invoke", "APT::Update::Post-Invoke", "APT::Update::Post-Invoke-Success")
 _ALLOW_DOWNGRADES = "Package: *\nPin: release c=main\nPin-Priority: 1001\n"
+
+
+class BrokenPackagesError(NotReadyError):
+    """The archive has answered, and the installed packages do not fit together."""
 
 
 @functools.cache
@@ -285,6 +290,10 @@ class _Apt:
         )
         if _UNKNOWN_NAME.search(problem):
             raise InputError(f"{self._label}: {problem}", "check the package's name and version")
+        if _BROKEN.search(problem):
+            raise BrokenPackagesError(
+                f"{self._label}: {problem}", "repair the image's packages, or use another"
+            )
         raise NotReadyError(f"{self._label}: {problem}", _CHECK_THE_NETWORK)
 
 

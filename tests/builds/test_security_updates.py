@@ -49,3 +49,11 @@ def test_a_wheel_that_was_built_offline_is_listed_and_then_built_with_the_update
 
         assert yard.build("tiny==1.0").json["jobs"][0]["status"] == "built"
         assert openssl_in(yard.wheels[0]) == newest
+
+
+def test_an_image_that_cannot_take_updates_fails_although_the_archive_answers(yard, debian_image):
+    breaking = "sed -i '/^Package: libssl3t64$/,/^$/ s/^Depends: /&rvw-absent, /' /var/lib/dpkg/status"
+    with derived_image(debian_image["reference"], breaking) as image:
+        yard.add(PROJECT, image=image)
+        assert "Unmet dependencies" in yard.build(expect=3).err
+    assert not yard.wheels

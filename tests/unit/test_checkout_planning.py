@@ -194,6 +194,7 @@ def test_the_frontends_settings_and_the_projects_constraints_are_followed(plan, 
         ("yum install a || true; yum install b", "b", "a"),
         ("(yum install a && yum install b) >/dev/null || echo no\nyum install c", "c", "a b"),
         ("yum install a ||\n yum install b", "", "a b"),
+        ("yum install a || yum install a", "a", ""),
         ("yum install a || apk add a || exit 1", "a", ""),
     ],
 )

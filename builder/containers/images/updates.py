@@ -24,7 +24,7 @@ from builder.containers.images.inventory import layers_of
 from builder.containers.images.store import layer_name, preparing, probe, with_layer
 from builder.disk import write_atomically
 from builder.errors import FailedError, NotReadyError
-from builder.sources.debian import DebianArchive, name_and_version
+from builder.sources.debian import BrokenPackagesError, DebianArchive, name_and_version
 from builder.sources.debian_mirrors import SUITE
 
 _RETRY_AFTER = 600
@@ -125,6 +125,8 @@ def _from_debians_archive(engine: Engine, image: Image, reference: str, sink: Si
     status = dpkg_status(engine, image)
     try:
         debs = DebianArchive(engine.cache, SUITE, "riscv64").updates(status)
+    except BrokenPackagesError:
+        raise  # unlike a missing network, this would never pass
     except NotReadyError as error:
         return error.message
     if debs:

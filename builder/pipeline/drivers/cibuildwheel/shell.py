@@ -174,6 +174,8 @@ class _ScriptReader:
 
     def _add(self, command: Command, block: _Block) -> None:
         earlier = self.found[block.start :]
+        if block.operator == "||" and any(each.words == command.words for each in earlier):
+            return  # a retry, which leaves the command as necessary as it was
         # In `yum install a || yum install b`, either will do. `|| apt-get install b` is for another system.
         is_second_try = block.operator == "||" and any(each.words[0] == command.words[0] for each in earlier)
         if is_second_try or (block.operator == "||" and command.words[0] in _FORGIVING):

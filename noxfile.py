@@ -96,7 +96,7 @@ def faults(session: nox.Session) -> None:
 
 @nox.session(name="stand-in")
 def stand_in(session: nox.Session) -> None:
-    """Build on a likeness of the official image, with real dnf and rpm."""
+    """Build on a replica of the official image, with real dnf and rpm."""
     run_slow(session, "test_stand_in.py", "createrepo-c")
 
 
@@ -120,7 +120,7 @@ def slurm(session: nox.Session) -> None:
 
 @nox.session
 def farm(session: nox.Session) -> None:
-    """Run the GitHub workflows through a farm's month, against a stand-in and with real builds."""
+    """Run the GitHub workflows through a farm's month, against a mock and with real builds."""
     run_slow(session, "test_farm.py")
 
 

@@ -1,4 +1,4 @@
-"""Build recipes of the catalogue and write docs/catalogue.md: `nox -s bench -- catalogue FOLDER [NAME…]`.
+"""Build recipes of the catalogue and write its page: `nox -s bench -- catalogue FOLDER [NAME…]`.
 
 Each NAME is first ported from its bare name, to see what its recipe adds to that. FOLDER is a workspace that
 keeps the records, and the page gets a new row for every package that has passed there. Other rows stay.
@@ -20,7 +20,7 @@ from builder.wheel.reader import open_wheel
 from builder.workspace import Workspace, open_workspace
 
 REPOSITORY = Path(__file__).resolve().parents[1]
-PAGE = REPOSITORY / "docs/catalogue.md"
+PAGE = REPOSITORY / "docs/reference/catalogue.md"
 HEAD = ["| Recipe | Build system | Build | Tests | Tested on | Beyond `port` |", "|---|---|--:|---|---|---|"]
 NO_HELP = ("name", "test", "limits", "license", "notes", "audit.allow", "system-packages.dnf")
 """Fields that have no say in how the wheel is compiled on the `debian` image."""
@@ -55,7 +55,7 @@ def beyond_port(passed: Record, records: list[Record]) -> str:
     learnt, written = leaves(ported[-1].inputs.recipe), leaves(passed.inputs.recipe)
     fields = sorted({".".join(key.split(".")[:2]) for key in written if written[key] != learnt.get(key)})
     added = [f"`{field}`" for field in fields] + ["a patch"] * bool(passed.inputs.patches)
-    return ", ".join(added) or "Nothing"
+    return ", ".join(added)
 
 
 def build_system(passed: Record, workspace: Workspace) -> str:

@@ -18,15 +18,15 @@ from pathlib import Path
 
 from builder.cache import key_of
 from builder.disk import sha256_of
-from builder.fleet.coordinator import coordinate, queue_builds
-from builder.fleet.executor import ExecutorOptions
+from builder.dispatch.dispatcher import open_dispatch
+from builder.dispatch.names import select_builds
+from builder.dispatch.queue import coordinate, queue_builds
+from builder.fleet.options import ExecutorOptions
 from builder.fleet.remote.dask import open_dask
 from builder.fleet.remote.reply import BuildReply, collect
-from builder.pipeline.build import run_build
 from builder.pipeline.events import Event, JobResult
-from builder.pipeline.plan import Options, select_builds
+from builder.pipeline.plan import Options
 from builder.pipeline.recorder import Recorder
-from builder.pipeline.run import open_run
 from builder.pythons import PLATFORM
 from builder.record import Acceleration, FileHash, ImageUsed, Inputs, Tested
 from builder.release.wheelhouse import deliver
@@ -53,7 +53,7 @@ def trivial_build(packed: bytes) -> BuildReply:
     build = pickle.loads(packed).build
     with (
         tempfile.TemporaryDirectory() as folder,
-        open_run(open_workspace(Path(folder)), Options(), lambda _: None, run_build) as run,
+        open_dispatch(open_workspace(Path(folder)), Options(), lambda _: None) as run,
     ):
         wheel = Path(folder, f"{build.recipe.name}-1.0-cp313-cp313-{PLATFORM}.whl")
         with zipfile.ZipFile(wheel, "w") as archive:
@@ -81,7 +81,7 @@ def measure(address: str, size: int) -> None:
         events: list[Event] = []
         start, memory = time.perf_counter(), peak_megabytes()
         builds, _ = select_builds(workspace, [], Options(), everything=True, released=False)
-        with open_run(workspace, Options(), events.append, run_build) as run:
+        with open_dispatch(workspace, Options(), events.append) as run:
             run = replace(run, executor="dask")
             with open_dask(run, ExecutorOptions("dask", address), trivial_build) as executor:
                 coordinate(run, queue_builds(run, builds), executor)

@@ -11,7 +11,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from builder.pythons import PLATFORM, default_pythons
+from builder.image_kinds import MANYLINUX
+from builder.pythons import PLATFORM
 from builder.release.ledger import BuildFacts, Ledger, Release, ReleasedFile, update_ledger
 from builder.workspace import open_workspace
 
@@ -48,7 +49,7 @@ def released_file(version: str, python: str, with_facts: bool) -> ReleasedFile:
 
 def write_workspace(root: Path, packages: int, with_facts: bool) -> None:
     """One ledger is written by rvwheels, and copied under other names: writing each would take minutes."""
-    pythons = default_pythons("manylinux")
+    pythons = MANYLINUX.default_pythons
     releases = {
         version: Release(license="MIT", files=[released_file(version, each, with_facts) for each in pythons])
         for version in VERSIONS

@@ -8,7 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from builder.pythons import PLATFORM, default_pythons
+from builder.image_kinds import MANYLINUX
+from builder.pythons import PLATFORM
 from builder.release.ledger import Ledger, Release, ReleasedFile, update_ledger
 from builder.workspace import Workspace, open_workspace
 
@@ -28,7 +29,7 @@ def write_recipe(workspace: Workspace, name: str) -> None:
 
 
 def release_of(name: str, version: str) -> Release:
-    tags = [f"{python.removesuffix('t')}-{python}-{PLATFORM}" for python in default_pythons("manylinux")]
+    tags = [f"{python.removesuffix('t')}-{python}-{PLATFORM}" for python in MANYLINUX.default_pythons]
     files = [
         ReleasedFile(
             filename=f"{name}-{version}-{tag}.whl",

@@ -17,7 +17,7 @@ from builder.waiting import POLL_SECONDS, raise_if_interrupted
 
 _PACKAGE = Path(__file__).parent
 PARTS = {
-    "results": "finished wheels with their records",
+    "results": "built wheels, and what was learnt while building them",
     "ccache": "compiled objects, by package",
     "downloads": "sdists, archives and wheels",
     "git": "mirrors of repositories",
@@ -53,11 +53,6 @@ def _own_files(pattern: str) -> list[Path]:
         return files
     # After a rename the key would stay the same for ever, and stale entries would be used.
     raise LookupError(f'no file of rvwheels matches "{pattern}"')
-
-
-def rvwheels_key() -> str:
-    """Tells any two states of rvwheels apart, which its version number does not."""
-    return code_key("**/*")
 
 
 def lock_file_of(entry: Path) -> Path:

@@ -9,9 +9,11 @@ import re
 import secrets
 import shutil
 import time
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 ABANDONED_AFTER = 24 * 3600
 """Seconds after which a partial file is given up, whoever was writing it."""
@@ -37,6 +39,11 @@ def walked(root: Path) -> Iterator[tuple[str, list[str], list[str]]]:
         raise error
 
     return os.walk(root, onerror=fail)
+
+
+def parse_toml(content: bytes) -> dict[str, Any]:
+    """Editors on Windows put a byte order mark first, which tomllib refuses."""
+    return tomllib.loads(content.decode("utf-8-sig"))
 
 
 def sha256_of(path: Path) -> str:

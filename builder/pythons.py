@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Literal
 
 from packaging.tags import Tag
 from packaging.utils import parse_wheel_filename
@@ -9,13 +10,7 @@ from packaging.utils import parse_wheel_filename
 PLATFORM = "manylinux_2_39_riscv64"
 PYTHON_PATTERN = r"cp3([1-9][0-9]?)(t?)"
 
-_DEFAULTS = {"debian": ("cp313", "cp314")}
-_MANYLINUX_DEFAULTS = ("cp312", "cp313", "cp314", "cp314t")
-_MANYLINUX_PYTHONS = (*(f"cp3{minor}" for minor in range(9, 16)), "cp314t", "cp315t")
-
-
-def default_pythons(image: str) -> tuple[str, ...]:
-    return _DEFAULTS.get(image, _MANYLINUX_DEFAULTS)
+BuildKind = Literal["per-python", "abi3", "py3-none"]
 
 
 def check_python(python: str) -> str:
@@ -61,12 +56,10 @@ def _fits(tag: Tag, python: str) -> bool:
     return tag.abi == python
 
 
-def python_problem(image: str, python: str) -> str | None:
-    """Why the image cannot have this Python. None if it can, or if only the image itself can tell."""
-    if is_free_threaded(python) and minor_of(python) < 13:
-        return f"there is no {python}; free-threaded Pythons start at cp313t"
-    if image == "debian" and minor_of(python) < 11:
-        return f"the debian image has no {python}; choose cp311 or newer, or another image"
-    if image == "manylinux" and python not in _MANYLINUX_PYTHONS:
-        return f"the manylinux image has no {python}; choose from {', '.join(_MANYLINUX_PYTHONS)}"
-    return None
+def kind_of_tag(interpreter: str, abi: str) -> BuildKind:
+    """The `build.kind` that gives a wheel with these tags."""
+    if abi == "none" and interpreter.startswith("py"):
+        return "py3-none"
+    if "abi3" in abi.split("."):
+        return "abi3"
+    return "per-python"

@@ -122,6 +122,8 @@ class Finding(Fact):
     message: str
     waived: str | None = None
     """The reason given in `audit.allow`."""
+    changes: dict[str, Any] = {}
+    """The recipe fields that fix it and lose nothing, if there are such. Porting applies them."""
 
     @property
     def is_fatal(self) -> bool:

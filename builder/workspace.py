@@ -3,7 +3,6 @@
 import difflib
 import os
 import shlex
-import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +12,10 @@ import platformdirs
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from builder.cache import key_of
+from builder.disk import parse_toml
 from builder.errors import InputError
-from builder.pythons import check_python, default_pythons, oldest_first
+from builder.image_kinds import kind_of
+from builder.pythons import check_python, oldest_first
 from builder.recipe.loading import recipe_files
 from builder.recipe.model import Fields, PinnedRecipe
 from builder.recipe.values import Duration, Size
@@ -48,8 +49,8 @@ class Settings(BaseModel):
     pythons: tuple[Annotated[str, AfterValidator(check_python)], ...] = Field(
         (), description="Pythons for recipes that name none, in place of the image's default set."
     )
-    accel: Accel = Field("auto", description="Default for `--accel`.")
-    test_machine: TestMachine = Field("container", description="Default for `--test-machine`.")
+    accel: Accel = Field("auto", description="How the compiler runs, as `--accel`.")
+    test_machine: TestMachine = Field("container", description="Where tests run: `container` or `vm`.")
     catalogue: bool = Field(True, description="Use the recipes that ship with rvwheels where there is none.")
     jobs: PositiveInt | None = Field(None, description="Cores for a whole run. Default: all.")
     out: str = Field("wheelhouse", description="Where wheels are delivered, relative to the workspace.")
@@ -60,22 +61,28 @@ class Settings(BaseModel):
     native_runner: str = Field(
         "ubuntu-24.04-riscv", min_length=1, description="The riscv64 runner's label, for `limits.native`."
     )
-    executor: Literal["local", "dask", "slurm"] = Field("local", description="Default for `--executor`.")
-    scheduler: str | None = Field(None, description="Default for `--scheduler`.")
+    executor: Literal["local", "dask", "slurm"] = Field(
+        "local", description="Where to build: local, dask or slurm."
+    )
+    scheduler: str | None = Field(None, description="The Dask scheduler's address.")
     worker_wait: Duration = Field("5m", description="How long a Dask run waits while it has no worker.")
-    slurm_partition: SlurmName | None = Field(None, description="Default: the cluster's.")
+    slurm_partition: SlurmName | None = Field(None, description="The partition. Default: the cluster's.")
     slurm_native_partition: SlurmName | None = Field(None, description="riscv64 nodes, for `limits.native`.")
-    slurm_account: SlurmName | None = Field(None, description="Default: the user's.")
-    slurm_time: Duration | None = Field(None, description="The most time that a job asks for.")
-    slurm_memory: Size | None = Field(None, description="For recipes without `limits.memory`.")
+    slurm_account: SlurmName | None = Field(None, description="The account. Default: the user's.")
+    slurm_time: Duration | None = Field(
+        None, description="The most time that a job asks for. Default: `limits.timeout` and 30 minutes."
+    )
+    slurm_memory: Size | None = Field(None, description="Memory for recipes without `limits.memory`.")
     slurm_cores: PositiveInt = Field(2, description="Cores for each job, unless `limits.jobs` is lower.")
     slurm_max_jobs: PositiveInt = Field(200, description="The most jobs that a run has in the queue.")
-    slurm_python: str | None = Field(None, description="Starts Python on a node. Default: this one's path.")
-    logs_to: str | None = Field(None, description="Default for `--logs-to`.")
+    slurm_python: str | None = Field(
+        None, description="A shell command that starts Python on a node. Default: this Python's path."
+    )
+    logs_to: str | None = Field(None, description="Where the logs of failures are copied, as `--logs-to`.")
     log_analyzer: Annotated[str, AfterValidator(_command)] | None = Field(
         None, description="A command that reads a failed job's log on standard input, and answers."
     )
-    log_analyzer_timeout: Duration = Field("2m", description="How long it may take for one log.")
+    log_analyzer_timeout: Duration = Field("2m", description="How long `log-analyzer` may take for one log.")
     cache_size: Size = Field("20G", description="The size that the cache is cut back to after a run.")
     layers_size: Size = Field("10G", description="The size that cached image layers are cut back to.")
     logs_size: Size = Field("1G", description="The size that a workspace's old logs are cut back to.")
@@ -163,7 +170,7 @@ class Workspace:
 
     def pythons_for(self, recipe: PinnedRecipe, image: str, flag: tuple[str, ...] = ()) -> tuple[str, ...]:
         from_recipe = () if "pythons" in self.overridden else recipe.pythons
-        return oldest_first(flag or from_recipe or self.settings.pythons or default_pythons(image))
+        return oldest_first(flag or from_recipe or self.settings.pythons or kind_of(image).default_pythons)
 
 
 def cache_folder() -> Path:
@@ -234,7 +241,7 @@ def _from_variables() -> dict[str, Any]:
 
 def _read_toml(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        return parse_toml(file.read_bytes())
     except FileNotFoundError:
         return {}
     except (OSError, ValueError) as error:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from builder.errors import InputError, NotReadyError
+from builder.image_kinds import kind_of
 from builder.recipe.model import SystemPackages
 from builder.release.ledger import BundledFile, Release, ReleasedFile, ledger_names, read_ledger
 from builder.release.rivals import build_tag, outranks
@@ -76,7 +77,7 @@ def needing_a_rebuild(
         packages = sorted({each.package for wheel in own for each in wheel.libraries if each.package})
         if not packages:
             continue
-        if image == "debian":
+        if kind_of(image).is_built_in:
             current = _newest_in_debian(workspace, packages)
         else:
             with open_engine() as engine:

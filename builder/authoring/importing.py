@@ -10,10 +10,11 @@ from urllib.parse import quote
 
 from packaging.version import Version
 
-from builder.authoring.recipe_text import create_file, entry_text, recipe_text
+from builder.authoring.recipe_editor import create_file
 from builder.authoring.rise_catalogue import ListedPackage, ListedVersion
 from builder.errors import NotReadyError
 from builder.recipe.loading import recipe_files
+from builder.recipe.writing import entry_text, recipe_text
 from builder.release.ledger import Entry, Ledger, ReleasedFile, ledger_path, update_ledger
 from builder.sources.git.mirror import spells
 from builder.sources.http import redacted
@@ -179,7 +180,7 @@ def _pins(
     package: ListedPackage, workspace: Workspace, unpinned: dict[str, str]
 ) -> dict[str, dict[str, Any]]:
     """By the sdist, or else by the tag in the package's repository."""
-    sdists = sdists_by_version(configured_indexes(workspace.settings.extra_indexes).files(package.name))
+    sdists = sdists_by_version(configured_indexes(workspace.settings.extra_indexes), package.name)
     lacking = any(Version(listed.version) not in sdists for listed in package.versions)
     tags, why_not = _tags(package.source_code, workspace) if lacking else ({}, "")
     pins: dict[str, dict[str, Any]] = {}

@@ -8,7 +8,7 @@ from importlib.resources import files as package_files
 from pathlib import Path
 
 from builder import __version__
-from builder.authoring.recipe_text import create_file
+from builder.authoring.recipe_editor import create_file
 from builder.errors import InputError
 
 UNKNOWN_REPOSITORY = "OWNER/rvwheels"

@@ -11,7 +11,7 @@ from typing import Literal
 from packaging.utils import canonicalize_name, canonicalize_version
 
 from builder.disk import walked
-from builder.pythons import python_problem
+from builder.image_kinds import kind_of
 from builder.recipe.document import DocumentError, Location, read_document
 from builder.recipe.loading import Problem, chosen_files, examine, label_of
 from builder.recipe.model import PinnedRecipe, Recipe
@@ -93,7 +93,7 @@ def _errors(recipe: PinnedRecipe, workspace: Workspace) -> Iterator[Problem]:
             yield location, problem
     image = workspace.image_for(recipe)
     for python in workspace.pythons_for(recipe, image):
-        if problem := python_problem(image, python):
+        if problem := kind_of(image).python_problem(python):
             yield ("pythons",) if python in recipe.pythons else ("image",), problem
     for rule in recipe.audit.allow:
         from builder.wheel.audit import RULE_NAMES
@@ -118,12 +118,12 @@ def _warnings(recipe: PinnedRecipe, workspace: Workspace) -> Iterator[Problem]:
         yield ("source", "tag"), '"source.tag" has no {version}, so `outdated` finds no new tags'
     if source.submodules and not source.git:
         yield ("source", "submodules"), '"source.submodules" has no effect without "source.git"'
-    if recipe.sha256 and (source.git or source.path):
+    if recipe.sha256 and source.kind in ("git", "path"):
         yield ("sha256",), '"sha256" is not checked for a git or path source; remove it'
     for key in ("git", "url"):
         if re.search(r"://[^/\s]*:[^/\s]*@", getattr(source, key) or ""):
             yield ("source", key), "the address holds a password; use a credential helper or ~/.netrc"
-    manager = {"debian": "apt", "manylinux": "dnf"}.get(image)
+    manager = kind_of(image).package_manager
     lists = {
         ("system-packages",): recipe.system_packages,
         ("test", "system-packages"): recipe.test.system_packages,

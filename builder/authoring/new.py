@@ -6,18 +6,19 @@ from email.message import Message
 from email.parser import BytesHeaderParser
 from pathlib import Path
 
-from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.utils import canonicalize_name
 
-from builder.authoring.recipe_text import create_file, recipe_text
-from builder.authoring.upstream import riscv64_since
+from builder.authoring.recipe_editor import create_file
 from builder.errors import InputError
 from builder.recipe.loading import label_of, recipe_files
 from builder.recipe.model import PinnedRecipe
+from builder.recipe.writing import recipe_text
 from builder.sources.archive import Archive
 from builder.sources.download import download
-from builder.sources.index.listing import Indexes, IndexFile
-from builder.sources.index.sdist import fetch_sdist, needs_no_build, pin_of, select_sdists
+from builder.sources.index.listing import Indexes
+from builder.sources.index.sdist import fetch_sdist, pin_of, select_sdists
 from builder.sources.index.settings import configured_indexes
+from builder.sources.index.upstream import release_of, releases_of, riscv64_since
 from builder.spec import Spec
 from builder.wheel.licenses.terms import as_spdx
 from builder.workspace import Workspace
@@ -45,20 +46,23 @@ def write_starter(spec: Spec, workspace: Workspace) -> Starter:
     newest = sdists[-1]
     metadata = _metadata(Archive(download(workspace.cache, newest.url, pin_of(newest)), newest.filename))
     name = _name_in(metadata, spec.name)
-    license, kind = license_in(metadata), _kind(newest, indexes.files(spec.name))
+    license = license_in(metadata)
     versions = {str(sdist.version): {"sha256": pin_of(sdist)} for sdist in sdists}
     path = workspace.recipes / f"{spec.name}.yaml"
-    fields = {"name": name, "license": license, "build": kind and {"kind": kind}, "versions": versions}
+    fields: dict[str, object] = {"name": name, "license": license, "versions": versions}
+    kind = release_of(indexes, spec.name, newest.version).kind
+    if kind in ("abi3", "py3-none"):
+        fields["build"] = {"kind": kind}
     create_file(path, recipe_text(fields))
     notes = [] if license else ['the metadata names no single SPDX licence; add "license" yourself']
-    if since := riscv64_since(configured_indexes().files(spec.name)):
+    if since := riscv64_since(releases_of(configured_indexes(), spec.name)):
         notes.append(f"upstream ships riscv64 wheels since {since}; you may not need this recipe")
     return Starter(name, tuple(versions), path, tuple(notes))
 
 
 def stated_name_and_license(recipe: PinnedRecipe, workspace: Workspace) -> PinnedRecipe:
     """The recipe with what its sdist says of these two."""
-    if recipe.source.git or recipe.source.url or not recipe.sha256:
+    if recipe.source.kind != "sdist" or not recipe.sha256:
         return recipe
     indexes = configured_indexes(workspace.settings.extra_indexes)
     sdist = fetch_sdist(workspace.cache, recipe.name, recipe.version, recipe.sha256, indexes)
@@ -88,26 +92,16 @@ def license_in(metadata: Message) -> str | None:
 
 def pure_versions(spec: Spec, indexes: Indexes) -> tuple[str, ...]:
     """The versions asked for, if none needs a build. Such a package may well have no sdist."""
-    offered = sorted({file.version for file in indexes.files(spec.name) if not file.yanked})
-    matching = [version for version in offered if spec.matches(str(version))]
-    chosen = matching if spec.glob else [version for version in matching if not version.is_prerelease][-1:]
-    versions = tuple(map(str, chosen))
-    return versions if all(needs_no_build(spec.name, version, indexes) for version in versions) else ()
+    matching = []
+    for release in releases_of(indexes, spec.name):
+        if release.offered and spec.matches(str(release.version)):
+            matching.append(release)
+    if not spec.glob:
+        matching = [release for release in matching if release.is_final][-1:]
+    if not all(release.needs_no_build for release in matching):
+        return ()
+    return tuple(str(release.version) for release in matching)
 
 
 def _metadata(sdist: Archive) -> Message:
     return BytesHeaderParser().parsebytes(sdist.read("PKG-INFO") or b"")
-
-
-def _kind(sdist: IndexFile, files: tuple[IndexFile, ...]) -> str | None:
-    """Upstream's own Linux wheels show whether one wheel serves several Pythons."""
-    wheels = [file.filename for file in files if file.is_wheel and file.version == sdist.version]
-    tags = [tag for wheel in wheels for tag in parse_wheel_filename(wheel)[3] if "linux" in tag.platform]
-    abis = {
-        tag.abi
-        for tag in tags
-        if not tag.interpreter.startswith(("pp", "graalpy")) and not tag.abi.endswith("t")
-    }
-    if abis == {"none"} and all(tag.interpreter.startswith("py") for tag in tags):
-        return "py3-none"
-    return "abi3" if abis == {"abi3"} else None

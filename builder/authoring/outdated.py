@@ -1,7 +1,6 @@
 """Bringing a recipe up to date: which versions it lacks, pinning them, and carrying its patches forward."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -9,16 +8,15 @@ from typing import Literal
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from builder.authoring.recipe_text import add_version, rewrite
-from builder.authoring.upstream import UpstreamRelease, releases_after, riscv64_since
+from builder.authoring.new_versions import NewVersion, versions_after
+from builder.authoring.recipe_editor import add_version, rewrite, with_field
 from builder.disk import replacing, scratch_in
-from builder.errors import FailedError, InputError, NotReadyError, RvwheelsError
-from builder.recipe.document import parse_document
+from builder.errors import FailedError, NotReadyError, RvwheelsError
 from builder.recipe.loading import load_recipe
 from builder.recipe.model import PinnedRecipe, Recipe
 from builder.release.ledger import unserved
-from builder.sources.index.listing import IndexFile
 from builder.sources.index.settings import configured_indexes
+from builder.sources.index.upstream import UpstreamRelease, releases_of, riscv64_since
 from builder.sources.patches import AlreadyAppliedError, Patch, apply_patch, patch_folder, read_patches
 from builder.sources.tree import fetch_sources, unpack_sources
 from builder.workspace import Workspace
@@ -88,23 +86,22 @@ def update_recipe(path: Path, workspace: Workspace, wanted: Wanted, write: bool)
     return update
 
 
-def _look(
-    newest: PinnedRecipe, workspace: Workspace, wanted: Wanted, update: Update
-) -> list[UpstreamRelease]:
+def _look(newest: PinnedRecipe, workspace: Workspace, wanted: Wanted, update: Update) -> list[NewVersion]:
     source = newest.source
     if newest.deprecated or source.path:
         return []
     # Without the extra indexes: one of them may well hold this workspace's own wheels.
-    upstream = configured_indexes().files(newest.name)
+    upstream = releases_of(configured_indexes(), newest.name)
     update.riscv64_since = riscv64_since(upstream)
     update.covered_by = _covering_release(newest, workspace, upstream)
     if source.url and "{version}" not in source.url:
         update.notes.append('"source.url" has no {version}, so new versions cannot be found')
         return []
-    files = configured_indexes(workspace.settings.extra_indexes + newest.extra_indexes).files(newest.name)
-    found = releases_after(newest, files, workspace)
+    indexes = configured_indexes(workspace.settings.extra_indexes + newest.extra_indexes)
+    listed = releases_of(indexes, newest.name)
+    found = versions_after(newest, listed, workspace)
     if not source.git:
-        update.notes += _unpinnable(newest, files, found)
+        update.notes += _unpinnable(newest, listed, found)
     chosen = [
         release
         for release in found
@@ -114,51 +111,35 @@ def _look(
     return chosen[-1:] if wanted.latest else chosen
 
 
-def _covering_release(newest: PinnedRecipe, workspace: Workspace, files: tuple[IndexFile, ...]) -> str | None:
-    final = [file for file in files if not file.yanked and not file.version.is_prerelease]
-    version = max((file.version for file in final), default=None)
-    if version is None or version < Version(Version(newest.version).public):
+def _covering_release(
+    newest: PinnedRecipe, workspace: Workspace, listed: list[UpstreamRelease]
+) -> str | None:
+    final = [release for release in listed if release.is_final]
+    if not final or final[-1].version < Version(Version(newest.version).public):
         return None
     # A pure wheel beside the native ones is a fallback, and no reason to stop building those.
-    wheels = [f.filename for f in final if f.version == version and "manylinux" in f.filename]
-    return (
-        None if unserved(workspace.pythons_for(newest, workspace.image_for(newest)), wheels) else str(version)
-    )
+    pythons = workspace.pythons_for(newest, workspace.image_for(newest))
+    if unserved(pythons, final[-1].riscv64_wheels):
+        return None
+    return str(final[-1].version)
 
 
 def _deprecate(path: Path, reason: str) -> None:
-    """One line is added, above "versions", and every other byte stays."""
-
-    def change(text: str, label: str) -> str:
-        before, lines = parse_document(text, label), text.splitlines(keepends=True)
-        at = before.line(["versions"]) - 1
-        indent = lines[at][: len(lines[at]) - len(lines[at].lstrip(" "))]
-        while at and lines[at - 1].lstrip().startswith("#"):
-            at -= 1
-        newline = "\r\n" if "\r\n" in text else "\n"
-        changed = "".join([*lines[:at], f"{indent}deprecated: {reason}{newline}", *lines[at:]])
-        with suppress(InputError):
-            if parse_document(changed, label).data == before.data | {"deprecated": reason}:
-                return changed
-        raise InputError(
-            f"{label}: cannot add a field as it is laid out", f"add by hand: deprecated: {reason}"
-        )
-
-    rewrite(path, change)
+    rewrite(path, lambda text, label: with_field(text, label, "deprecated", reason))
 
 
 def _unpinnable(
-    newest: PinnedRecipe, files: tuple[IndexFile, ...], found: list[UpstreamRelease]
+    newest: PinnedRecipe, listed: list[UpstreamRelease], found: list[NewVersion]
 ) -> Iterator[str]:
-    if not files:
+    if not listed:
         yield "the index does not list this package, so new versions cannot be found"
-    offered = {file.version for file in files if not file.yanked and not file.version.is_prerelease}
+    offered = {release.version for release in listed if release.is_final}
     lacking = sorted(offered - {Version(release.version) for release in found})
     if later := [str(version) for version in lacking if version > Version(newest.version)]:
         yield f"{', '.join(later)}: no sdist on the index; build from git instead"
 
 
-def _pin(path: Path, release: UpstreamRelease, workspace: Workspace) -> list[CarriedPatch]:
+def _pin(path: Path, release: NewVersion, workspace: Workspace) -> list[CarriedPatch]:
     """Patches first: a version that is pinned without them would be built without them."""
     recipe = load_recipe(path)
     previous = max(recipe.versions, key=Version)

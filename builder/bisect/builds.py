@@ -14,8 +14,8 @@ from builder.cache import key_of
 from builder.containers.facts import Image
 from builder.containers.images.names import reference_of
 from builder.errors import NotReadyError
+from builder.image_kinds import kind_of
 from builder.pipeline.build import run_build
-from builder.pipeline.events import Event, JobResult
 from builder.pipeline.kept import rejected_folder
 from builder.pipeline.plan import plan_build
 from builder.pipeline.run import Run
@@ -65,7 +65,8 @@ class TrialBuilds:
         return key_of(given, self.case.python, self.run.accel, self.image(point.image).id, point.commits)
 
     def build(self, point: Point) -> Outcome:
-        if point.image != "debian" and self.case.python not in self.image(point.image).facts.pythons:
+        can_add_pythons = kind_of(point.image).is_built_in
+        if not can_add_pythons and self.case.python not in self.image(point.image).facts.pythons:
             return Outcome(step="plan", message=f"the image has no {self.case.python}")
         options = replace(
             self.run.options,
@@ -75,19 +76,13 @@ class TrialBuilds:
             force=True,
             trial=self._trial(point.commits),
         )
-        ended: list[JobResult] = []  # also the requirements that are built first
-
-        def report(event: Event) -> None:
-            if isinstance(event, JobResult):
-                ended.append(event)
-            self.run.report(event)
-
-        run = replace(self.run, workspace=_Aside(**vars(self.run.workspace)), options=options, report=report)
+        ended_before = len(self.run.ended.results)
+        run = replace(self.run, workspace=_Aside(**vars(self.run.workspace)), options=options)
         build = plan_build(run.workspace, self._recipe(point.commits), options)
         (result,) = run_build(run, replace(build, takes_updates=len(self.case.images) == 1))
         for wheel in (*result.wheels, *rejected_folder(run).glob("*.whl")):
             wheel.unlink()
-        for job in ended:
+        for job in run.ended.results[ended_before:]:  # also the requirements that were built first
             raise_for_infrastructure(job, has_memory_limit=self.case.recipe.limits.memory is not None)
         return outcome_of(result)
 
@@ -141,5 +136,5 @@ def _as_saved(recipe: PinnedRecipe) -> dict[str, Any]:
 def open_builds(run: Run, case: Case) -> Iterator[TrialBuilds]:
     pinned = fetch_sources(case.recipe, run.workspace)
     # Inside the run's scratch folder, which the next run clears away should this one be killed.
-    with TemporaryDirectory(dir=run.engine.open("debian" in case.images).scratch) as scratch:
+    with TemporaryDirectory(dir=run.engine.open(*case.images).scratch) as scratch:
         yield TrialBuilds(run, case, pinned, Path(scratch))

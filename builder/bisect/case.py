@@ -18,6 +18,7 @@ from builder.containers.images.names import reference_of
 from builder.errors import InputError
 from builder.history.indexing import open_history
 from builder.history.queries import Breakage, find_breakage
+from builder.image_kinds import kind_of
 from builder.pipeline.events import Message
 from builder.pipeline.plan import Options, plan_build
 from builder.pipeline.run import Run
@@ -179,7 +180,9 @@ def _images_of(
     if new is None:
         return (run.workspace.image_for(recipe),)
     if old is None or not (old.digest and new.digest) or old.digest == new.digest:
-        is_current = new.name == "debian" or reference_of(new.name, run.workspace.settings) == new.reference
+        is_current = (
+            kind_of(new.name).is_built_in or reference_of(new.name, run.workspace.settings) == new.reference
+        )
         return (new.name if is_current else new.reference or new.name,)
     oldest, newest = _findable(run, old), _findable(run, new)
     if oldest is None or newest is None:

@@ -14,7 +14,7 @@ from builder.record import Finding
 def report_findings(
     wheels: Sequence[Path], examine: Callable[[Path], tuple[Finding, ...]], as_json: bool
 ) -> None:
-    """A wheel that cannot be read holds up no other."""
+    """A wheel that cannot be read does not stop the others."""
     findings: list[Finding] = []
     unreadable: list[InputError] = []
     for wheel in wheels:

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 ImportOption = Annotated[
     list[Path] | None,
     typer.Option(
-        "--import", metavar="PATH", help="First take in the records of this folder, zip or file. Repeatable."
+        "--import",
+        metavar="PATH",
+        help="First import the records in this folder, zip or file. May be repeated.",
     ),
 ]
 
@@ -36,7 +38,10 @@ class MachineChoice(StrEnum):
 
 
 ImageOption = Annotated[
-    str | None, typer.Option("--image", metavar="IMAGE", help="manylinux, debian or an OCI reference.")
+    str | None,
+    typer.Option(
+        "--image", metavar="IMAGE", help="The container image: manylinux, debian or an OCI reference."
+    ),
 ]
 PythonsOption = Annotated[
     list[str] | None,
@@ -46,7 +51,9 @@ AccelOption = Annotated[
     AccelChoice | None,
     typer.Option(
         "--accel",
-        help="auto, compatible: an exact twin, else a compatible one; exact: else emulate; off: emulate all.",
+        help="How the compiler runs. auto or compatible: on the host's CPU, even if its release "
+        "differs from the image's. exact: on the host's CPU only if the release is identical. "
+        "off: under QEMU.",
     ),
 ]
 TestMachineOption = Annotated[
@@ -84,8 +91,10 @@ def engine_for(
     workspace: "Workspace", yes: bool, image: str | None = None
 ) -> "AbstractContextManager[Engine]":
     from builder.containers.engine.lifecycle import open_engine
+    from builder.image_kinds import kind_of
 
-    return open_engine(workspace.cache, note, consent(yes), debian_image=image == "debian")
+    needs_debian = image is not None and kind_of(image).is_built_in
+    return open_engine(workspace.cache, note, consent(yes), debian_image=needs_debian)
 
 
 def take_in(workspace: "Workspace", places: list[Path] | None) -> tuple[str, ...]:

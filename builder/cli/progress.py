@@ -45,7 +45,6 @@ class Progress:
     """
 
     def __init__(self, live: bool = True, verbose: bool = False, workspace: Workspace | None = None) -> None:
-        self.results: list[JobResult] = []
         self._verbose = verbose
         self._workspace = workspace
         self._running: dict[str, Activity] = {}
@@ -98,7 +97,6 @@ class Progress:
                 # A step that did not pass is told of with its job.
                 return rest + [f"{label}: {step} {duration(seconds)}{compiled}"] * ok
             case JobResult():
-                self.results.append(event)
                 return self._ending(event)
 
     def _introduction(self, job: Record) -> list[str]:
@@ -185,14 +183,11 @@ def _label(record: Record) -> str:
     return f"{record.name} {record.version} {record.python}"
 
 
-def check_reporter(progress: Reporter) -> tuple[Reporter, list[JobResult]]:
-    """Steps and failures are shown as in a build; the command itself says what passed."""
-    ended: list[JobResult] = []
+def check_reporter(progress: Reporter) -> Reporter:
+    """Steps and failures are shown as in a build. The command itself says what passed."""
 
     def report(event: Event) -> None:
-        if isinstance(event, JobResult):
-            ended.append(event)
         if not isinstance(event, JobResult) or event.exit_code:
             progress(event)
 
-    return report, ended
+    return report

@@ -87,11 +87,6 @@ def print_jobs(
         print_json({"jobs": list(rows), **(beside or {})})
 
 
-def exit_code_of(results: Iterable[JobResult]) -> int:
-    """A fault of a package outranks bad input, which outranks a machine that is not ready."""
-    return min((result.exit_code for result in results if result.exit_code), default=0)
-
-
 def close_run(
     workspace: Workspace,
     results: Sequence[JobResult],

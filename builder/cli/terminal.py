@@ -16,7 +16,9 @@ from builder.cli.columns import table_lines, wrapped
 if TYPE_CHECKING:
     from builder.workspace import Workspace
 
-JsonFlag = Annotated[bool, typer.Option("--json", help="One JSON document on stdout, all else on stderr.")]
+JsonFlag = Annotated[
+    bool, typer.Option("--json", help="Print one JSON document, and send all other output to stderr.")
+]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _documents_printed = 0

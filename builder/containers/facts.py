@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from builder.image_kinds import ImageKind, ManagerName, kind_of
 from builder.sources.index.target import TargetPython
 
 
@@ -37,7 +38,7 @@ class ImageFacts(_Frozen):
     glibc: str
     env: dict[str, str]
     pythons: dict[str, Interpreter]
-    package_manager: Literal["apt", "dnf"] | None
+    package_manager: ManagerName | None
     packages: dict[str, str]
     gcc: str | None
     compilers: dict[str, str]
@@ -83,8 +84,9 @@ class Image:
     updated: frozenset[str] = frozenset()
     """The packages that our layers have replaced with another version."""
 
+    @property
+    def kind(self) -> ImageKind:
+        return kind_of(self.name)
+
     def without_repos(self, names: Iterable[str]) -> "Image":
         return replace(self, disabled_repos=tuple(sorted({*self.disabled_repos, *names})))
-
-    def dnf(self, *arguments: str) -> list[str]:
-        return ["dnf", "--assumeyes", *(f"--disablerepo={name}" for name in self.disabled_repos), *arguments]

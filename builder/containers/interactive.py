@@ -20,7 +20,7 @@ from builder.containers.engine.client import API_TIMEOUT, Engine
 from builder.containers.engine.container import Container, Mount, Sink
 from builder.containers.facts import Image
 from builder.containers.twin.toolchain import Toolchain
-from builder.pythons import default_pythons, oldest_first, prefix_of
+from builder.pythons import oldest_first, prefix_of
 
 WORKING_FOLDER = "/work"
 _KEPT_ERRORS = 1 << 16
@@ -38,7 +38,7 @@ def run_in_folder(
     stdout: int,
 ) -> int:
     present = oldest_first(image.facts.pythons)
-    python = python or next((name for name in default_pythons(image.name) if name in present), present[0])
+    python = python or next((name for name in image.kind.default_pythons if name in present), present[0])
     env = {**toolchain.env, "PATH": f"{prefix_of(python)}/bin:{image.facts.env['PATH']}", "HOME": "/tmp"}
     # Through a link, since the folder's own path may hold a colon.
     link = engine.scratch / "work"

@@ -3,14 +3,15 @@
 import gzip
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 from builder.diagnosis.log import BLOCK, Line, LogReader, blocks_of, shown
-from builder.diagnosis.signatures import RANKS, Match, Signature, known_failures
+from builder.diagnosis.signatures import RANKS, Diagnosis, Match, Signature, known_failures
 from builder.errors import InputError
+from builder.recipe.changes import RecipeFields
 
 UNKNOWN = "unknown"
 _OWN_LINES = ("rvwheels: ", "==> ")
@@ -25,12 +26,16 @@ class Explanation:
     excerpt: tuple[str, ...]
     """The first real error with a few lines around it; the end of the log if there is no such line."""
     fix: str
+    """A line of advice, and then `changes` as lines of a recipe."""
     infrastructure: bool
     """The machine or a service was at fault, not the package."""
     line: str = ""
     """The first real error alone; the last thing that a tool said if there is no such line."""
     is_safe: bool = False
-    """The fix's recipe lines lose no feature and no check, so porting applies them unasked."""
+    """The changes lose no feature and no check, so porting applies them unasked."""
+    changes: RecipeFields = field(default_factory=dict)
+    reason: str = ""
+    """The part of the summary that the changes answer."""
 
     def lines(self) -> list[str]:
         head = [f"step: {self.step}"] if self.step else []
@@ -183,20 +188,48 @@ def _explain(chunks: Iterable[bytes]) -> Explanation:
         return Explanation(
             UNKNOWN, summary, scan.step, tuple(reader.tail), fix, False, _last_said(reader.tail)
         )
-    signature, excerpt, line = best.match.signature, best.excerpt, best.line
-    summary, fix = known_failures().describe(best.match)
-    is_safe = signature.safe
-    if signature.looks_back:
-        earlier = scan.survived | {s: e for s, e in scan.found.items() if s.rank in ("cause", "error")}
-        if reason := _most_telling(earlier):
-            excerpt, line = reason.excerpt, reason.line
-            if reason.match.signature.id != UNKNOWN:
-                why, fix = known_failures().describe(reason.match)
-                summary, is_safe = f"{summary}: {why}", reason.match.signature.safe
-    line = _last_said(excerpt) if line.startswith(_OWN_LINES) else line
+    signature = best.match.signature
+    diagnosis = known_failures().describe(best.match)
+    summary, evidence = diagnosis.summary, best
+    if signature.looks_back and (earlier := _earlier_error(scan)):
+        evidence = earlier
+        if earlier.match.signature.id == UNKNOWN:
+            diagnosis = replace(diagnosis, advice=signature.fix_for_error or diagnosis.advice)
+        else:
+            diagnosis = known_failures().describe(earlier.match)
+            summary = f"{summary}: {diagnosis.summary}"
+    line = evidence.line
+    if line.startswith(_OWN_LINES):
+        line = _last_said(evidence.excerpt)
     return Explanation(
-        signature.id, summary, scan.step, tuple(excerpt), fix, signature.infrastructure, line, is_safe
+        cause=signature.id,
+        summary=summary,
+        step=scan.step,
+        excerpt=tuple(evidence.excerpt),
+        fix=_fix_text(diagnosis),
+        infrastructure=signature.infrastructure,
+        line=line,
+        is_safe=diagnosis.is_safe,
+        changes=diagnosis.changes,
+        reason=diagnosis.summary,
     )
+
+
+def _earlier_error(scan: _LogScan) -> _Evidence | None:
+    """The error that the build went on after."""
+    errors = dict(scan.survived)
+    for signature, evidence in scan.found.items():
+        if signature.rank in ("cause", "error"):
+            errors[signature] = evidence
+    return _most_telling(errors)
+
+
+def _fix_text(diagnosis: Diagnosis) -> str:
+    if not diagnosis.changes:
+        return diagnosis.advice
+    from builder.recipe.writing import as_advice
+
+    return f"{diagnosis.advice}\n{as_advice(diagnosis.changes)}"
 
 
 def _last_said(lines: list[str]) -> str:

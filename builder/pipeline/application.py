@@ -38,14 +38,14 @@ class PackageSet:
 
 
 @dataclass(frozen=True)
-class Application:
+class ApplicationVersions:
     """Empty for a build that is for no application."""
 
     sets: Mapping[str, PackageSet] = field(default_factory=dict)
     """By Python."""
 
     @classmethod
-    def of(cls, record: Record) -> "Application":
+    def of(cls, record: Record) -> "ApplicationVersions":
         """The versions and settings that a job had from its application, to build or test its wheel again."""
         settings = {record.name: record.inputs.config_settings}
         sets = {}

@@ -1,17 +1,15 @@
 """What a run tells whoever is watching, and the jobs' logs. Only the command line renders events."""
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from builder.pipeline.log_file import LogFile
-from builder.record import (
-    Record,
-    Requirement,
-)
+from builder.record import Record, Requirement
 
 
 @dataclass(frozen=True)
@@ -66,6 +64,27 @@ Event = Message | BuildsQueued | StepStarted | LogOutput | StepEnded | JobResult
 Reporter = Callable[[Event], None]
 
 
+class EndedJobs:
+    """A run's results, in the order in which its jobs ended. They outlast an interrupt.
+
+    Each is passed on to `report`. Without one they stay here, as those of porting's attempts do.
+    """
+
+    def __init__(self, report: Reporter | None = None) -> None:
+        self.results: list[JobResult] = []
+        self._report = report
+
+    def add(self, result: JobResult) -> None:
+        self.results.append(result)
+        if self._report:
+            self._report(result)
+
+
+def exit_code_of(results: Iterable[JobResult]) -> int:
+    """A fault of a package outranks bad input, which outranks a machine that is not ready."""
+    return min((result.exit_code for result in results if result.exit_code), default=0)
+
+
 @dataclass(frozen=True)
 class Log:
     """Where a step's output goes: the log file of each job that shares the step."""
@@ -104,6 +123,24 @@ class Log:
             is_at_start = file.tell() == 0 or os.pread(file.fileno(), 1, file.tell() - 1) == b"\n"
             with suppress(OSError):  # a job has to be able to end on a full disk too
                 file.write((b"" if is_at_start else b"\n") + f"{text}\n".encode(errors="replace"))
+
+
+@contextmanager
+def timed_step(
+    log: Log, name: str, jobs: tuple[Record, ...] = (), on_end: Callable[[StepEnded], None] | None = None
+) -> Iterator[None]:
+    """Mark a step in the log, and report its start and its end."""
+    log.begin_step(name)
+    log.report(StepStarted(log.label, name, jobs))
+    start, ok = time.monotonic(), False
+    try:
+        yield
+        ok = True
+    finally:
+        ended = StepEnded(log.label, name, round(time.monotonic() - start, 3), ok)
+        if on_end:
+            on_end(ended)
+        log.report(ended)
 
 
 @dataclass(frozen=True)

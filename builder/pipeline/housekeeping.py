@@ -8,8 +8,8 @@ from pathlib import Path
 from builder.cache import live_run
 from builder.disk import listed
 from builder.pipeline.events import Message, Reporter
-from builder.pruning import KnownSizes, bound_cache, in_use_since
 from builder.recipe.values import bytes_of
+from builder.store.pruning import KnownSizes, bound_cache, in_use_since
 from builder.workspace import Workspace
 
 _FOLDERS_OF_RUNS = ("runs", "checks", "bisect/runs")

@@ -13,6 +13,7 @@ from builder.errors import FailedError
 from builder.pipeline.drivers import TestPlan
 from builder.pipeline.environment import BuildEnvironment
 from builder.pipeline.events import Log
+from builder.pipeline.identity import named_after
 from builder.pipeline.kept import KeptWheels, keep_wheels, rejected_folder, set_aside, take_kept_wheels
 from builder.pipeline.recorder import Recordable, Recorder, as_expected, with_fact
 from builder.pipeline.run import Run
@@ -38,33 +39,30 @@ _DELIVERING = threading.Lock()
 """Each Python's job may deliver a further wheel under one name, and a record must stay with its wheel."""
 
 
-def run_jobs(run: Run, build: PreparedBuild, recorders: Sequence[Recorder], side_by_side: int) -> None:
-    _run_each(run, build, recorders, side_by_side, lambda recorder: _run_job(run, build, recorder))
+def run_jobs(run: Run, build: PreparedBuild, recorders: Sequence[Recorder]) -> None:
+    _run_each(run, build, recorders, lambda recorder: _run_job(run, build, recorder))
 
 
-def judge_kept_wheels(
-    run: Run, build: PreparedBuild, recorders: Sequence[Recorder], side_by_side: int
-) -> None:
+def judge_kept_wheels(run: Run, build: PreparedBuild, recorders: Sequence[Recorder]) -> None:
     """End the jobs whose wheel an earlier run compiled. They need neither Rust nor `before-all`."""
     with build.spec.engine.folder() as root:
         found: dict[Recorder, KeptWheels] = {}
         for recorder in recorders:
             python, key = recorder.job.python, recorder.record.inputs.build_key
             if older := next((each.job.python for each in found if python in each.job.serves), None):
-                recorder.skip(f"the wheel built with {older} serves it")
+                recorder.skip(f"the wheel built with {older} supports it")
             elif kept := take_kept_wheels(run, build.plan, key, root / python):
                 recorder.answer_for(served_by_all((each.path for each in kept.wheels), build.plan.pythons))
                 recorder.take_build_from(kept.record)
                 recorder.log.tell(f"testing the wheel of run {kept.record.run} again; --force compiles anew")
                 found[recorder] = kept
-        _run_each(run, build, list(found), side_by_side, lambda it: _judge(run, build, it, found[it].wheels))
+        _run_each(run, build, list(found), lambda it: _judge(run, build, it, found[it].wheels))
 
 
 def _run_each(
     run: Run,
     build: PreparedBuild,
     recorders: Sequence[Recorder],
-    side_by_side: int,
     work: Callable[[Recorder], None],
 ) -> None:
     """One failing Python costs no other its wheel."""
@@ -83,7 +81,7 @@ def _run_each(
             if recorder.is_open:
                 withdraw_earlier_wheels(run, recorder.fail(expected))
 
-    with ThreadPoolExecutor(side_by_side) as pool:
+    with ThreadPoolExecutor(build.budget.side_by_side) as pool:
         try:
             for future in [pool.submit(run_to_its_end, recorder) for recorder in recorders]:
                 future.result()
@@ -111,10 +109,11 @@ def _run_job(run: Run, build: PreparedBuild, recorder: Recorder) -> None:
                 built_wheels(build.driver, environment, lambda: environment_in(root / "second", True))
             )
             recorder.add(built.cache_use)
+            build = named_after(run, build, built.paths[0], recorder)
 
         served = served_by_all(built.paths, build.plan.pythons)
         if (oldest := next(each for each in served if each in build.building)) != python:
-            recorder.skip(f"the wheel built with {oldest} serves it")
+            recorder.skip(f"the wheel built with {oldest} supports it")
             return
         recorder.answer_for(served)
 
@@ -122,11 +121,11 @@ def _run_job(run: Run, build: PreparedBuild, recorder: Recorder) -> None:
             repaired = [repair(built, tools, path) for path in built.paths]
         with recorder.step("licenses"):
             repaired = [without_own_libraries(build, each) for each in repaired]
-            collected = [
-                (each, collect_licenses(built, tools, each, build.test_spec.image)) for each in repaired
-            ]
+            licenses = [collect_licenses(built, tools, each, build.test_spec.image) for each in repaired]
             container_running.close()
-            wheels = [finish(build, built, *each, recorder.record.inputs) for each in collected]
+            wheels = []
+            for wheel, its_licenses in zip(repaired, licenses, strict=True):
+                wheels.append(finish(build, built, wheel, its_licenses, recorder.record.inputs))
             recorder.add(*wheels[0].bundled)
             keep_wheels(run, wheels, recorder.record)
         _judge(run, build, recorder, wheels)
@@ -145,10 +144,10 @@ def _judge(run: Run, build: PreparedBuild, recorder: Recorder, wheels: Sequence[
         with recorder.step("test"):
             for python in pythons:
                 recorder.add(_test(run, build, wheels, wheels[0], python, log))
-            facts: dict[FinishedWheel, list[Recordable]] = {
-                wheel: [_test(run, build, wheels, wheel, python, log) for python in pythons]
-                for wheel in wheels[1:]
-            }
+            # A further wheel, of `build.also`, has a record of its own.
+            further_facts: dict[FinishedWheel, list[Recordable]] = {}
+            for wheel in wheels[1:]:
+                further_facts[wheel] = [_test(run, build, wheels, wheel, python, log) for python in pythons]
     except (FailedError, TimeLimitError):
         for wheel in wheels:
             log.tell(f"not delivered, and kept as {set_aside(run, wheel.path)}")
@@ -156,16 +155,17 @@ def _judge(run: Run, build: PreparedBuild, recorder: Recorder, wheels: Sequence[
     with recorder.step("deliver"):
         image, out = build.test_spec.image, run.folder_for(recorder.record)
         recorder.add(*gather_copyleft_sources(run, image, wheels[0].bundled, out, log))
-        for wheel, own in facts.items():
-            own += gather_copyleft_sources(run, image, wheel.bundled, out, log)
+        for wheel, facts in further_facts.items():
+            facts += gather_copyleft_sources(run, image, wheel.bundled, out, log)
 
     build.spec.engine.raise_if_stopped()
     recorder.add(output_of(wheels[0].path))
     record = recorder.ended("built")
-    records = {wheels[0].path: record} | {
-        wheel.path: reduce(with_fact, [*own, output_of(wheel.path)], further_record(record, wheel))
-        for wheel, own in facts.items()
-    }
+    records = {wheels[0].path: record}
+    for wheel, facts in further_facts.items():
+        records[wheel.path] = reduce(
+            with_fact, [*facts, output_of(wheel.path)], further_record(record, wheel)
+        )
     with _DELIVERING:
         delivered = [deliver_result(run, *each) for each in records.items()]
     for path in records:

@@ -29,7 +29,7 @@ def owner_of(workspace: Workspace, recipe: PinnedRecipe) -> str:
     elif source.url and is_local(source.url):
         code = (recipe.sha256 or "",)  # an sdist file: tomorrow's download may have the same path
     else:
-        code = (without_secrets(source.git or source.url or ""),)
+        code = (without_secrets(source.address or ""),)
     # Even without a recipe, the workspace supplies patches, indexes and the wheels of requirements.
     return key_of(place_of(workspace), code)
 

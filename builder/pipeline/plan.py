@@ -1,25 +1,22 @@
-"""From SPECs and flags to builds and jobs. Needs no engine, and no network for a recipe."""
+"""What to build: the flags, a build with its jobs, and their share of the machine."""
 
 import os
 import re
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from builder.containers.images.names import reference_of
 from builder.errors import InputError
-from builder.pipeline.application import Application
-from builder.pythons import check_python, is_free_threaded, oldest_first, python_problem
+from builder.image_kinds import kind_of
+from builder.pipeline.application import ApplicationVersions
+from builder.pythons import check_python, is_free_threaded, oldest_first
 from builder.recipe.document import read_document
-from builder.recipe.loading import find_recipe, label_of, load_recipe, recipe_files
-from builder.recipe.model import Limits, PinnedRecipe, Recipe
+from builder.recipe.loading import label_of, recipe_files
+from builder.recipe.model import Limits, PinnedRecipe
 from builder.recipe.values import bytes_of
 from builder.record import RecipeOrigin, Requirement, RustUsed
-from builder.sources.carrying import NotCarriedError, recipe_for_release
-from builder.sources.catalogue import shipped_recipe, takes_sdists
 from builder.sources.tree import Trial
-from builder.spec import Spec
 from builder.workspace import Accel, TestMachine, Workspace
 
 BYTES_PER_COMPILE = 1 << 30
@@ -47,7 +44,13 @@ class Options:
     port: bool = True
     """Work out a recipe for a package that has none."""
     release: frozenset[str] | None = None
-    """For `build PATH`: the packages that were asked for. The wheels of any other are delivered apart."""
+    """For `build PATH`: the names and paths that were asked for. Other wheels are delivered apart."""
+    stores_results: bool = True
+    is_dry_run: bool = False
+
+    @property
+    def reuses_results(self) -> bool:
+        return not (self.force or self.no_cache)
 
     def __post_init__(self) -> None:
         try:
@@ -76,6 +79,10 @@ class PlannedBuild:
     pythons: tuple[str, ...]
     needed_by: tuple[str, ...] = ()
     """For the build of a requirement: the packages that led to it, outermost first."""
+    is_requirement: bool = False
+    """Something else needs a wheel of it, so even a pure sdist is built."""
+    unsure_of: tuple[Literal["name", "version"], ...] = ()
+    """For a checkout whose files do not state these. The wheel then has the last word."""
     origin: RecipeOrigin = "workspace"
     rust: RustUsed | None = None
     gcc: str | None = None
@@ -84,7 +91,7 @@ class PlannedBuild:
     """For `verify`: the id of the image to build in, with all its layers, if the engine still has it."""
     takes_updates: bool = True
     """False where the image must stay as it is: a bisection compares images, and `verify` repeats a build."""
-    application: Application = field(default_factory=Application)
+    application: ApplicationVersions = field(default_factory=ApplicationVersions)
     """For `build -r`: the versions to build and test with."""
 
     @property
@@ -99,12 +106,19 @@ class PlannedBuild:
 
     @property
     def jobs(self) -> tuple[Job, ...]:
-        kind = self.recipe.build.kind
-        apart = [p for p in self.pythons if kind == "per-python" or (kind == "abi3" and is_free_threaded(p))]
-        shared = tuple(python for python in self.pythons if python not in apart)
-        jobs = {python: Job(python, (python,)) for python in apart}
-        jobs |= {shared[0]: Job(shared[0], shared)} if shared else {}
+        """Oldest Python first. Pythons that share a wheel share the job of the oldest among them."""
+        shared = tuple(python for python in self.pythons if self.shares_wheel_on(python))
+        jobs = {}
+        for python in self.pythons:
+            if python not in shared:
+                jobs[python] = Job(python, (python,))
+        if shared:
+            jobs[shared[0]] = Job(shared[0], shared)
         return tuple(jobs[python] for python in oldest_first(jobs))
+
+    def shares_wheel_on(self, python: str) -> bool:
+        kind = self.recipe.build.kind
+        return kind == "py3-none" or (kind == "abi3" and not is_free_threaded(python))
 
 
 def plan_build(
@@ -113,30 +127,10 @@ def plan_build(
     image = workspace.image_for(recipe, options.image)
     pythons = workspace.pythons_for(recipe, image, options.pythons)
     for python in pythons:
-        if problem := python_problem(image, python):
+        if problem := kind_of(image).python_problem(python):
             where = "--python" if options.pythons else _where_pythons(workspace, recipe, python)
             raise InputError(f"{where}: {problem}")
     return PlannedBuild(recipe, image, reference_of(image, workspace.settings), pythons, origin=origin)
-
-
-def recipe_for(workspace: Workspace, name: str) -> Recipe | None:
-    return find_recipe(workspace.recipes, name) or shipped_recipe(workspace, name)
-
-
-def plan_release(
-    workspace: Workspace, bare: PinnedRecipe, options: Options, *, only_its_sdist: bool = False
-) -> PlannedBuild:
-    """For a release that `bare` only pins: with the workspace's recipe, else the catalogue's, else none.
-
-    With `only_its_sdist`, a catalogue's recipe that builds from another source is set aside.
-    """
-    if own := find_recipe(workspace.recipes, bare.name):
-        return plan_build(workspace, recipe_for_release(own, bare, workspace), options)
-    shipped = shipped_recipe(workspace, bare.name)
-    if shipped and (takes_sdists(shipped) or not only_its_sdist):
-        with suppress(NotCarriedError):
-            return plan_build(workspace, recipe_for_release(shipped, bare, workspace), options, "catalogue")
-    return plan_build(workspace, bare, options, "none")
 
 
 def _where_pythons(workspace: Workspace, recipe: PinnedRecipe, python: str) -> str:
@@ -146,72 +140,6 @@ def _where_pythons(workspace: Workspace, recipe: PinnedRecipe, python: str) -> s
     document = read_document(path, label_of(path))
     overridden = ("versions", recipe.version, "pythons")
     return f'{document.where(overridden if overridden in document.lines else ["pythons"])}: "pythons"'
-
-
-def plan_builds(workspace: Workspace, specs: Sequence[Spec], options: Options) -> list[PlannedBuild]:
-    """A bare NAME means what is not released yet, down to the single Python."""
-    if options.trial and len(specs) != 1:
-        raise InputError(f"{options.trial} is for one package", "name exactly one")
-    files = recipe_files(workspace.recipes)
-    builds: dict[str, PlannedBuild] = {}
-    for spec in specs:
-        for build in builds_for(workspace, spec, files.get(spec.name), options):
-            if spec.glob is not None or options.trial or options.build_tag:
-                builds[build.label] = build
-            elif unreleased := _unreleased(workspace, build):
-                builds.setdefault(build.label, replace(build, pythons=unreleased))
-    return list(builds.values())
-
-
-def builds_for(workspace: Workspace, spec: Spec, file: Path | None, options: Options) -> list[PlannedBuild]:
-    if file is not None:
-        recipe = load_recipe(file)
-        versions = spec.select(recipe.versions)[-1 if options.trial else 0 :]
-        return [plan_build(workspace, recipe.at(version), options) for version in versions]
-    if options.trial.source:  # the folder itself knows its version
-        return [plan_build(workspace, PinnedRecipe(name=spec.name, version="0"), options)]
-    only_newest = -1 if options.trial or spec.glob is None else 0
-    if (shipped := shipped_recipe(workspace, spec.name)) and not takes_sdists(shipped):
-        versions = spec.select(shipped.versions)[only_newest:]
-        return [plan_build(workspace, shipped.at(version), options, "catalogue") for version in versions]
-    from builder.sources.index.repository import recipe_from_repository
-    from builder.sources.index.sdist import recipe_from_index
-    from builder.sources.index.settings import configured_indexes
-
-    indexes = configured_indexes(workspace.settings.extra_indexes)
-    tagged = recipe_from_repository(spec, indexes, workspace.cache)
-    releases = [tagged] if tagged else recipe_from_index(spec, indexes)
-    return [plan_release(workspace, bare, options) for bare in releases[only_newest:]]
-
-
-def _unreleased(workspace: Workspace, build: PlannedBuild) -> tuple[str, ...]:
-    if not os.path.lexists(workspace.packages):
-        return build.pythons
-    from builder.release.ledger import missing_pythons
-
-    return missing_pythons(workspace, build.recipe.name, build.recipe.version, build.pythons)
-
-
-def select_builds(
-    workspace: Workspace, specs: Sequence[Spec], options: Options, *, everything: bool, released: bool
-) -> tuple[list[PlannedBuild], list[str]]:
-    """The builds, and the packages that were left out as deprecated."""
-    if everything == bool(specs):
-        problem = "--all and a SPEC exclude each other" if everything else "nothing to build"
-        raise InputError(problem, "name a package, or give --all")
-    if everything and options.trial:
-        raise InputError(f"{options.trial} is for one package", "name it in place of --all")
-    files = recipe_files(workspace.recipes) if everything or released else {}
-    if everything and not files:
-        raise InputError(f"{workspace.recipes}: there is no recipe", "`rvwheels new NAME` writes one")
-    specs = specs or [Spec(name) for name in sorted(files)]
-    if released:
-        specs = [Spec(spec.name, spec.glob or "*") if spec.name in files else spec for spec in specs]
-    builds = plan_builds(workspace, specs, options)
-    if not everything:
-        return builds, []
-    deprecated = sorted({build.recipe.canonical_name for build in builds if build.recipe.deprecated})
-    return [build for build in builds if not build.recipe.deprecated], deprecated
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Keeping a job's record as its steps end, outside anything that a container can write."""
 
 import secrets
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import assert_never
 
 from builder.errors import DiskFullError, NotReadyError, RvwheelsError
-from builder.pipeline.events import BuildRequirements, JobResult, Log, StepEnded, StepStarted
+from builder.pipeline.events import BuildRequirements, JobResult, Log, StepEnded, timed_step
 from builder.pipeline.log_file import LogFile
 from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.run import Run
@@ -102,6 +101,7 @@ class Recorder:
         self._run = run
         self._job = job
         self._recipe = build.recipe
+        self._result: JobResult | None = None
         self.log = Log(label, (self._file,), run.report)
         self._record = Record(
             id=secrets.token_hex(12),
@@ -131,6 +131,16 @@ class Recorder:
     @property
     def is_open(self) -> bool:
         return not self._file.closed
+
+    @property
+    def result(self) -> JobResult:
+        assert self._result is not None, "the job has not ended"
+        return self._result
+
+    def rename(self, build: PlannedBuild) -> None:
+        """The job turned out to be for this name and version. Its log keeps the name that it has."""
+        identity = {"name": build.recipe.canonical_name, "version": build.recipe.version}
+        self._record = self._record.model_copy(update=identity)
 
     def add(self, *facts: Recordable) -> None:
         for fact in facts:
@@ -163,12 +173,12 @@ class Recorder:
         self._record = record
         self.log.line(f"rvwheels: {record.status}" + (f": {record.reason}" if record.reason else ""))
         self._file.close()
-        result = JobResult(record, self._job.serves, tuple(wheels), exit_code, tuple(explanation))
+        self._result = JobResult(record, self._job.serves, tuple(wheels), exit_code, tuple(explanation))
         try:
             self.save()
         finally:  # on a full disk too
-            self.log.report(result)
-        return result
+            self._run.ended.add(self._result)
+        return self._result
 
     def skip(self, reason: str, exit_code: int = 0) -> JobResult:
         return self.close(self.ended("skipped", reason), exit_code=exit_code)
@@ -251,17 +261,14 @@ def shared_step(recorders: Sequence[Recorder], label: str, name: str) -> Iterato
     """A step that is done once, and goes into the log and record of each of these jobs."""
     logs = [recorder.log for recorder in recorders]
     log = Log(label, tuple(file for each in logs for file in each.files), logs[0].report)
-    log.begin_step(name)
-    log.report(StepStarted(label, name, tuple(recorder.record for recorder in recorders)))
-    start, downloaded, ok = time.monotonic(), downloaded_bytes.get(), False
-    try:
+    downloaded_before = downloaded_bytes.get()
+
+    def record_step(ended: StepEnded) -> None:
+        recorders[0].add(CacheUse(downloaded_bytes=downloaded_bytes.get() - downloaded_before))
+        add_to_all(recorders, StepTime(name=name, seconds=ended.seconds, ok=ended.ok))
+
+    with timed_step(log, name, tuple(recorder.record for recorder in recorders), record_step):
         yield log
-        ok = True
-    finally:
-        seconds = round(time.monotonic() - start, 3)
-        recorders[0].add(CacheUse(downloaded_bytes=downloaded_bytes.get() - downloaded))
-        add_to_all(recorders, StepTime(name=name, seconds=seconds, ok=ok))
-        log.report(StepEnded(label, name, seconds, ok))
 
 
 def as_expected(error: BaseException) -> RvwheelsError | None:

@@ -1,33 +1,32 @@
-"""Finished results: keyed by all that went into them, and delivered again in place of a build."""
+"""Stored results: keyed by all that went into them, and delivered again in place of a build."""
 
 import importlib.metadata
-import json
-import shutil
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from builder import __version__
-from builder.cache import key_of, lock_for, rvwheels_key
+from builder.cache import key_of
 from builder.containers.images.names import is_fixed
-from builder.disk import replacing, write_atomically
 from builder.pipeline.events import JobResult
 from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.recorder import Recorder, still_open
 from builder.pipeline.run import Run
 from builder.pipeline.stock import still_holds
 from builder.recipe.model import PinnedRecipe
-from builder.record import Acceleration, ImageUsed, Inputs, Record, record_path, write_record
+from builder.record import Acceleration, ImageUsed, Inputs, Record
 from builder.release.recorded_recipe import recorded_recipe
-from builder.release.wheelhouse import deliver, passed_record
+from builder.release.wheelhouse import deliver, objection
 from builder.sources.index.settings import fingerprint_of
 from builder.sources.installers import installer_settings
-from builder.sources.tree import Sources
+from builder.sources.tree import Sources, fetch_sources
+from builder.store.code import building_code, judging_code
+from builder.store.entries import NoteEntry, WheelEntry
 from builder.waiting import tell_once
 from builder.wheel.further import are_of_one_job, further_key, further_names, served_by_all
 
 _NOT_IN_THE_BYTES = {"notes", "deprecated", "warning", "pythons", "image", "limits", "audit", "test"}
+_TOOLS = ("auditwheel", "patchelf", "cibuildwheel")
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,13 @@ class Platform:
     @classmethod
     def of(cls, image: ImageUsed, acceleration: Acceleration) -> "Platform":
         return cls(image.digest, f"{acceleration.used} {acceleration.twin}", image.packages, image.checked)
+
+
+def sources_of(run: Run, build: PlannedBuild) -> Sources:
+    sources = fetch_sources(build.recipe, run.workspace, run.options.trial)
+    if "version" in build.unsure_of:
+        return replace(sources, env={})  # or setuptools-scm would be told the guess
+    return sources
 
 
 def inputs_of(run: Run, build: PlannedBuild, sources: Sources) -> Inputs:
@@ -62,90 +68,81 @@ def inputs_of(run: Run, build: PlannedBuild, sources: Sources) -> Inputs:
 
 
 def build_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
-    """Resolved requirements are not in it: the result holds them, and they stand until `--force`."""
+    """What decides the wheel's bytes.
+
+    Resolved requirements are not in it: the result holds them, and they stand until `--force`.
+    """
     recipe = {name: value for name, value in inputs.recipe.items() if name not in _NOT_IN_THE_BYTES}
-    licenses = recipe.get("licenses", {})
-    recipe["licenses"] = {name: value for name, value in licenses.items() if name != "withheld-sources"}
-    tools = [importlib.metadata.version(name) for name in ("auditwheel", "patchelf", "cibuildwheel")]
-    indexes = (run.workspace.settings.extra_indexes, fingerprint_of(installer_settings()))
-    given = inputs.model_dump(exclude={"key", "build_key", "recipe"})
+    recipe["licenses"] = dict(recipe.get("licenses", {}))
+    recipe["licenses"].pop("withheld-sources", None)
     return key_of(
-        recipe,
-        given,
-        platform,
-        job.python,
-        indexes,
-        bool(run.options.trial),
-        tools,
-        rvwheels_key(),
+        {
+            "recipe": recipe,
+            "sources and flags": inputs.model_dump(exclude={"key", "build_key", "recipe"}),
+            "platform": platform,
+            "python": job.python,
+            "indexes": (run.workspace.settings.extra_indexes, fingerprint_of(installer_settings())),
+            "is a trial": bool(run.options.trial),
+            "tools": list(map(importlib.metadata.version, _TOOLS)),
+            "code": building_code(),
+        }
     )
 
 
 def result_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
     """What decides the wheel's bytes, and what decides whether it passes."""
-    test, audit = inputs.recipe.get("test", {}), inputs.recipe.get("audit", {})
-    machine = run.workspace.test_machine_for(
-        PinnedRecipe.model_validate(inputs.recipe), run.options.test_machine
+    recipe = PinnedRecipe.model_validate(inputs.recipe)
+    return key_of(
+        {
+            "wheel": build_key(run, inputs, platform, job),
+            "test": inputs.recipe.get("test", {}),
+            "audit": inputs.recipe.get("audit", {}),
+            "machine": run.workspace.test_machine_for(recipe, run.options.test_machine),
+            "code": judging_code(),
+        }
     )
-    return key_of(build_key(run, inputs, platform, job), test, audit, machine)
 
 
-def _platform_file(run: Run, build: PlannedBuild) -> Path:
-    key = key_of(build.reference, run.accel, build.pythons, build.recipe.system_packages)
-    return run.workspace.cache / "results" / f"platform-{key[:16]}.json"
+def give_keys(run: Run, recorder: Recorder, inputs: Inputs, platform: Platform) -> None:
+    keys = {
+        "key": result_key(run, inputs, platform, recorder.job),
+        "build_key": build_key(run, inputs, platform, recorder.job),
+    }
+    recorder.add(inputs.model_copy(update=keys))
+
+
+def _platform_key(run: Run, build: PlannedBuild) -> str:
+    return key_of(build.reference, run.accel, build.pythons, build.recipe.system_packages)
 
 
 def remembered_platform(run: Run, build: PlannedBuild) -> Platform | None:
-    """What the machine said last time, so that a run with nothing to do needs no engine."""
-    with suppress(OSError, ValueError, TypeError):
-        if is_fixed(build.reference):
-            return Platform(**json.loads(_platform_file(run, build).read_bytes()))
-    return None
+    """What the machine said last time. A tag may have moved since, so only a fixed reference counts."""
+    if not is_fixed(build.reference):
+        return None
+    return run.store.get(NoteEntry.PLATFORM, _platform_key(run, build), Platform)
 
 
 def remember_platform(run: Run, build: PlannedBuild, platform: Platform) -> None:
-    write_atomically(_platform_file(run, build), json.dumps(vars(platform)))
-
-
-def forget_platforms(cache: Path) -> None:
-    for file in (cache / "results").glob("platform-*.json"):
-        file.unlink(missing_ok=True)
+    run.store.put(NoteEntry.PLATFORM, _platform_key(run, build), platform)
 
 
 def find_result(run: Run, build: PlannedBuild, key: str) -> dict[Path, Record] | None:
     """The package's own wheel, and then those of `build.also`."""
+    further_keys = [further_key(key, name) for name in further_names(build.recipe)]
     found = {}
-    for each in (key, *(further_key(key, name) for name in further_names(build.recipe))):
-        wheel = next((run.workspace.cache / "results" / each).glob("*.whl"), None)
-        if not wheel or not (record := passed_record(wheel)):
+    for each in (key, *further_keys):
+        stored = run.store.get_wheel(WheelEntry.PASSED, each)
+        # The store has checked the file against this hash.
+        if stored is None or objection(stored.record, stored.path.name, stored.record.outputs[0].sha256):
             return None
-        found[wheel] = record
-    served, records = set(served_by_all(found, build.pythons)), list(found.values())
-    if not are_of_one_job(records) or not served <= {test.python for test in records[0].tested}:
+        found[stored.path] = stored.record
+    records = list(found.values())
+    tested = {test.python for test in records[0].tested}
+    if not are_of_one_job(records) or not tested.issuperset(served_by_all(found, build.pythons)):
         return None
     if not still_holds(run.workspace, run.options, build, records[0]):
         return None
-    for wheel in found:
-        wheel.parent.touch()  # `cache prune` goes by last use
     return found
-
-
-def store_result(cache: Path, wheel: Path, record: Record) -> None:
-    entry = cache / "results" / record.inputs.key
-    with lock_for(entry):
-        shutil.rmtree(entry, ignore_errors=True)
-        with replacing(entry) as partial:
-            partial.mkdir()
-            shutil.copyfile(wheel, partial / wheel.name)
-            write_record(record_path(partial / wheel.name), record)
-
-
-def forget_result(cache: Path, record: Record) -> None:
-    if not record.inputs.key.isalnum():  # a record may come from anywhere
-        return
-    entry = cache / "results" / record.inputs.key
-    with lock_for(entry):
-        shutil.rmtree(entry, ignore_errors=True)
 
 
 def reuse_results(
@@ -157,34 +154,37 @@ def reuse_results(
     *,
     is_remembered: bool = False,
 ) -> list[JobResult]:
-    """Give each job its key, and end those that a finished result answers.
+    """Give each job its keys, and end those that a stored result answers.
 
     A platform that `is_remembered` from an earlier run may have had security updates since.
     """
     reused = []
-    for recorder in (each for each in recorders if each.is_open):
-        key = result_key(run, inputs, platform, recorder.job)
-        keys = {"key": key, "build_key": build_key(run, inputs, platform, recorder.job)}
-        recorder.add(inputs.model_copy(update=keys))
-        if run.options.force or run.options.no_cache or not (found := find_result(run, build, key)):
+    for recorder in recorders:
+        if not recorder.is_open:
             continue
-        if is_remembered and may_lack_updates(build, platform, found.values()):
+        give_keys(run, recorder, inputs, platform)
+        found = find_result(run, build, recorder.record.inputs.key)
+        if not found or (is_remembered and may_lack_updates(build, platform, found.values())):
             continue
-        found = {wheel: _with_copyleft_sources(run, record) for wheel, record in found.items()}
-        delivered = [deliver(wheel, record, run.folder_for(record)) for wheel, record in found.items()]
-        wheel, stored = next(iter(found.items()))
-        recorder.log.line(f"nothing has changed since run {stored.run}")
-        recorder.take_build_from(stored)
-        recorder.add(
-            *stored.findings, *stored.differences, *stored.tested, *stored.copyleft_sources, *stored.outputs
-        )
-        served = served_by_all(found, build.pythons)
-        recorder.answer_for(served)
-        reused.append(recorder.close(recorder.ended("cached"), delivered))
+        result = _deliver_again(run, build, recorder, found)
+        reused.append(result)
         for other in still_open(recorders):
-            if set(other.job.serves) <= set(served):
-                other.skip(f"{wheel.name} serves it")
+            if set(other.job.serves) <= set(result.pythons):
+                other.skip(f"{result.wheels[0].name} supports it")
     return reused
+
+
+def _deliver_again(run: Run, build: PlannedBuild, recorder: Recorder, found: dict[Path, Record]) -> JobResult:
+    records, delivered = [], []
+    for wheel, record in found.items():
+        records.append(_with_copyleft_sources(run, record))
+        delivered.append(deliver(wheel, records[-1], run.folder_for(record)))
+    own = records[0]
+    recorder.log.line(f"nothing has changed since run {own.run}")
+    recorder.take_build_from(own)
+    recorder.add(*own.findings, *own.differences, *own.tested, *own.copyleft_sources, *own.outputs)
+    recorder.answer_for(served_by_all(found, build.pythons))
+    return recorder.close(recorder.ended("cached"), delivered)
 
 
 def may_lack_updates(build: PlannedBuild, platform: Platform, records: Iterable[Record]) -> bool:
@@ -198,11 +198,18 @@ def may_lack_updates(build: PlannedBuild, platform: Platform, records: Iterable[
 
 def _with_copyleft_sources(run: Run, record: Record) -> Record:
     """The result may go to a wheelhouse that lacks them, and one that could not be had may be there now."""
-    folder, owed = run.folder_for(record) / "sources", record.copyleft_sources
-    present = ((folder / each.package / file.filename).is_file() for each in owed for file in each.files)
-    if all(source.files for source in owed) and all(present):
+    folder = run.folder_for(record) / "sources"
+    if _has_all_sources(record, folder):
         return record
     from builder.sources.copyleft import collect_copyleft_sources
 
     found = collect_copyleft_sources(record.bundled, run.workspace.cache, folder)
     return record.model_copy(update={"copyleft_sources": found})
+
+
+def _has_all_sources(record: Record, folder: Path) -> bool:
+    for source in record.copyleft_sources:
+        paths = [folder / source.package / file.filename for file in source.files]
+        if not paths or not all(map(Path.is_file, paths)):
+            return False
+    return True

@@ -7,12 +7,10 @@ from pathlib import Path
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from builder.containers.images.layers import with_packages
-from builder.containers.images.pythons import with_pythons
 from builder.containers.job_folder import JobFolder
 from builder.containers.spec import ContainerSpec
-from builder.containers.twin.toolchain import get_toolchain
 from builder.errors import InputError
-from builder.pipeline.application import Application
+from builder.pipeline.application import ApplicationVersions
 from builder.pipeline.drivers import driver_for, plan_from_recipe
 from builder.pipeline.environment.project import read_project
 from builder.pipeline.events import JobResult, Message
@@ -21,7 +19,7 @@ from builder.pipeline.recalled import recalled_recipe, with_variables, withheld_
 from builder.pipeline.recorder import Recorder, as_expected
 from builder.pipeline.run import Run
 from builder.pipeline.steps import SourceTree
-from builder.pipeline.steps.prepare import lay_out
+from builder.pipeline.steps.prepare import lay_out, plain_spec
 from builder.pipeline.steps.test import run_tests
 from builder.pipeline.withdrawal import withdrawn_folder
 from builder.pythons import serves
@@ -65,16 +63,15 @@ def plan_test(run: Run, wheel: Path) -> PlannedBuild:
     image = run.options.image or (record.image.name if record and record.image else None)
     options = replace(run.options, image=image)
     usual = run.workspace.pythons_for(recipe, run.workspace.image_for(recipe, image), options.pythons)
-    named = (
-        [] if options.pythons else [tag.abi if tag.abi.startswith("cp") else tag.interpreter for tag in tags]
-    )
-    pythons = _served(wheel, usual) or _served(
-        wheel, [python for python in named if python.startswith("cp3")]
-    )
+    pythons = _served(wheel, usual)
+    if not pythons and not options.pythons:
+        # A wheel for another Python than the usual ones is tested on the one that its name says.
+        named = [tag.abi if tag.abi.startswith("cp") else tag.interpreter for tag in tags]
+        pythons = _served(wheel, [python for python in named if python.startswith("cp3")])
     if not pythons:
         raise InputError(f"{wheel}: serves none of {', '.join(usual)}", "choose another --python")
     build = plan_build(run.workspace, recipe, replace(options, pythons=pythons))
-    return replace(build, application=Application.of(record)) if record else build
+    return replace(build, application=ApplicationVersions.of(record)) if record else build
 
 
 def _recorded_tests(run: Run, wheel: Path, record: Record) -> PinnedRecipe:
@@ -119,14 +116,11 @@ def retest(run: Run, build: PlannedBuild, wheel: Path) -> list[JobResult]:
 def _test(run: Run, build: PlannedBuild, wheel: Path, recorder: Recorder) -> None:
     recipe, python, log = build.recipe, recorder.job.python, recorder.log
     with recorder.step("image"):
-        base = run.engine.image(build.image, build.reference)
-        engine = run.engine.open()
         # A virtual machine serves one image, so with all Pythons in that it boots once.
         in_vm = run.workspace.test_machine_for(recipe, run.options.test_machine) == "vm"
-        image = with_pythons(engine, base, build.pythons if in_vm else [python])
-        image = image.without_repos(recipe.system_packages.disable_repos)
+        spec = plain_spec(run, build.image, build.reference, build.pythons if in_vm else [python])
+        engine, image = spec.engine, spec.image.without_repos(recipe.system_packages.disable_repos)
         image = with_packages(engine, image, recipe.test.system_packages, log.write)
-        toolchain = get_toolchain(engine, base, run.accel)
     recorder.add(Inputs(source=Origin(kind="git", commit=recipe.commit) if recipe.commit else None))
     plan, tree = plan_from_recipe(recipe.test), SourceTree(None, commit=recipe.commit)
     with engine.time_limit(recipe.limits.timeout) as limited, engine.folder() as root:
@@ -137,5 +131,5 @@ def _test(run: Run, build: PlannedBuild, wheel: Path, recorder: Recorder) -> Non
                 plan = driver_for(recipe, read_project(folder, tree.subdir)).test_plan(python)
         with recorder.step("test"):
             budget = divide(run.cores, recipe.limits, 1)
-            spec = ContainerSpec(limited, image, toolchain, budget.cores_each, budget.memory_each)
+            spec = ContainerSpec(limited, image, spec.toolchain, budget.cores_each, budget.memory_each)
             recorder.add(run_tests(run, build, spec, wheel, python, plan, tree, log))

@@ -11,26 +11,49 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from packaging.utils import canonicalize_name
 
 from builder.errors import NotReadyError
-from builder.pipeline.events import JobResult, Message, Reporter
+from builder.image_kinds import DEBIAN, kind_of
+from builder.pipeline.events import EndedJobs, Log, Message, Reporter
 from builder.pipeline.housekeeping import housekeeping
 from builder.pipeline.plan import Options, PlannedBuild
 from builder.pipeline.planted import refuse_planted_files
 from builder.recipe.values import bytes_of
 from builder.record import Context, Host, Record
+from builder.store.entries import Store
 from builder.workspace import Accel, Workspace
 
 if TYPE_CHECKING:
     from builder.containers.engine.client import Engine
     from builder.containers.facts import Image
-    from builder.containers.spec import Shell
+    from builder.containers.spec import ContainerSpec, Shell
+    from builder.sources.index.listing import Indexes
+    from builder.sources.index.resolve import ResolvedWheel
 
-RequirementBuilder = Callable[["Run", PlannedBuild], Sequence[JobResult]]
-"""Builds a requirement that has no riscv64 wheel. Whoever opens the run supplies it."""
+
+@dataclass(frozen=True)
+class JobNeeds:
+    """What one job requires, to build with or to test with."""
+
+    build: PlannedBuild
+    python: str
+    spec: "ContainerSpec"
+    log: Log
+    indexes: "Indexes"
+    requirements: Sequence[str]
+    constraints: Sequence[str] = ()
+    under_test: Path | None = None
+    """The wheel that the first requirement names, if these are for its tests."""
+
+
+class Supplier(Protocol):
+    """The pipeline's only way back up to `dispatch/`, which draws the circle."""
+
+    def wheels_for(self, run: "Run", needs: JobNeeds) -> tuple["ResolvedWheel", ...]:
+        """Builds what has no riscv64 wheel, so it may take hours."""
 
 
 class LazyEngine:
@@ -47,7 +70,8 @@ class LazyEngine:
         self._engine: Engine | None = None
         self._images: dict[str, Image | NotReadyError] = {}
 
-    def open(self, debian_image: bool = False) -> "Engine":
+    def open(self, *images: str) -> "Engine":
+        """`images` are about to be used, so the host is checked for what they need."""
         from builder.containers.engine.lifecycle import open_engine
 
         # Not behind the lock, which is held while an image is prepared: an interrupt cannot wait for that.
@@ -55,8 +79,9 @@ class LazyEngine:
             return self._engine
         with self._lock:
             if self._engine is None:
+                needs_debian = any(kind_of(image).is_built_in for image in images)
                 opening = open_engine(
-                    self._workspace.cache, self._say, self._consent, debian_image=debian_image
+                    self._workspace.cache, self._say, self._consent, debian_image=needs_debian
                 )
                 self._engine = self._stack.enter_context(opening)
                 self._stack.push(self._bound_layers)
@@ -68,7 +93,7 @@ class LazyEngine:
         with self._lock:
             if reference not in self._images:
                 try:
-                    self._images[reference] = prepare_image(self.open(name == "debian"), name, reference)
+                    self._images[reference] = prepare_image(self.open(name), name, reference)
                 except NotReadyError as error:
                     self._images[reference] = error
             found = self._images[reference]
@@ -83,7 +108,7 @@ class LazyEngine:
 
         if self._engine and (raised is None or issubclass(raised, Exception)):
             settings = self._workspace.settings
-            bound_layers(self._engine, bytes_of(settings.layers_size), reference_of("debian", settings))
+            bound_layers(self._engine, bytes_of(settings.layers_size), reference_of(DEBIAN.name, settings))
 
     def _say(self, text: str) -> None:
         self._report(Message(text))
@@ -99,7 +124,8 @@ class Run:
     options: Options
     report: Reporter
     engine: LazyEngine
-    build_requirement: RequirementBuilder
+    supplier: Supplier
+    ended: EndedJobs
     host: Host
     context: Context
     id: str = field(default_factory=new_run_id)
@@ -114,14 +140,16 @@ class Run:
         return (self.workspace.state / "checks" if self.is_check else self.workspace.runs) / self.id
 
     @property
+    def store(self) -> Store:
+        return Store(self.workspace.cache, self.options.reuses_results, self.options.stores_results)
+
+    @property
     def out(self) -> Path:
         return (self.options.out or self.workspace.wheelhouse).absolute()
 
     def folder_for(self, record: Record) -> Path:
         """Where this job's wheels go. Those of a trial or of a project's requirement are no release."""
-        # A further wheel, of `build.also`, goes with the package whose recipe made it.
-        package = canonicalize_name(record.inputs.recipe.get("name", record.name))
-        if self.options.release is not None and package not in self.options.release:
+        if self.options.release is not None and self.options.release.isdisjoint(_names_of(record)):
             return self.workspace.requirements
         if record.trial is not None and self.options.out is None:
             return self.out / "trials"
@@ -136,20 +164,31 @@ class Run:
         return self.options.cores or self.workspace.settings.jobs or len(os.sched_getaffinity(0))
 
 
+def _names_of(record: Record) -> set[str]:
+    """What a request may call this job's package: by its name, or by where its source lies."""
+    # A further wheel, of `build.also`, goes with the package whose recipe made it.
+    recipe = record.inputs.recipe
+    source = recipe.get("source", {})
+    return {canonicalize_name(recipe.get("name", record.name)), source.get("path") or source.get("url") or ""}
+
+
 @contextmanager
 def open_run(
     workspace: Workspace,
     options: Options,
+    ended: EndedJobs,
     report: Reporter,
-    build_requirement: RequirementBuilder,
-    consent: Callable[[str], bool] = lambda _: False,
+    supplier: Supplier,
+    consent: Callable[[str], bool],
 ) -> Iterator[Run]:
     refuse_planted_files(workspace, (options.out or workspace.wheelhouse).absolute())
     workspace.make_state_writable()
-    with housekeeping(workspace, report), ExitStack() as stack:
+    with ExitStack() as stack:
+        if not options.is_dry_run:
+            stack.enter_context(housekeeping(workspace, report))
         engine = LazyEngine(stack, workspace, report, consent)
         yield Run(
-            workspace, options, report, engine, build_requirement, this_host(), context_of(workspace.root)
+            workspace, options, report, engine, supplier, ended, this_host(), context_of(workspace.root)
         )
 
 

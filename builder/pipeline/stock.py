@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from builder.disk import listed, sha256_of
-from builder.pipeline.application import Application
+from builder.pipeline.application import ApplicationVersions
 from builder.pipeline.plan import Options, PlannedBuild
 from builder.record import Record, Requirement, read_record, record_path
 from builder.release.currency import what_changed
@@ -33,7 +33,7 @@ class Stock:
 
     workspace: Workspace
     options: Options
-    application: Application = field(default_factory=Application)
+    application: ApplicationVersions = field(default_factory=ApplicationVersions)
     refused: dict[Path, str] = field(default_factory=dict)
     """The wheels that were passed over, each with the end of "it was …"."""
 
@@ -85,7 +85,7 @@ class Stock:
         return wheel in above or record is None or not self._why_outdated(record, (*above, wheel))
 
 
-def why_unfit(record: Record, application: Application) -> str | None:
+def why_unfit(record: Record, application: ApplicationVersions) -> str | None:
     """Why a wheel has to be built again for this application, as the end of "it was …".
 
     A checkout's wheel stays as it is: by its name alone, only a namesake on an index could be built.

@@ -10,14 +10,15 @@ from builder.containers.images.names import reference_of
 from builder.containers.twin.table import twin_table
 from builder.disk import listed, sha256_of
 from builder.errors import InputError
-from builder.pipeline.application import Application
+from builder.image_kinds import kind_of
+from builder.pipeline.application import ApplicationVersions
 from builder.pipeline.build import run_build
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.recalled import recalled_recipe, withheld_variables
 from builder.pipeline.run import Run
 from builder.pythons import serves
 from builder.recipe.model import PinnedRecipe
-from builder.record import Acceleration, Record, RustUsed
+from builder.record import Record, RustUsed
 from builder.release.recorded_recipe import recorded_recipe
 from builder.release.wheelhouse import Wheelhouse, passed_record
 from builder.rust.choice import SYSTEM
@@ -39,15 +40,12 @@ class Verdict:
 
 
 def delivered(out: Path, spec: Spec, pythons: tuple[str, ...]) -> list[tuple[Path, Record]]:
-    found = [
-        (wheel, record) for wheel in Wheelhouse(out).usable(spec.name) if (record := passed_record(wheel))
-    ]
-    found = [(wheel, record) for wheel, record in found if spec.matches(record.version)]
-    found = [
-        (wheel, record)
-        for wheel, record in found
-        if not pythons or any(serves(wheel.name, p) for p in pythons)
-    ]
+    found = []
+    for wheel in Wheelhouse(out).usable(spec.name):
+        record = passed_record(wheel)
+        is_for_these_pythons = not pythons or any(serves(wheel.name, python) for python in pythons)
+        if record and spec.matches(record.version) and is_for_these_pythons:
+            found.append((wheel, record))
     if not found:
         raise InputError(f"{out} holds no wheel of {spec} with a record that matches it", "build it first")
     return found
@@ -57,24 +55,15 @@ def verify(run: Run, wheel: Path, record: Record) -> Verdict:
     recipe = recalled_recipe(run.workspace, record)
     _check_withheld(recipe, record, wheel)
     _check_sources(run, recipe, record, wheel)
-    assert record.image and record.acceleration
-    image = run.options.image or record.image.name
-    is_recorded = run.options.image is None and image != "debian"
-    reference = record.image.reference if is_recorded else reference_of(image, run.workspace.settings)
-    # A record that does not say is from a release that took only the oldest of each.
-    rust = record.rust or RustUsed(toolchain=recipe.build.rust or SYSTEM)
-    gcc = record.acceleration.gcc or twin_table().gcc_major
+    build = _as_recorded(run, recipe, record, wheel)
     at_hand = [*listed(run.out, "*.whl"), *listed(run.workspace.requirements, "*.whl")]
-    build = PlannedBuild(recipe, image, reference, (record.python,), rust=rust, gcc=gcc)
-    # A record that names no layer is from a release that took no updates.
-    layer = record.image.layer or None
-    build = replace(build, layer=layer, takes_updates=bool(layer), application=Application.of(record))
     with TemporaryDirectory() as out:
         options = replace(
             run.options,
-            accel=run.options.accel or _accel_of(record.acceleration),
+            accel=run.options.accel or _accel_of(record),
             out=Path(out),
             no_cache=True,
+            stores_results=False,
             build_tag=record.inputs.build_tag,
             pins=record.requirements,
             local_wheels=tuple(other for other in at_hand if other != wheel),
@@ -93,11 +82,34 @@ def verify(run: Run, wheel: Path, record: Record) -> Verdict:
     )
 
 
-def _accel_of(recorded: Acceleration) -> Accel:
+def _as_recorded(run: Run, recipe: PinnedRecipe, record: Record, wheel: Path) -> PlannedBuild:
+    assert record.image and record.acceleration
+    image, reference = record.image.name, record.image.reference
+    if run.options.image or kind_of(image).is_built_in:
+        image = run.options.image or image
+        reference = reference_of(image, run.workspace.settings)
+    # A record that names no compilers is from a release that took only the oldest of each, and one that
+    # names no layer from a release that took no updates.
+    return PlannedBuild(
+        recipe,
+        image,
+        reference,
+        (record.python,),
+        is_requirement=wheel.name.endswith("-any.whl"),  # nothing else delivers a pure wheel
+        rust=record.rust or RustUsed(toolchain=recipe.build.rust or SYSTEM),
+        gcc=record.acceleration.gcc or twin_table().gcc_major,
+        layer=record.image.layer or None,
+        takes_updates=bool(record.image.layer),
+        application=ApplicationVersions.of(record),
+    )
+
+
+def _accel_of(record: Record) -> Accel:
     """An exact twin gives the bytes of an emulated or a native compiler, except for Rust."""
-    if recorded.used == "compatible":
+    if record.acceleration and record.acceleration.used == "compatible":
         return "compatible"
-    return "off" if "Rust" in (recorded.note or "") else "exact"
+    has_rust = record.rust is not None or any(step.name == "rust" for step in record.steps)
+    return "off" if has_rust else "exact"
 
 
 def _name_of(wheel: Path) -> str:

@@ -8,11 +8,11 @@ from pathlib import Path
 from builder.disk import listed
 from builder.errors import InputError
 from builder.pipeline.events import JobResult, Message
-from builder.pipeline.results import forget_result
 from builder.pipeline.run import Run
 from builder.pythons import serves
 from builder.record import RECORD_SUFFIX, Record, read_record, record_path
 from builder.release.wheelhouse import is_same_subject, passed_record, wheels_named
+from builder.store.entries import WheelEntry
 
 
 def withdraw_earlier_wheels(run: Run, failed: JobResult) -> None:
@@ -53,7 +53,8 @@ def _withdraw_job(run: Run, folder: Path, record: Record) -> None:
     target = withdrawn_folder(run)
     target.mkdir(parents=True, exist_ok=True)
     for wheel, its_record in wheels.items():
-        forget_result(run.workspace.cache, its_record)  # or the next build would deliver it untested
+        # Or the next build would deliver it untested.
+        run.store.forget_wheel(WheelEntry.PASSED, its_record.inputs.key)
         with suppress(FileNotFoundError):  # another Python's job has just withdrawn it
             shutil.move(wheel, target / wheel.name)
             shutil.move(record_path(wheel), record_path(target / wheel.name))

@@ -45,6 +45,19 @@ class Source(Section):
         description="The `drop-in` driver's `{project}`. Outside it, `path` gives only what git tracks.",
     )
 
+    @property
+    def address(self) -> str | None:
+        """None for an sdist on the index."""
+        return self.git or self.url or self.path
+
+    @property
+    def kind(self) -> Literal["git", "url", "path", "sdist"]:
+        if self.git:
+            return "git"
+        if self.url:
+            return "url"
+        return "path" if self.path else "sdist"
+
 
 class Resource(Section):
     git: v.Address | None = Field(None, description="A git repository, with `commit`.")

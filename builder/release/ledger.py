@@ -25,7 +25,7 @@ from builder.pythons import serves
 from builder.recipe import values as v
 from builder.recipe.document import Document, parse_document, read_text
 from builder.recipe.model import Section
-from builder.release.ledger_text import read_rendered, render
+from builder.release.ledger_text import render
 from builder.sources.http import redacted
 from builder.workspace import Workspace
 
@@ -244,10 +244,6 @@ def parse_ledger(text: str | None, name: str) -> Ledger:
     name = canonicalize_name(name)
     if text is None:
         return Ledger(name=name)
-    if (data := read_rendered(text)) and data.get("format") == str(LEDGER_FORMAT):
-        with suppress(ValidationError):  # only the parser knows the line to blame
-            if canonicalize_name((ledger := Ledger.model_validate(data)).name) == name:
-                return ledger
     document = parse_document(text, f"packages/{name}.yaml", MAX_BYTES)
     ledger = _validated(document)
     if canonicalize_name(ledger.name) != name:

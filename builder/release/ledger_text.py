@@ -1,4 +1,4 @@
-"""Writing a ledger as YAML, with the comments of its previous text, and reading that layout back quickly.
+"""Writing a ledger as YAML, with the comments of its previous text.
 
 Round-trip libraries tie a comment to the value before it, so that an entry sorted in between takes it
 over. Here a comment belongs to the entry that it stands above or beside, wherever that entry goes.
@@ -15,13 +15,6 @@ from builder.recipe.document import Document, parse_document
 
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _UNLIMITED = 1 << 30
-_PLAIN = r"(?!(?:null|Null|NULL)(?::|$))[A-Za-z0-9_]"
-_QUOTED = r"""'[ -&(-~]*'|"[ !#-\[\]-~]*\""""
-_RENDERED_LINE = re.compile(
-    rf"^((?:  ){{0,9}})(- )?(?:({_PLAIN}[\w.+-]{{0,99}}|\"[\d.]{{1,99}}\"):(?: (?=.)|$))?"
-    rf"({_PLAIN}(?:[!-9;-~]++|:(?=[!-~])| (?=[!\"$-~]))*+|{_QUOTED}|{{}})?$",
-    re.MULTILINE | re.ASCII,
-)
 
 Anchor = tuple[str, ...]
 """The keys that lead to an entry. A list's item is named by its file name, since its position changes."""
@@ -52,47 +45,6 @@ def render(data: dict[str, Any], previous: str | None) -> str:
     text = yaml.dump(data, Dumper=_LedgerDumper, sort_keys=False, allow_unicode=True, width=_UNLIMITED)
     text = text.removesuffix("\n...\n") + "\n" if text.endswith("\n...\n") else text
     return _with_comments(text, previous) if previous and "#" in previous else text
-
-
-def read_rendered(text: str) -> dict[str, Any] | None:
-    """The data of a text as `render` lays it out, three times as fast as the YAML parser gives it.
-
-    None for all else, such as a comment, a block of text or a mistake: the parser then decides.
-    """
-    lines = _RENDERED_LINE.findall(text)
-    if len(lines) != text.count("\n") + 1 or any(lines.pop()):
-        return None
-    root: dict[str, Any] = {}
-    open_: list[Any] = [root]
-    waiting = None  # the key whose map or list starts on the next line
-    for indent, dash, key, value in lines:
-        depth = len(indent) >> 1
-        if waiting is not None:
-            if depth != len(open_):
-                return None
-            open_.append(open_[-1].setdefault(waiting, [] if dash else {}))
-            waiting = None
-        elif depth < len(open_):
-            del open_[depth + 1 :]
-        else:
-            return None
-        parent = open_[-1]
-        if bool(dash) != isinstance(parent, list) or not (key or (dash and value)):
-            return None
-        item = {} if value == "{}" else value[1:-1] if value[:1] in "'\"" else value
-        if dash and not key:
-            parent.append(item)
-            continue
-        if dash:
-            parent.append(parent := {})
-            open_.append(parent)
-        if (key := key.strip('"')) in parent:
-            return None
-        if value:
-            parent[key] = item
-        else:
-            waiting = key
-    return root if root and waiting is None else None
 
 
 def _with_comments(text: str, previous: str) -> str:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from builder.cache import folder_once, key_of
 from builder.containers.engine.container import HOME, Mount
 from builder.containers.job_folder import JobFolder
+from builder.disk import parse_toml
 from builder.errors import FailedError, NotReadyError, RvwheelsError
 from builder.rust.cargo_settings import DEFAULT_ID, DEFAULT_NAME, CrateSource, user_settings
 from builder.rust.git_crates import git_crates
@@ -40,7 +40,7 @@ class Crate:
 def read_lock(content: bytes, filename: str) -> list[Crate]:
     """The project's own crates have no source."""
     try:
-        lock = tomllib.loads(content.decode("utf-8-sig"))
+        lock = parse_toml(content)
         crates = []
         for package in lock.get("package", []):
             name, version, source = package["name"], package["version"], package.get("source", "")

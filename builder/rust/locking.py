@@ -30,7 +30,13 @@ def resolve_locks(
     with _on_a_copy(spec, rust, project, CrateSupply()) as (folder, container):
         relay = _answering(lambda name: _hand_over(folder, source, name), sink)
         for manifest in project.unlocked:
-            command = [rust.python, "-IS", f"{GUEST.target}/crate_index.py", f"{INBOX}/index", f"{BIN}/cargo"]
+            command = [
+                rust.python,
+                "-IS",
+                f"{GUEST.target}/rust/crate_index.py",
+                f"{INBOX}/index",
+                f"{BIN}/cargo",
+            ]
             command += ["generate-lockfile", "--manifest-path", _inside(project, manifest)]
             if container.run(command, relay, _ENV, _inside(project, project.folder)):
                 raise FailedError(f"cargo cannot resolve the crates of {manifest.relative_to(project.root)}")
@@ -98,7 +104,7 @@ def _inside(project: CargoProject, path: Path) -> str:
 
 
 def _answering(answer: Callable[[str], None], sink: Sink) -> Sink:
-    """Answers the lines in which guest/crate_index.py asks, and passes the others on."""
+    """Answers the lines in which guest/rust/crate_index.py asks, and passes the others on."""
     pending = b""
 
     def watch(chunk: bytes) -> None:

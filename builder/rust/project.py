@@ -11,7 +11,7 @@ from typing import Any
 
 from packaging.version import Version
 
-from builder.disk import walked
+from builder.disk import parse_toml, walked
 from builder.errors import FailedError
 from builder.rust.cargo_settings import CONFIG_NAMES, DEFAULT_NAME
 from builder.sources.layout import leaves
@@ -135,7 +135,7 @@ def files_named(name: str, root: Path) -> Iterator[Path]:
 def read_table(file: Path) -> dict[str, Any]:
     """Test data may be broken on purpose. Of a file that matters, cargo says what is wrong."""
     with suppress(ValueError):
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        return parse_toml(file.read_bytes())
     return {}
 
 

@@ -88,7 +88,7 @@ class RustSupply:
     @cached_property
     def packaged(self) -> dict[Version, str]:
         """Each release of the system's packages, with what their names end in."""
-        if not self.on_host_cpu and self.spec.image.name != "debian":
+        if not self.on_host_cpu and not self.spec.image.kind.is_built_in:
             return {_release(_version_in(self._image_with(""))): ""}
         return {_release(version): suffix for suffix, version in self._debians_versions.items()}
 
@@ -182,7 +182,7 @@ class RustSupply:
         cache, pythons = self.spec.engine.cache, self.spec.facts.pythons
         twin = self.spec.host_python(f"cp3{TOOL_MINOR}")
         python = twin.executable if twin else pythons[oldest_first(pythons)[-1]].executable
-        code = code_key("rust/wrappers/*", "guest/crate_cache.py")
+        code = code_key("rust/wrappers/*", "guest/rust/crate_cache.py")
         values = {"BIN": BIN, "GUEST": GUEST.target, "LINKED": LINKED, "PYTHON": python, "TRIPLE": TRIPLE}
         values |= {**settings, **(_host_settings(tools) if tools else {"HOST_TOOLS": ""})}
         values["IDENTITY"] = key_of(values, identity, tools and tools.folder.name, code)

@@ -5,7 +5,7 @@ from packaging.version import Version
 from builder.errors import InputError
 from builder.recipe.model import PinnedRecipe, Recipe
 from builder.sources.catalogue import carried_over, nearest_version
-from builder.sources.download import download
+from builder.sources.download import download, hash_of_download
 from builder.sources.git.mirror import spells, version_of_tag
 from builder.sources.http import without_secrets
 from builder.sources.tree import download_url, mirror_of
@@ -42,11 +42,9 @@ def _pin_in_source_of(nearest: PinnedRecipe, version: str, workspace: Workspace)
         cause = f"its repository, {without_secrets(source.git)}, has no tag for that version"
     elif source.url and "{version}" in source.url:
         address = download_url(source.url.replace("{version}", version), workspace)
-        return {"sha256": download(workspace.cache, address).parent.name}
+        return {"sha256": hash_of_download(download(workspace.cache, address))}
     else:
-        cause = (
-            f"its source, {without_secrets(source.url or source.path or '')}, is that of {nearest.version}"
-        )
+        cause = f"its source, {without_secrets(source.address or '')}, is that of {nearest.version}"
     raise NotCarriedError(
         f"the recipe of {nearest.name} cannot be carried over to {version}: {cause}",
         f"add {version} to recipes/{nearest.canonical_name}.yaml, or require {nearest.version}",

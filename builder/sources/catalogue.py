@@ -1,7 +1,6 @@
 """The recipes and patches that ship with rvwheels, and carrying a recipe over to another release."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -11,11 +10,8 @@ from builder.recipe.model import WAIVERS, PinnedRecipe, Recipe, Source
 from builder.sources.git.mirror import is_local
 from builder.sources.http import without_secrets
 from builder.sources.patches import Patch, patch_folder, read_patches
+from builder.store.code import SHIPPED
 from builder.workspace import Workspace
-
-_PACKAGE = Path(__file__).parents[1]
-# A wheel of rvwheels has the two folders inside the package; a checkout has them beside it.
-SHIPPED = _PACKAGE / "catalogue" if (_PACKAGE / "catalogue").is_dir() else _PACKAGE.parent
 
 _OF_ONE_RELEASE = {"version", "sha256", "commit", "tag"}
 
@@ -25,12 +21,7 @@ def shipped_recipe(workspace: Workspace, name: str) -> Recipe | None:
 
 
 def takes_sdists(recipe: Recipe) -> bool:
-    return _address_of(recipe.at(max(recipe.versions, key=Version)).source) is None
-
-
-def _address_of(source: Source) -> str | None:
-    """None for an sdist on the index."""
-    return source.git or source.url or source.path
+    return recipe.at(max(recipe.versions, key=Version)).source.kind == "sdist"
 
 
 def nearest_version(recipe: Recipe, version: str) -> str:
@@ -58,7 +49,7 @@ def carried_over(recipe: Recipe, bare: PinnedRecipe) -> PinnedRecipe | None:
     fields = nearest.model_dump(exclude_unset=True, exclude=_OF_ONE_RELEASE)
     for section, field in waivers_in(nearest):
         del fields[section][field]
-    pinned = _OF_ONE_RELEASE if _address_of(nearest.source) else _OF_ONE_RELEASE | {"source"}
+    pinned = _OF_ONE_RELEASE if nearest.source.address else _OF_ONE_RELEASE | {"source"}
     return PinnedRecipe.model_validate(fields | bare.model_dump(exclude_defaults=True, include=pinned))
 
 
@@ -66,8 +57,8 @@ def _fits(own: Source, other: Source) -> bool:
     """Whether a recipe with its `own` source can serve another release, which comes from `other`."""
     if other.path:
         return False
-    if _address_of(own):
-        return without_secrets(_address_of(other) or "") == without_secrets(_address_of(own) or "")
+    if own.address:
+        return without_secrets(other.address or "") == without_secrets(own.address or "")
     return not (other.url and is_local(other.url))  # an sdist file is the user's own code
 
 

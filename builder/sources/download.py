@@ -60,6 +60,11 @@ def download(cache: Path, url: str, sha256: str | None = None, filename: str | N
         return partial.replace(folder / actual / partial.name)
 
 
+def hash_of_download(file: Path) -> str:
+    """The sha256 of a file that `download` returned, without reading it again."""
+    return file.parent.name
+
+
 def _fetch(url: str, target: Path) -> None:
     if urlsplit(url).scheme == "file":
         try:

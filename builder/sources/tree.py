@@ -213,7 +213,7 @@ def _git_origin(url: str, checkout: Checkout) -> Origin:
 
 def _version_variables(recipe: PinnedRecipe, tree: Tree) -> dict[str, str]:
     """Tell setuptools-scm the version where git cannot. The variable is for this one package."""
-    if recipe.source.path or not (recipe.source.git or recipe.source.url):
+    if recipe.source.kind in ("path", "sdist"):
         return {}
     if isinstance(tree, Checkout) and any(spells(tag, recipe.version) for tag in tree.history.own_tags):
         return {}

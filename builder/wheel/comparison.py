@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from builder.pythons import BuildKind, kind_of_tag
 from builder.record import WheelDifference
 from builder.wheel.audit.elf import ELF_MAGIC, ET_DYN, ET_EXEC, DamagedError, Elf, Window
 from builder.wheel.metadata import requires_dist
@@ -55,10 +56,8 @@ class Outline:
     """Of the project's own native files that have no debug sections."""
 
     @property
-    def kind(self) -> Literal["per-python", "abi3", "py3-none"]:
-        if self.name.abi == "none" and self.name.python.startswith("py"):
-            return "py3-none"
-        return "abi3" if "abi3" in self.name.abi.split(".") else "per-python"
+    def kind(self) -> BuildKind:
+        return kind_of_tag(self.name.python, self.name.abi)
 
     def shared_with(self, other: "Outline") -> "Outline":
         return replace(

@@ -3,6 +3,8 @@
 import os
 import subprocess
 
+import pytest
+
 from tests.support.cli import rvwheels
 from tests.support.machine import mounted_read_only
 from tests.support.projects import extension_project, log_of, members, record_of
@@ -168,3 +170,67 @@ def test_a_read_only_folder_is_built_into_another(tmp_path):
         rvwheels("build", ".", *TARGET, f"--out={tmp_path}/out", cwd=project)
     assert len(list(tmp_path.glob("out/*.whl"))) == 1
     assert names_in(project) == sorted(extension_project())
+
+
+def logs_in(project):
+    return "".join(log.read_text(errors="replace") for log in project.glob(".rvwheels/*/*/*.log"))
+
+
+COUNTED = """
+[tool.cibuildwheel]
+before-all = "echo ran-before-$(echo all) && echo 4.2 >VERSION"
+before-build = "echo ran-before-$(echo build)"
+"""
+READS_ITS_VERSION = "open('VERSION').read().strip()"
+
+
+@pytest.mark.parametrize(
+    ("version", "forecast"),
+    [
+        ("'.'.join('42')", "4.2"),
+        (READS_ITS_VERSION, "0"),
+        (f"{READS_ITS_VERSION} if os.path.exists('VERSION') else '0.1'", "0.1"),
+        ("'4.2' if os.system('cc -x c -c /dev/null') == 0 else 1 / 0", "0"),
+    ],
+    ids=["told", "written by a script", "guessed wrongly", "needs a compiler"],
+)
+def test_a_dynamic_version_runs_no_script_twice_and_a_dry_run_runs_none(tmp_path, version, forecast):
+    files = extension_project(setup=f"name='tiny', version={version}")
+    files["setup.py"] = "import os\n" + files["setup.py"]
+    project = write_files(tmp_path, files | {"pyproject.toml": COUNTED})
+
+    (planned,) = rvwheels("build", ".", *TARGET, "--dry-run", "--json", cwd=project).json["jobs"]
+    assert planned["version"] == forecast
+    assert "ran-before-" not in logs_in(project) and "tiny.o" not in logs_in(project)
+
+    (job,) = rvwheels("build", ".", *TARGET, "--json", cwd=project).json["jobs"]
+    assert (job["name"], job["version"], job["status"]) == ("tiny", "4.2", "built")
+    assert [logs_in(project).count(f"ran-before-{each}") for each in ("all", "build")] == [1, 1]
+    assert "/wheelhouse/tiny-4.2-" in job["wheels"][0]
+
+    env = {"DOCKER_HOST": f"unix://{tmp_path}/no-engine"}
+    (again,) = rvwheels("build", ".", *TARGET, "--json", cwd=project, env=env).json["jobs"]
+    assert (again["version"], again["status"]) == ("4.2", "cached")
+    rvwheels("publish", "--partial", "--to", f"dir:{tmp_path}/.rvwheels/public", cwd=project)
+
+
+BACKEND_THAT_ONLY_BUILDS = """
+from setuptools import build_meta
+
+def build_wheel(*arguments, **options):
+    print("ran-the-" + "build")
+    return build_meta.build_wheel(*arguments, **options)
+"""
+
+
+def test_a_backend_that_tells_nothing_beforehand_builds_once_and_its_wheel_verifies(tmp_path):
+    files = extension_project(setup="name='Late_Name', version='7'") | {"only.py": BACKEND_THAT_ONLY_BUILDS}
+    files["pyproject.toml"] = (
+        '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "only"\nbackend-path = ["."]\n'
+    )
+    project = write_files(tmp_path, files)
+    (job,) = rvwheels("build", ".", *TARGET, "--json", cwd=project).json["jobs"]
+    assert (job["name"], job["version"]) == ("late-name", "7")
+    assert "/wheelhouse/late_name-7-" in job["wheels"][0]
+    assert logs_in(project).count("ran-the-build") == 1
+    assert "identical" in rvwheels("verify", "late-name", cwd=project).out

@@ -23,7 +23,7 @@ def test_a_module_of_cython_without_source_sends_the_build_to_the_emulated_pytho
 
 def test_a_library_that_repair_bundles_but_does_not_list_fails_the_job(yard, tmp_path_factory):
     copy = shutil.copytree(Path(builder.__file__).parent, tmp_path_factory.mktemp("altered") / "builder")
-    script = copy / "guest/repair.py"
+    script = copy / "guest/repair/repair.py"
     script.write_text(script.read_text().replace("json.dumps(dict(copies))", '"{}"'))
     files = extension_project(top="int one(void);", answer="one()", extension='libraries=["one"]')
     library = 'mkdir "$PREFIX/lib"; echo "int one(void) { return 1; }" | cc -shared -fPIC -xc - -o "$PREFIX/lib/libone.so"'

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from types import SimpleNamespace
 
-from builder.authoring.port.packages import PackageFinder, SystemPackage
+from builder.dispatch.port.packages import PackageFinder, SystemPackage
 from builder.sources.debian_index import DebianIndex
 from builder.sources.debian_mirrors import SUITE
 

@@ -1,6 +1,8 @@
 import io
 import zipfile
 
+import pytest
+
 from tests.support.projects import extension_project, log_of, members, record_of
 from tests.support.release_files import RISCV, add_source, add_wheel, wheel_bytes
 from tests.support.upstream import FolderIndex, write_files
@@ -191,3 +193,35 @@ def test_a_projects_requirements_are_built_apart_from_its_release(yard):
     assert [job["status"] for job in yard.build(project, env=env).json["jobs"]] == ["cached"]
     assert "building rvwruntime" not in yard.run("test", wheel, env=env).err
     assert yard.wheels == [wheel]
+
+
+@pytest.mark.parametrize("known_from", ["its recipe", "its wheel"])
+def test_jobs_side_by_side_build_an_abi3_requirement_once(yard, known_from):
+    index = FolderIndex(yard.root / "index")
+    limited = "#define Py_LIMITED_API 0x030D0000\n"
+    if known_from == "its recipe":
+        files = extension_project("rvwabi", extension="py_limited_api=True")
+        yard.add(files | {"rvwabi.c": limited + files["rvwabi.c"]}, name="rvwabi", build={"kind": "abi3"})
+    else:
+        options = "options={'bdist_wheel': {'py_limited_api': 'cp313'}}"
+        files = extension_project("rvwabi", extension="py_limited_api=True", setup=options)
+        index.add_sdist("rvwabi", "1.0", files | {"rvwabi.c": limited + files["rvwabi.c"]})
+    yard.add(extension_project(requires=["rvwabi"]), pythons=["cp313", "cp314"], extra_indexes=[index.url])
+
+    assert yard.build("tiny", "--jobs=2").err.count("building rvwabi 1.0 first") == 1
+    assert len(list(yard.root.glob(".rvwheels/runs/*/rvwabi-*.log"))) == 1
+    assert ["-".join(wheel.name.split("-")[:4]) for wheel in yard.wheels] == [
+        "rvwabi-1.0-cp313-abi3",
+        "tiny-1.0-cp313-cp313",
+        "tiny-1.0-cp314-cp314",
+    ]
+
+
+def test_a_pure_sdist_that_an_application_needed_is_verified(yard):
+    index = FolderIndex(yard.root / "index")
+    setup = "from setuptools import setup\nsetup(name='rvwpure', version='1.0', py_modules=['rvwpure'])"
+    index.add_sdist("rvwpure", "1.0", {"setup.py": setup, "rvwpure.py": "", "LICENSE": "Do as you like."})
+    write_files(yard.root, {"r.txt": "rvwpure"})
+    env = {"RVWHEELS_EXTRA_INDEXES": index.url}
+    yard.build("-r", "r.txt", "--image=debian", "--python=cp313", env=env)
+    assert "py3-none-any.whl: identical" in yard.run("verify", "rvwpure", env=env).out

@@ -21,7 +21,7 @@ def test_zizmor_finds_nothing_and_no_script_holds_an_expression():
 
 
 def test_the_manual_shows_the_inputs_that_exist():
-    page = (REPOSITORY / "docs/checkouts.md").read_text()
+    page = (REPOSITORY / "docs/guides/move-from-cibuildwheel.md").read_text()
     workflow = yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.S)[1])
     (step,) = [step for step in workflow["jobs"]["wheels"]["steps"] if "/rvwheels@" in step["uses"]]
     assert set(step["with"]) <= set(ACTION["inputs"])

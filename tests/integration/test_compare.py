@@ -3,7 +3,7 @@
 import pytest
 
 from builder.sources.index.settings import configured_indexes
-from builder.sources.index.upstream_wheel import upstream_wheel
+from builder.sources.index.upstream import release_of
 from builder.wheel.comparison import compare, outline_of
 from tests.support.audit_wheels import FUNCTION, MAIN, compiled, packed
 from tests.support.cli import rvwheels
@@ -104,5 +104,5 @@ def test_upstreams_wheel_is_the_one_that_the_python_would_get(tmp_path, monkeypa
         for platform in ("manylinux2014_aarch64", "musllinux_1_2_x86_64", "manylinux2014_x86_64"):
             index.add("demo", f"demo-1.0-{tags}-{platform}.whl")
     monkeypatch.setenv("PIP_INDEX_URL", index.url)
-    found = upstream_wheel(configured_indexes(), "demo", "1.0", python)
+    found = release_of(configured_indexes(), "demo", "1.0").wheel_for(python)
     assert found.filename == f"demo-1.0-{chosen}-manylinux2014_x86_64.whl"

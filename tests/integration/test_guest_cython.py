@@ -46,9 +46,11 @@ def unpatched(release, tmp_path_factory):
 
 def cythonize(folder, site, *, server=None, more="", module=MODULE, expect=0):
     if server is None:
-        launch = ["env", sys.executable, "-S", GUEST / "on_host.py", sys.prefix, site]
-        server = [*launch, GUEST / "cython_on_host.py"]
-    write_files(folder, {"setup.py": CYTHONIZE.format(guest=str(GUEST), more=more), "tiny.pyx": module})
+        launch = ["env", sys.executable, "-S", GUEST / "twin/on_host.py", sys.prefix, site]
+        server = [*launch, GUEST / "twin/cython_on_host.py"]
+    write_files(
+        folder, {"setup.py": CYTHONIZE.format(guest=str(GUEST / "twin"), more=more), "tiny.pyx": module}
+    )
     # Before Python 3.12, an old Cython finds distutils in the standard library. Later it takes setuptools'.
     done = run_python("setup.py", *server, cwd=folder, python=[sys.executable], PYTHONPATH=site)
     assert done.returncode == expect, done.stdout
@@ -108,7 +110,7 @@ def test_the_cython_command_falls_back_when_a_compiled_module_has_no_source(rele
     (site / "Cython/Compiler/Scanning.py").unlink()
     write_files(tmp_path, {"tiny.pyx": MODULE})
     command = [
-        GUEST / "on_host.py",
+        GUEST / "twin/on_host.py",
         sys.prefix,
         site,
         shutil.copy(site / "bin/cython", tmp_path),

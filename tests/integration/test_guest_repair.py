@@ -42,7 +42,7 @@ def wheel(tmp_path_factory):
 def repair(wheel, folder, *arguments, **env):
     """With the auditwheel in `folder`, or else the installed one."""
     return run_python(
-        *(GUEST / "repair.py", folder, "bundled.json", "repair", "--wheel-dir=out", *arguments, wheel),
+        *(GUEST / "repair/repair.py", folder, "bundled.json", "repair", "--wheel-dir=out", *arguments, wheel),
         cwd=folder,
         python=[sys.executable],
         PATH=f"{sysconfig.get_path('scripts')}:{os.environ['PATH']}",

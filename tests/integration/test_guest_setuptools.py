@@ -109,7 +109,7 @@ def build(folder, site, more_setup="", expect=0, parallel=True, **env):
     write_files(folder, files | {"setup.py": SETUP.format(more_setup)})
     (folder / "cc").chmod(0o755)
     usual = {"PYTHONPATH": site, "WHEEL_DIR": "dist", "CC": "./cc", "CFLAGS": "-g0", "JOBS": 2, "MEET": 0}
-    done = run_python(GUEST / "backend.py", "build", "request.json", cwd=folder, **usual | env)
+    done = run_python(GUEST / "building/backend.py", "build", "request.json", cwd=folder, **usual | env)
     assert done.returncode == expect, done.stdout
     return done
 
@@ -170,7 +170,7 @@ def test_flags_follow_the_interpreters_own_and_a_caught_failure_is_noted(release
     files = {"a.c": source, "b.cpp": source, "bad.c": "#error bad\n"}
     setup = SETUP.format(CATCHES_ERRORS + f"assert os.environ['CFLAGS'] == {flag!r}")
     write_files(tmp_path, files | {"setup.py": "import os\n" + setup})
-    script = GUARDED.format(str(GUEST))
+    script = GUARDED.format(str(GUEST / "building"))
     done = run_python("-c", script, cwd=tmp_path, PYTHONPATH=release(version), CFLAGS=flag, CXXFLAGS=flag)
     assert (done.returncode, notices(done)) == (0, []), done.stdout
     assert [line.split("\t")[:2] for line in (tmp_path / "failures").read_text().splitlines()] == [
@@ -201,7 +201,7 @@ def test_a_failure_of_the_projects_own_method_is_noted_with_all_that_it_kept_fro
     release, tmp_path
 ):
     write_files(tmp_path, {"setup.py": SETUP.format(RUNS_ITS_OWN_TOOL)})
-    done = run_python("-c", GUARDED.format(str(GUEST)), cwd=tmp_path, PYTHONPATH=release(NEWEST))
+    done = run_python("-c", GUARDED.format(str(GUEST / "building")), cwd=tmp_path, PYTHONPATH=release(NEWEST))
     assert done.returncode == 0, done.stdout
     noted = [line.split("\t")[1] for line in (tmp_path / "failures").read_text().splitlines()]
     assert noted[:2] == ["optional", "fatal"] and "untried" in noted

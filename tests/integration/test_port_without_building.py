@@ -6,7 +6,8 @@ import zipfile
 
 import pytest
 
-from builder.pipeline.plan import Options, plan_builds
+from builder.dispatch.names import plan_builds
+from builder.pipeline.plan import Options
 from builder.spec import parse_spec
 from builder.workspace import open_workspace
 from tests.support.audit_wheels import packed

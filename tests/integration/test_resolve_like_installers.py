@@ -11,8 +11,8 @@ from unittest import mock
 import pytest
 import requests.certs
 
+from builder.dispatch.application.resolving import Application
 from builder.errors import InputError, NotReadyError
-from builder.pipeline.deployment import Deployment
 from builder.pipeline.plan import Options
 from builder.sources.index.listing import forget_listings
 from builder.workspace import open_workspace
@@ -47,10 +47,10 @@ def output_of(*command, env):
 def ours(**env):
     forget_listings()
     with mock.patch.dict(os.environ, env):
-        deployment = Deployment.read(
+        application = Application.read(
             open_workspace(Path.cwd()), Options(("cp313",)), ["requirements.txt"], []
         )
-        chosen = [choice.candidate for choice in deployment.forecast()[0].choices]
+        chosen = [choice.candidate for choice in application.forecast()[0].choices]
     return {each.name: (str(each.version), each.wheel and each.wheel.filename) for each in chosen}
 
 

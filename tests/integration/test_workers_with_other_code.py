@@ -10,16 +10,18 @@ from pathlib import Path
 import pytest
 
 import builder
-from builder.cache import rvwheels_key
+from builder.store.code import worker_code
 from tests.support.fleet import dask_cluster
 from tests.support.projects import Yard
+
+ROOT = Path(builder.__file__).parents[1]
 
 
 @pytest.fixture
 def other_code(tmp_path):
     """For PYTHONPATH."""
     copy = shutil.copytree(Path(builder.__file__).parent, tmp_path / "other/builder")
-    with (copy / "guest/bytecode.py").open("a") as file:
+    with (copy / "guest/twin/bytecode.py").open("a") as file:
         file.write("# one more line\n")
     return str(copy.parent)
 
@@ -31,10 +33,37 @@ def python(path, *arguments):
     )
 
 
-def test_the_same_files_in_another_folder_are_the_same_code(tmp_path):
-    shutil.copytree(Path(builder.__file__).parent, tmp_path / "builder")
-    done = python(str(tmp_path), "-c", "import builder.cache as c; print(c.__file__, c.rvwheels_key())")
-    assert done.stdout.split() == [str(tmp_path / "builder/cache.py"), rvwheels_key()]
+def keys_of(folder):
+    script = "from builder.store import code as c\n"
+    script += "print(c.__file__, c.building_code(), c.judging_code(), c.worker_code())"
+    file, *keys = python(str(folder), "-c", script).stdout.split()
+    assert Path(file).is_relative_to(folder)
+    return keys
+
+
+def test_a_checkout_and_its_installed_wheel_are_the_same_code(tmp_path):
+    wheel = ["-m", "pip", "install", "--quiet", "--no-deps", "--target", tmp_path, ROOT]
+    subprocess.run([sys.executable, *wheel], check=True)
+    assert keys_of(tmp_path) == keys_of(ROOT)
+
+
+@pytest.mark.parametrize(
+    ("edited", "changes"),
+    [
+        ("builder/release/site/static/site.css", []),
+        ("builder/cli/progress.py", []),
+        ("recipes/pyyaml.yaml", ["worker"]),
+        ("builder/wheel/audit/rules/lfs_pointer.py", ["verdict", "worker"]),
+        ("builder/guest/repair/repair.py", ["wheel", "verdict", "worker"]),
+    ],
+)
+def test_an_edit_changes_only_the_keys_of_what_it_can_shape(tmp_path, edited, changes):
+    for folder in ("builder", "recipes", "patches"):
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    with (tmp_path / edited).open("a") as file:
+        file.write("\n")
+    pairs = zip(["wheel", "verdict", "worker"], keys_of(tmp_path), keys_of(ROOT), strict=True)
+    assert [name for name, own, usual in pairs if own != usual] == changes
 
 
 def test_a_dask_worker_is_left_out(tmp_path, other_code):
@@ -54,11 +83,11 @@ def test_a_slurm_node_answers_with_a_refusal(tmp_path, other_code):
         "import pathlib, sys; from builder.fleet.remote.slurm import run_job; "
         "run_job(b'not even a pickle', sys.argv[1], *map(pathlib.Path, sys.argv[2:]))"
     )
-    python(other_code, "-c", script, rvwheels_key(), tmp_path, tmp_path / "answer")
+    python(other_code, "-c", script, worker_code(), tmp_path, tmp_path / "answer")
     refusal = pickle.loads((tmp_path / "answer").read_bytes())
     assert (refusal.exit_code, "rvwheels is other code" in refusal.message) == (3, True)
 
 
 def test_a_builds_process_refuses_after_an_upgrade_under_a_running_worker(tmp_path, other_code):
-    done = python(other_code, "-m", "builder.fleet.remote.worker", tmp_path, rvwheels_key())
+    done = python(other_code, "-m", "builder.fleet.remote.worker", tmp_path, worker_code())
     assert (done.returncode, "rvwheels is other code" in done.stderr) == (1, True)

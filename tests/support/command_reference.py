@@ -1,7 +1,8 @@
-"""The generated part of docs/commands.md: every command, argument and flag."""
+"""The generated part of docs/reference/commands.md: every command, argument and flag."""
 
 import inspect
 import re
+from collections import Counter
 
 import typer.main
 
@@ -12,15 +13,20 @@ def command_reference():
     root = typer.main.get_command(create_app())
     commands = dict(sorted(_commands(root)))
     rows = {name: [_row(param, command) for param in command.params] for name, command in commands.items()}
-    shared = [row for row in next(iter(rows.values())) if all(row in own for own in rows.values())]
+    uses = Counter(row for own in rows.values() for row in own)
+    shared = {
+        row: row.split("`")[1].split(", ")[-1].split()[0] for row in uses if uses[row] > 3 and "`-" in row[:4]
+    }
     lines = ["| Command | Job |", "|---|---|"]
     for name, command in commands.items():
         lines.append(f"| [`{name}`](#{name.replace(' ', '-')}) | {_help(command).splitlines()[0]} |")
     lines += ["", "Before the command:", *_table([_row(param, root) for param in root.params])]
-    lines += ["", "After any command:", *_table(shared)]
+    lines += ["", "Several commands share these flags:", *_table(list(shared))]
     for name, command in commands.items():
         lines += ["", f"## {name}", "", f"    {_usage(name, command)}", "", _help(command)]
         lines += _table([row for row in rows[name] if row not in shared])
+        if flags := [f"`{shared[row]}`" for row in rows[name] if row in shared]:
+            lines += ["", f"Shared flags: {', '.join(flags)}."]
     return lines
 
 

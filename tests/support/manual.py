@@ -5,10 +5,17 @@ from pathlib import Path
 
 from tests.support.command_reference import command_reference
 from tests.support.recipe_reference import field_table
+from tests.support.reference_tables import cause_table, record_table, settings_reference
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
-GENERATED = {"docs/commands.md": command_reference, "docs/recipes.md": field_table}
+PAGES = sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").rglob("*.md")])
+GENERATED = {
+    "docs/reference/commands.md": command_reference,
+    "docs/reference/failures.md": cause_table,
+    "docs/reference/formats.md": record_table,
+    "docs/reference/recipes.md": field_table,
+    "docs/reference/settings.md": settings_reference,
+}
 REGENERATE = "run: python -m tests.support.manual"
 
 

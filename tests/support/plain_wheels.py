@@ -19,7 +19,7 @@ METADATA = (
     "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\nDescription-Content-Type: text/plain\n{}\nA demo.\n"
 )
 RECIPE = PinnedRecipe(name="demo", version="1.0", license="MIT")
-GUEST_SCRIPT = Path(builder.guest.__file__).with_name("licenses.py")
+GUEST_SCRIPT = Path(builder.guest.__file__).parent / "repair/licenses.py"
 
 
 def plain_wheel(folder, files=None, tag="cp313-cp313-manylinux_2_31_riscv64", fields="", executable=()):

@@ -1,4 +1,4 @@
-"""The generated part of docs/recipes.md: the table of fields."""
+"""The generated part of docs/reference/recipes.md: the table of fields."""
 
 import json
 

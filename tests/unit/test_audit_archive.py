@@ -111,7 +111,7 @@ def test_misspelt_waiver_is_refused(tmp_path):
 
 
 def test_rules_are_documented(request):
-    page = (request.config.rootpath / "docs/audit.md").read_text()
+    page = (request.config.rootpath / "docs/concepts/checks.md").read_text()
     assert [rule for rule in RULE_NAMES if f"| `{rule}` |" not in page] == []
 
 

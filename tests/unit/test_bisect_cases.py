@@ -12,10 +12,9 @@ import pytest
 from builder.bisect.case import Question, case_of, check_skips
 from builder.bisect.registry import Registry
 from builder.bisect.timeline import SOURCE
+from builder.dispatch.dispatcher import open_dispatch
 from builder.errors import InputError, NotReadyError
-from builder.pipeline.build import run_build
 from builder.pipeline.plan import Options
-from builder.pipeline.run import open_run
 from builder.spec import Spec
 from builder.workspace import open_workspace
 from tests.support.history import record, save
@@ -92,7 +91,7 @@ def upstreams(tmp_path):
 
 
 def case_for(upstreams, **flags):
-    with open_run(open_workspace(upstreams.yard.root), Options(), print, run_build) as run:
+    with open_dispatch(open_workspace(upstreams.yard.root), Options(), print) as run:
         return case_of(run, Question(Spec("tiny"), **flags))
 
 

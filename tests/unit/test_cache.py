@@ -11,14 +11,14 @@ import pytest
 import builder
 from builder.cache import code_key, folder_once
 from builder.disk import sha256_of
+from builder.dispatch.dispatcher import open_dispatch
 from builder.pipeline import results
-from builder.pipeline.build import run_build
 from builder.pipeline.plan import Job, Options, PlannedBuild
-from builder.pipeline.run import open_run
-from builder.pruning import prune
 from builder.recipe.model import PinnedRecipe
 from builder.record import FileHash, Inputs, Origin, Record
 from builder.record import Tested as Passed
+from builder.store.entries import WheelEntry
+from builder.store.pruning import prune
 from builder.workspace import open_workspace
 from tests.support.cli import rvwheels
 
@@ -29,7 +29,7 @@ INPUTS = Inputs(recipe={"name": "a", "version": "1"}, source=Origin(kind="sdist"
 
 @pytest.fixture
 def run(tmp_path):
-    with open_run(open_workspace(tmp_path), Options(), print, run_build) as opened:
+    with open_dispatch(open_workspace(tmp_path), Options(), print) as opened:
         yield opened
 
 
@@ -86,7 +86,7 @@ def test_every_input_changes_the_key_and_a_note_does_not(run, monkeypatch):
         key(job=Job("cp314", ("cp314",))),
     ]
     assert key(recipe={"name": "a", "version": "1", "notes": "new"}) == keys[0]
-    monkeypatch.setattr(results, "rvwheels_key", lambda *_: "another rvwheels")
+    monkeypatch.setattr(results, "building_code", lambda *_: "another rvwheels")
     assert len({*keys, key()}) == len(keys) + 1
 
 
@@ -119,7 +119,7 @@ def test_a_corrupt_result_is_not_used(run, tmp_path):
         tested=[Passed(python="cp313", cpu=None)],
         outputs=[FileHash(filename=wheel.name, sha256=sha256_of(wheel))],
     )
-    results.store_result(run.workspace.cache, wheel, record)
+    run.store.put_wheel(WheelEntry.PASSED, "key", wheel, record)
     build = PlannedBuild(PinnedRecipe(name="a", version="1"), "debian", "", ("cp313",))
     (stored,) = results.find_result(run, build, "key")
     stored.write_text("other")

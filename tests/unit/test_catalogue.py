@@ -2,8 +2,10 @@
 
 import pytest
 
+from builder.dispatch.names import plan_builds
+from builder.dispatch.recipes import plan_release
 from builder.errors import InputError
-from builder.pipeline.plan import Options, plan_builds, plan_release
+from builder.pipeline.plan import Options
 from builder.sources import catalogue
 from builder.spec import parse_spec
 from builder.workspace import open_workspace

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builder.authoring.checkout.planning import plan_project
-from builder.authoring.checkout.request import find_projects, is_path
+from builder.dispatch.checkout.planning import plan_project
+from builder.dispatch.dispatcher import open_dispatch
+from builder.dispatch.request import is_path, read_request
 from builder.errors import InputError
 from builder.pipeline.drivers import driver_for
-from builder.pipeline.drivers.cibuildwheel.installs import Installs
+from builder.pipeline.drivers.project_settings.installs import Installs
 from builder.pipeline.environment.project import Project, project_in
 from builder.pipeline.plan import Options
-from builder.pipeline.run import open_run
 from builder.sources.tree import Trial
 from builder.workspace import open_workspace
 from tests.support.upstream import Repository, member, tarball, write_files
@@ -27,9 +27,9 @@ def plan(tmp_path):
     def plan(text="", files=None, path=".", **options):
         write_files(tmp_path, {"pyproject.toml": PROJECT + text} | (files or {}))
         events = []
-        options = Options(**{"image": "debian"} | options)
-        with open_run(open_workspace(tmp_path), options, events.append, None) as run:
-            build = plan_project(run, tmp_path / path, dry_run=True)
+        options = Options(**{"image": "debian", "is_dry_run": True} | options)
+        with open_dispatch(open_workspace(tmp_path), options, events.append) as run:
+            build = plan_project(run, tmp_path / path)
         return build, "\n".join(event.text for event in events)
 
     return plan
@@ -205,13 +205,12 @@ def test_an_install_counts_only_if_riscv64_may_need_it(script, needed, optional)
 
 def test_a_version_from_tags_sees_the_repository_from_inside_its_package(tmp_path):
     Repository(tmp_path).commit({"python/setup.py": ""})
-    options = Options(image="debian", pythons=("cp313",))
-    with open_run(open_workspace(tmp_path / "python"), options, lambda _: None, None) as run:
+    options = Options(image="debian", pythons=("cp313",), is_dry_run=True)
+    with open_dispatch(open_workspace(tmp_path / "python"), options, lambda _: None) as run:
         source = plan_project(
             run,
             tmp_path / "python",
             "tiny",
-            dry_run=True,
         ).recipe.source
     assert (source.path, source.subdir, source.workdir) == ("..", "python", "python")
 
@@ -288,7 +287,7 @@ def test_which_arguments_are_projects(tmp_path, monkeypatch):
 
     def found(*texts, source=None, has_other_work=False):
         options = Options(trial=Trial(source=source))
-        request = find_projects(open_workspace(tmp_path), texts, options, has_other_work=has_other_work)
+        request = read_request(open_workspace(tmp_path), texts, options, everything=has_other_work)
         return request.paths, request.specs, bool(request.options.trial)
 
     tiny = tmp_path / "tiny"
@@ -310,8 +309,7 @@ def test_a_checkout_cannot_name_a_command_for_the_host(tmp_path, monkeypatch):
     write_files(tmp_path, {"pyproject.toml": PROJECT + "[tool.rvwheels]\nlog-analyzer = 'sh evil'"})
 
     def analyzer():
-        request = find_projects(open_workspace(tmp_path), [str(tmp_path)], Options(), has_other_work=False)
-        return request.workspace.settings.log_analyzer
+        return open_workspace(tmp_path).settings.log_analyzer
 
     assert analyzer() is None
     monkeypatch.setenv("RVWHEELS_LOG_ANALYZER", "mine")
@@ -374,3 +372,11 @@ def test_requirements_are_found_however_pip_is_called(requirements, pip, option,
     script = f"{pip} install {option} {shlex.join(requirements)}{rest}"
     found = Installs(NOWHERE).scan(script)
     assert (found.requirements, found.unknown) == (requirements, [])
+
+
+def test_an_unpacked_sdists_pkg_info_answers_without_an_engine(plan, monkeypatch, tmp_path):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
+    files = {"pyproject.toml": "", "setup.py": "raise SystemExit", "PKG-INFO": "Name: Tiny\nVersion: 3.1\n"}
+    build, said = plan(files=files)
+    assert (build.label, build.unsure_of) == ("tiny 3.1", ("name", "version"))
+    assert "only its build" not in said

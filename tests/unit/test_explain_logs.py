@@ -62,6 +62,7 @@ EXAMPLES = [
         f"{OWN}the audit found errors\n  record: x.whl: has the version 0.1.dev1, but the recipe says 2.0",
     ),
     ("build", "dubious-ownership", "fatal: detected dubious ownership in repository at '/project'"),
+    ("rust", "service-unavailable", f"{OWN}cannot download https://example.org/a.crate: timed out"),
     ("image", "no-emulation", "exec /bin/sh: exec format error"),
     ("build", "foreign-program", "bash: ./protoc: cannot execute binary file: Exec format error"),
     ("build", "disk-full", "a.c:9:1: fatal error: error writing to /tmp/cc.s: No space left on device"),
@@ -233,7 +234,7 @@ def test_known_failure_gets_its_cause_and_a_valid_recipe_fix(step, cause, text):
 def test_every_signature_has_an_example_and_a_row_in_the_manual(request):
     known = {signature.id for signature in known_failures().signatures} - {"unknown"}
     assert known == {cause for _, cause, _ in EXAMPLES}
-    page = (request.config.rootpath / "docs/failures.md").read_text()
+    page = (request.config.rootpath / "docs/reference/failures.md").read_text()
     assert [cause for cause in known if f"`{cause}`" not in page] == []
 
 
@@ -328,3 +329,9 @@ def test_command_reads_a_gzipped_log_and_names_it(tmp_path):
     assert (outcome.json["cause"], outcome.json["step"]) == ("missing-header", "build")
     assert outcome.err.endswith("log: job.log.gz\n")
     assert "gone.log: cannot read" in rvwheels("explain", "gone.log", cwd=tmp_path, expect=2).err
+
+
+def test_a_compiler_error_is_blamed_for_a_pure_wheel_only_where_there_was_one():
+    fell_back = f"{OWN}the build fell back to pure Python: a-1-py3-none-any.whl holds no riscv64 code"
+    assert "no compiler error" in explained("==> build", fell_back).fix
+    assert "fix this error" in explained("==> build", "a.c:1:2: error: odd", fell_back).fix

@@ -13,18 +13,20 @@ from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
 from builder.disk import sha256_of
+from builder.dispatch.dispatcher import open_dispatch
+from builder.dispatch.executor import LocalExecutor, ThisMachine, skip_jobs
+from builder.dispatch.names import select_builds
+from builder.dispatch.order import QueuedBuild, order_builds
+from builder.dispatch.queue import coordinate, queue_builds, run_builds
 from builder.errors import FailedError, NotReadyError
-from builder.fleet.coordinator import coordinate, queue_builds, run_builds
-from builder.fleet.executor import ExecutorOptions, LocalExecutor, skip_jobs
-from builder.fleet.order import QueuedBuild, order_builds
+from builder.fleet.options import ExecutorOptions
 from builder.fleet.remote.reply import SentFile, collect, receive
 from builder.fleet.remote.request import RequestPacker
 from builder.fleet.remote.slurm import job_parameters
-from builder.pipeline.build import fail_build, run_build
+from builder.pipeline.build import fail_build
 from builder.pipeline.events import JobResult
-from builder.pipeline.plan import Options, PlannedBuild, select_builds
+from builder.pipeline.plan import Options, PlannedBuild
 from builder.pipeline.recorder import Recorder
-from builder.pipeline.run import open_run
 from builder.recipe.model import PinnedRecipe
 from builder.record import FileHash
 from builder.record import Requirement as Pin
@@ -47,7 +49,7 @@ def events():
 
 @pytest.fixture
 def run(tmp_path, events):
-    with open_run(open_workspace(tmp_path), Options(), events.append, run_build) as run:
+    with open_dispatch(open_workspace(tmp_path), Options(), events.append) as run:
         yield run
 
 
@@ -209,7 +211,7 @@ def test_a_machine_refreshes_an_image_once_for_a_run_however_many_workers_it_has
         "builder.containers.images.prepare.prepare_image", lambda *_, refresh: refreshed.append(refresh)
     )
     monkeypatch.setattr(
-        "builder.fleet.executor.build_or_port", lambda run, build: skip_jobs(run, build, build.jobs, "", 0)
+        "builder.dispatch.executor.build_or_port", lambda run, build: skip_jobs(run, build, build.jobs, "", 0)
     )
     for each in (run, run, replace(run, id=f"{run.id}-next")):
         LocalExecutor(each, refresh_image=True).build(build_of("lib"))
@@ -223,7 +225,7 @@ def test_an_interrupt_lists_the_jobs_that_were_still_queued(run, events, monkeyp
 
     monkeypatch.setattr(LocalExecutor, "build", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        run_builds(run, [build_of("lz4"), build_of("lz4", "2.0", ("cp313", "cp314"))], ExecutorOptions())
+        run_builds(run, [build_of("lz4"), build_of("lz4", "2.0", ("cp313", "cp314"))], ThisMachine())
     ended = [event.record for event in events if isinstance(event, JobResult)]
     assert [(job.version, job.python, job.status, job.reason) for job in ended] == [
         ("1.0", "cp313", "cancelled", "interrupted"),

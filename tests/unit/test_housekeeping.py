@@ -6,8 +6,8 @@ import time
 import pytest
 
 from builder.cache import live_run
+from builder.dispatch.dispatcher import open_dispatch
 from builder.pipeline.plan import Options
-from builder.pipeline.run import open_run
 from builder.workspace import open_workspace
 
 MEGABYTE = bytes(1 << 20)
@@ -31,7 +31,7 @@ def used(folder, hours_ago, *names):
 
 
 def run_once(workspace):
-    with open_run(workspace, Options(), lambda _: None, lambda *_: []):
+    with open_dispatch(workspace, Options(), lambda _: None, lambda *_: []):
         pass
 
 

@@ -37,9 +37,9 @@ def imported_by(nodes, modules=()):
             yield from (name if name in modules else node.module for name in inner)
 
 
-def test_no_two_classes_share_a_name(nodes):
+def test_no_two_public_classes_share_a_name(nodes):
     classes = (node for each in nodes.values() for node in each if isinstance(node, ast.ClassDef))
-    counts = Counter(node.name.lstrip("_") for node in classes)
+    counts = Counter(node.name for node in classes if not node.name.startswith("_"))
     assert len(counts) > 100
     assert [name for name, count in counts.items() if count > 1] == []
 

@@ -1,11 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from builder.errors import InputError
-from builder.recipe.document import Blank, parse_document
 from builder.release.ledger import (
     Release,
     ReleasedFile,
@@ -14,7 +13,7 @@ from builder.release.ledger import (
     read_ledger,
     update_ledger,
 )
-from builder.release.ledger_text import read_rendered, render
+from builder.release.ledger_text import render
 from builder.release.published import published_wheels
 from builder.workspace import open_workspace
 
@@ -143,37 +142,6 @@ def test_any_text_survives_between_comments(text):
     ledger = parse_ledger(written, "demo")
     assert (ledger.release("1.10").comment, ledger.release("2.0").warning) == (text, text)
     assert render(data, written) == written
-
-
-def typed(value):
-    if isinstance(value, dict):
-        return [(key, typed(item)) for key, item in value.items()]
-    return tuple(map(typed, value)) if isinstance(value, list) else (value, isinstance(value, Blank))
-
-
-RENDERED = {
-    "format": "1",
-    "versions": {
-        "1.0": {"patches": ["a b.patch", "b"], "files": [{"url": "https://a/b", "python": ">=3"}]},
-        "2rc1": {"files": [{"build": {"tested": [{"python": "cp313", "cpu": "u54"}]}, "a": ""}, {"b": "1"}]},
-        "3": {},
-    },
-}
-PIECES = [*" -:#'\"\n\t\r{}&*!|>,?\\é", "  ", ": ", "- ", " #", "null", "~", "{}", "a", "url: b\n", ""]
-
-
-def test_the_usual_layout_is_read_without_the_parser():
-    assert read_rendered(render(RENDERED, None)) == RENDERED
-
-
-@settings(max_examples=150)
-@given(st.lists(st.tuples(st.integers(0, 330), st.integers(0, 4), st.sampled_from(PIECES)), max_size=2))
-def test_the_quick_reader_agrees_with_the_parser_or_leaves_the_text_to_it(edits):
-    text = render(RENDERED, None)
-    for position, removed, piece in edits:
-        text = text[:position] + piece + text[position + removed :]
-    if (data := read_rendered(text)) is not None:
-        assert typed(data) == typed(parse_document(text, "ledger").data)
 
 
 def test_published_wheels_are_listed_like_an_index_with_the_glibc_that_they_need(workspace):

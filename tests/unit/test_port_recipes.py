@@ -1,21 +1,21 @@
 """What porting reads from a source tree, and how it writes what it learns."""
 
 import pytest
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builder.authoring.port.changes import RecipeChange, applied, changes_in, only_new
-from builder.authoring.port.settings import read_own_settings
-from builder.authoring.port.survey import Survey, obstacle_in
-from builder.authoring.port.text import with_changes
-from builder.authoring.port.tree import read_tree, stem_of
+from builder.authoring.recipe_editor import with_changes
 from builder.diagnosis.explain import Missing, missing_in
 from builder.diagnosis.signatures import known_failures
+from builder.dispatch.port.settings import read_own_settings
+from builder.dispatch.port.survey import Survey, obstacle_in
+from builder.dispatch.port.tree import read_tree
 from builder.errors import InputError
+from builder.recipe.changes import RecipeChange, applied, changes_for, only_new
 from builder.recipe.document import parse_document
 from builder.recipe.loading import recipe_from
 from builder.recipe.model import PinnedRecipe
+from builder.sources.debian_packages import stem_of
 from tests.support.upstream import write_files
 
 PIN = f'versions:\n  "1.0": {{sha256: "{"0" * 64}"}}\n'
@@ -71,16 +71,16 @@ def test_edit_that_would_change_more_than_it_means_is_refused():
 
 def test_flags_join_those_of_the_recipe_and_keep_its_level():
     recipe = PinnedRecipe(name="demo", version="1", env={"CFLAGS": "-O3 -g"})
-    fix = changes_in('env: {CFLAGS: "-O2 -fPIC", CXXFLAGS: "-O2 -fPIC"}', "why")
+    fix = changes_for({"env": {"CFLAGS": "-O2 -fPIC", "CXXFLAGS": "-O2 -fPIC"}}, "why")
     after = applied(recipe, only_new(recipe, fix))
     assert after.env == {"CFLAGS": "-O3 -g -fPIC", "CXXFLAGS": "-O2 -fPIC"}
     assert only_new(after, fix) == []
 
 
 def test_no_safe_fix_touches_the_network_the_audit_a_test_or_a_feature():
-    fixes = [each.fix.partition("\n")[2] for each in known_failures().signatures if each.safe]
+    fixes = [each.changes for each in known_failures().signatures if each.safe]
     assert len(fixes) > 10
-    for fields in map(yaml.safe_load, fixes):
+    for fields in fixes:
         assert not fields.keys() & {"test", "audit", "repair"}
         assert not fields.get("build", {}).keys() & {"network", "may-fail", "config-settings"}
 

@@ -12,7 +12,7 @@ from builder.cli.columns import table_lines, wrapped
 from builder.cli.markdown import summary_of
 from builder.cli.progress import Progress
 from builder.cli.results import job_rows
-from builder.pipeline.events import BuildsQueued, JobResult, LogOutput, StepEnded, StepStarted
+from builder.pipeline.events import BuildsQueued, EndedJobs, JobResult, LogOutput, StepEnded, StepStarted
 from builder.workspace import open_workspace
 from tests.support.history import record, save
 
@@ -114,8 +114,9 @@ def test_an_interrupted_job_is_cancelled_in_the_progress_the_table_and_the_summa
     progress = Progress()
     progress(StepStarted(JOB, "build"))
     progress(StepEnded(JOB, "build", 1, ok=False))
-    progress(JobResult(record("cancelled", reason="interrupted"), ("cp313",), exit_code=130))
-    rows = job_rows(progress.results)
+    ended = EndedJobs(progress)
+    ended.add(JobResult(record("cancelled", reason="interrupted"), ("cp313",), exit_code=130))
+    rows = job_rows(ended.results)
     assert capsys.readouterr().err == f"{JOB}: cancelled: interrupted\n"
     assert rows[0]["status"] == "cancelled"
     assert summary_of(rows).startswith("### Builds: 1 cancelled\n")

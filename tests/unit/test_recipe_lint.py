@@ -2,7 +2,7 @@ import pytest
 
 from builder.authoring.lint import lint_workspace
 from builder.errors import InputError
-from builder.pythons import python_problem
+from builder.image_kinds import kind_of
 from builder.wheel.audit import RULE_NAMES
 from builder.wheel.licenses.terms import as_spdx
 from builder.workspace import open_workspace
@@ -99,7 +99,9 @@ def test_names_narrow_the_check_and_must_exist(tmp_path):
     ],
 )
 def test_each_image_has_its_own_pythons(image, has, lacks):
-    assert [python for python in f"{has} {lacks}".split() if python_problem(image, python)] == lacks.split()
+    assert [
+        python for python in f"{has} {lacks}".split() if kind_of(image).python_problem(python)
+    ] == lacks.split()
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,12 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builder.authoring.recipe_text import recipe_text
 from builder.errors import InputError
 from builder.recipe.document import parse_document
 from builder.recipe.loading import find_recipe, recipe_from
 from builder.recipe.model import merge
 from builder.recipe.values import bytes_of, seconds_of
+from builder.recipe.writing import recipe_text
 from builder.spec import Spec, parse_spec
 
 SHA = "ab" * 32

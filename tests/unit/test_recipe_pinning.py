@@ -2,7 +2,7 @@ import codecs
 
 import pytest
 
-from builder.authoring.recipe_text import add_version, with_version
+from builder.authoring.recipe_editor import add_version, with_version
 from builder.errors import InputError
 from builder.sources.git.mirror import version_of_tag
 
@@ -34,7 +34,7 @@ def test_only_the_new_entry_is_added_in_the_style_of_its_neighbour(marked):
 
 
 def test_a_layout_that_would_change_meaning_is_left_to_the_user():
-    text = f"name: demo\n<<: {{versions: {{1.0: {{sha256: {OLD}}}}}}}\n"
+    text = f"name: demo\nversions: &both {{1.0: {{sha256: {OLD}}}}}\nresources: *both\n"
     with pytest.raises(InputError, match="cannot add a version") as error:
         with_version(text, "demo.yaml", "2.0", {"sha256": NEW})
     assert NEW in error.value.hint
@@ -43,14 +43,13 @@ def test_a_layout_that_would_change_meaning_is_left_to_the_user():
 @pytest.mark.parametrize(
     ("mark", "encoding"), [(codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_BE, "utf-16-be")]
 )
-def test_the_file_keeps_its_encoding_and_mode(tmp_path, mark, encoding):
+def test_a_file_in_any_encoding_is_written_as_utf_8_and_keeps_its_mode(tmp_path, mark, encoding):
     path = tmp_path / "demo.yaml"
-    path.write_bytes(
-        before := mark + f"name: demo # é\nversions:\n  1.0: {{sha256: {OLD}}}\n".encode(encoding)
-    )
+    before = f"name: demo # é\nversions:\n  1.0: {{sha256: {OLD}}}\n"
+    path.write_bytes(mark + before.encode(encoding))
     path.chmod(0o640)
     add_version(path, "2.0", {"sha256": NEW})
-    assert path.read_bytes() == before + f'  "2.0": {{sha256: "{NEW}"}}\n'.encode(encoding)
+    assert path.read_bytes() == f'{before}  "2.0": {{sha256: "{NEW}"}}\n'.encode()
     assert path.stat().st_mode & 0o777 == 0o640
 
 

@@ -8,11 +8,10 @@ import pytest
 from builder import record as facts
 from builder.containers.engine.container import CommandError, TimeLimitError
 from builder.containers.engine.container import TestScriptError as ScriptError
-from builder.pipeline.build import run_build
+from builder.dispatch.dispatcher import open_dispatch
 from builder.pipeline.events import BuildRequirements
 from builder.pipeline.plan import Options, PlannedBuild
 from builder.pipeline.recorder import Recordable, Recorder, shared_step
-from builder.pipeline.run import open_run
 from builder.recipe.model import PinnedRecipe
 from builder.workspace import open_workspace
 
@@ -37,7 +36,7 @@ LISTED = {
 @pytest.fixture
 def recorders(tmp_path):
     build = PlannedBuild(PinnedRecipe(name="a", version="1"), "debian", "", ("cp313", "cp314"))
-    with open_run(open_workspace(tmp_path), Options(), lambda _: None, run_build) as run:
+    with open_dispatch(open_workspace(tmp_path), Options(), lambda _: None) as run:
         opened = [Recorder(run, build, job) for job in build.jobs]
         yield opened
     for recorder in opened:

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from builder.dispatch.application.resolving import Application, provenance, remarks, require_solved
 from builder.errors import InputError
-from builder.pipeline.deployment import Deployment, provenance, remarks, require_solved
 from builder.pipeline.plan import Options
 from builder.sources.index.target import usual_target
 from builder.workspace import open_workspace
@@ -28,7 +28,7 @@ def index(tmp_path, monkeypatch):
 
 def read(index, text, name="requirements.txt"):
     root = write_files(index.path.parent, {name: text})
-    return Deployment.read(open_workspace(root), Options(pythons=("cp313",)), [name], [])
+    return Application.read(open_workspace(root), Options(pythons=("cp313",)), [name], [])
 
 
 def listed(index, text, name="requirements.txt"):
@@ -52,7 +52,7 @@ def test_the_way_a_file_was_saved_changes_nothing(tmp_path_factory, encoding, en
     lines = [f"Web[SQL]{gap}>=1,{gap}<2", f"absent{gap};{gap}sys_platform == 'win32'", "--pre"]
     text = "".join(f"{line}{trailer}\n" for line in lines).replace("\n", ending)
     root = write_files(tmp_path_factory.mktemp("saved"), {"r.txt": text.encode(encoding)})
-    files = Deployment.read(open_workspace(root), Options(), [str(root / "r.txt")], []).requirements
+    files = Application.read(open_workspace(root), Options(), [str(root / "r.txt")], []).requirements
     wanted = files.wanted_for(usual_target("debian", "cp313"))
     assert [str(item) for item, _ in wanted.requirements] == ["Web[SQL]<2,>=1"]
     assert wanted.rules.prereleases
@@ -94,9 +94,9 @@ def test_only_a_file_with_a_listed_hash_is_used(index):
     write_files(
         index.path.parent, {"recipes/fast.yaml": f"name: fast\nversions: {{'1': {{sha256: '{OTHER}'}}}}"}
     )
-    deployment = read(index, f"fast==1 --hash=sha256:{sdist}")
+    application = read(index, f"fast==1 --hash=sha256:{sdist}")
     with pytest.raises(InputError, match=r"another fast-1\.tar\.gz than the recipe"):
-        deployment.plan(deployment.forecast())
+        application.plan(application.forecast())
 
 
 def test_a_lock_is_followed_and_what_it_lacks_is_added(index):
@@ -179,9 +179,9 @@ def test_a_wheel_that_does_not_promise_to_run_on_the_oldest_glibc_is_built_inste
 def test_a_hash_of_upstreams_sdist_is_not_met_by_a_fork(index):
     recipe = f"name: db\nsource: {{git: fork}}\nversions: {{'1': {{commit: '{OTHER[:40]}'}}}}"
     write_files(index.path.parent, {"recipes/db.yaml": recipe})
-    deployment = read(index, f"db==1 --hash=sha256:{hash_of(index, 'db-1.tar.gz')}")
+    application = read(index, f"db==1 --hash=sha256:{hash_of(index, 'db-1.tar.gz')}")
     with pytest.raises(InputError, match=r"another db-1\.tar\.gz than the recipe"):
-        deployment.plan(deployment.forecast())
+        application.plan(application.forecast())
 
 
 def test_the_project_itself_is_left_out_and_its_dependencies_are_not(index):

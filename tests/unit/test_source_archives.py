@@ -12,7 +12,8 @@ import pytest
 from builder.errors import InputError
 from builder.sources.download import HashMismatchError
 from builder.sources.index.listing import Indexes
-from builder.sources.index.sdist import needs_no_build, recipe_from_index
+from builder.sources.index.sdist import recipe_from_index
+from builder.sources.index.upstream import release_of
 from builder.sources.tree import Trial
 from builder.spec import Spec
 from tests.support.upstream import (
@@ -253,4 +254,4 @@ def test_no_build_is_needed_only_if_every_wheel_is_pure(index, tags, expected):
     index.add("demo", "demo-0.9-cp313-cp313-win32.whl")
     for tag in tags:
         index.add("demo", f"demo-1.0-{tag}.whl")
-    assert needs_no_build("demo", "1.0", Indexes((index.url,))) is expected
+    assert release_of(Indexes((index.url,)), "demo", "1.0").needs_no_build is expected

@@ -2,12 +2,11 @@
 
 import pytest
 
+from builder.dispatch.dispatcher import open_dispatch
 from builder.errors import FailedError, InputError, NotReadyError
 from builder.fleet.remote.reply import collect, receive
-from builder.pipeline.build import run_build
 from builder.pipeline.events import JobResult
 from builder.pipeline.plan import Options
-from builder.pipeline.run import open_run
 from builder.pipeline.steps.repair import require_all_listed
 from builder.record import read_record, record_path
 from builder.release.wheelhouse import Wheelhouse, passed_record
@@ -32,7 +31,7 @@ def verdicts(shop, wheel):
     (log := shop.root / "job.log").touch()
     record = read_record(record_path(wheel)).model_copy(update={"log": str(log)})
     reply = collect("ticket", [JobResult(record, ("cp313",), (wheel,))], shop.wheelhouse)
-    with open_run(shop.workspace, Options(out=shop.root / "home"), print, run_build) as run:
+    with open_dispatch(shop.workspace, Options(out=shop.root / "home"), print) as run:
         return [
             passed_record(wheel) is not None,
             Wheelhouse(shop.wheelhouse).usable("demo") == [wheel],

@@ -14,16 +14,23 @@ def command(
     name: Annotated[str, typer.Argument(metavar="NAME", help="A recipe; NAME==VERSION picks its version.")],
     good: Annotated[
         list[str] | None,
-        typer.Option(metavar="[KEY=]REF", help="A passing commit, of the source or a resource."),
+        typer.Option(
+            metavar="[KEY=]REF", help="A commit that passes: REF for the source, or KEY=REF for a resource."
+        ),
     ] = None,
     bad: Annotated[
-        list[str] | None, typer.Option(metavar="[KEY=]REF", help="A failing one. Default for each: the pin.")
+        list[str] | None,
+        typer.Option(metavar="[KEY=]REF", help="A commit that fails. Default for each repository: its pin."),
     ] = None,
     images: Annotated[
         str | None, typer.Option(metavar="A,B,...", help="Images to search, oldest first.")
     ] = None,
     registry: Annotated[
-        str | None, typer.Option(metavar="HOST/NAME", help="Search the dated tags of this image.")
+        str | None,
+        typer.Option(
+            metavar="HOST/NAME",
+            help="Search the tags of this image that start with a date, such as 2026.08.15-1.",
+        ),
     ] = None,
     since: Annotated[
         datetime | None, typer.Option(formats=_DAY, metavar="DATE", help="The first day of dated tags.")
@@ -31,8 +38,17 @@ def command(
     until: Annotated[
         datetime | None, typer.Option(formats=_DAY, metavar="DATE", help="The last day of dated tags.")
     ] = None,
-    test: Annotated[str | None, typer.Option(metavar="CMD", help="Bash, in place of `test.run`.")] = None,
-    repeat: Annotated[int, typer.Option(min=1, metavar="N", help="Good means N passes in a row.")] = 1,
+    test: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CMD",
+            help="A bash command to run in place of test.run. Exit code 125 means that it cannot tell.",
+        ),
+    ] = None,
+    repeat: Annotated[
+        int,
+        typer.Option(min=1, metavar="N", help="Count a point as good only after N whole builds have passed."),
+    ] = 1,
     skip: Annotated[
         list[str] | None, typer.Option(metavar="IMAGE|COMMIT", help="Never build this. May be repeated.")
     ] = None,
@@ -60,11 +76,10 @@ def command(
     from builder.bisect.case import Question, case_of, check_skips
     from builder.cli.options import failure_shell
     from builder.cli.progress import Progress
+    from builder.dispatch.dispatcher import open_dispatch
     from builder.errors import InputError
-    from builder.pipeline.build import run_build
     from builder.pipeline.events import Event, JobResult
     from builder.pipeline.plan import Options
-    from builder.pipeline.run import open_run
     from builder.spec import parse_spec
 
     if shell_on_failure and not reproduce:
@@ -91,7 +106,7 @@ def command(
             progress(event)
 
     options = Options(accel=accel_of(accel), cores=jobs)
-    with progress, open_run(workspace_of(context), options, report, run_build, consent(yes)) as run:
+    with progress, open_dispatch(workspace_of(context), options, report, consent(yes)) as run:
         case = case_of(run, question)
         check_skips(case, skip or ())
         if reproduce:

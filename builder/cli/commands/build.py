@@ -15,11 +15,11 @@ from builder.cli.options import (
     machine_of,
     pythons_of,
 )
-from builder.cli.terminal import JsonFlag, note, workspace_of
+from builder.cli.terminal import JsonFlag, workspace_of
 
 if TYPE_CHECKING:
-    from builder.pipeline.plan import Options, PlannedBuild
-    from builder.workspace import Workspace
+    from builder.dispatch.application.gathering import Gathered
+    from builder.pipeline.plan import PlannedBuild
 
 
 class ExecutorChoice(StrEnum):
@@ -42,20 +42,25 @@ def command(
             "--requirement",
             "-r",
             metavar="FILE",
-            help="Gather or build all wheels for a requirements file or pylock.toml. Repeatable.",
+            help="Gather or build all wheels for a requirements file or pylock.toml. May be repeated.",
         ),
     ] = None,
     everything: Annotated[
-        bool, typer.Option("--all", help="What is unreleased, of all recipes but deprecated ones.")
+        bool,
+        typer.Option("--all", help="Build the unreleased versions of every recipe that is not deprecated."),
     ] = False,
     released: Annotated[bool, typer.Option("--released", help="Build released versions too.")] = False,
     python: PythonsOption = None,
     image: ImageOption = None,
     accel: AccelOption = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: wheelhouse/.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the wheels go. Default: wheelhouse/.")
+    ] = None,
     jobs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Cores to use. Default: all.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Ignore finished results.")] = False,
-    no_cache: Annotated[bool, typer.Option("--no-cache", help="Ignore the compiler cache too.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Build again, even if the wheel is cached.")] = False,
+    no_cache: Annotated[
+        bool, typer.Option("--no-cache", help="Like --force, and without the compiler cache.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the jobs, and run none.")] = False,
     ref: Annotated[
         str | None,
@@ -66,12 +71,18 @@ def command(
         Path | None,
         typer.Option(metavar="DIR", help="Try the code in this folder. Without a SPEC, the same as PATH."),
     ] = None,
-    build_tag: Annotated[str | None, typer.Option(metavar="N", help="To replace a published wheel.")] = None,
+    build_tag: Annotated[
+        str | None,
+        typer.Option(metavar="N", help="Give the wheels this build tag, to replace published ones."),
+    ] = None,
     no_build_deps: Annotated[
         bool, typer.Option("--no-build-deps", help="Refuse requirements that have no riscv64 wheel.")
     ] = False,
     no_port: Annotated[
-        bool, typer.Option("--no-port", help="Without a recipe, build the bare sdist once.")
+        bool,
+        typer.Option(
+            "--no-port", help="Build a package that has no recipe as it is, and do not work one out."
+        ),
     ] = False,
     test_machine: TestMachineOption = None,
     shell_on_failure: Annotated[
@@ -94,21 +105,15 @@ def command(
     """Build, repair, audit and test wheels."""
     from dataclasses import replace
 
-    from builder.authoring.checkout.request import find_projects, is_path
-    from builder.authoring.port import build_or_port
     from builder.cli.options import failure_shell
     from builder.cli.progress import Progress
-    from builder.cli.projects import plan_projects
-    from builder.cli.results import close_run, exit_code_of, print_jobs
-    from builder.errors import InputError
-    from builder.fleet.coordinator import is_for_another_machine, run_builds
-    from builder.fleet.executor import choose_executor
-    from builder.pipeline.forecast import shipped_already
+    from builder.cli.results import close_run
+    from builder.dispatch.dispatcher import open_dispatch
+    from builder.dispatch.request import read_request
+    from builder.dispatch.wheels import expected_builds, plan_request, wheels_for
+    from builder.fleet.machines import choose_machines
     from builder.pipeline.plan import Options
-    from builder.pipeline.run import open_run
-    from builder.sources.installers import use_projects
     from builder.sources.tree import Trial
-    from builder.spec import needs_resolving
 
     workspace = workspace_of(context)
     options = Options(
@@ -124,85 +129,62 @@ def command(
         build_deps=not no_build_deps,
         port=not no_port,
         test_machine=machine_of(test_machine),
+        is_dry_run=dry_run,
     )
-    is_application = bool(requirements) or any(needs_resolving(t) for t in specs or () if not is_path(t))
-    projects = find_projects(workspace, specs or [], options, has_other_work=everything or is_application)
-    workspace, options = projects.workspace, projects.options
-    local_files = [Path(file) for file in requirements or () if "://" not in file]
-    use_projects([*projects.paths, *(file.parent for file in local_files), workspace.root])
-    choice = choose_executor(workspace.settings, executor, scheduler, refresh_image, yes, shell_on_failure)
-    texts, builds, application = list(projects.specs), [], None
-    if is_application:
-        from builder.cli.deployment import DeploymentReport
-
-        if everything or options.trial or build_tag:
-            raise InputError("-r and extras do not go with --all, --ref, --pr, --source or --build-tag")
-        application = DeploymentReport.begin(workspace, options, requirements or [], texts, as_json)
-    elif texts or not projects.paths:
-        builds = _select(workspace, options, texts, everything, released)
-    builds += plan_projects(projects, yes=yes, dry_run=dry_run, verbose=verbose)
-    if projects.paths:
-        options = replace(options, release=frozenset(build.recipe.canonical_name for build in builds))
-    for line in () if everything else shipped_already(workspace, builds, options):
-        note(line)
-    if dry_run:
-        if application:
-            return application.dry_run()
-        return print_jobs(_forecast(workspace, options, builds, asks_index=not everything), as_json)
-    if logs_to := logs_to or workspace.settings.logs_to:
+    request = read_request(
+        workspace, specs or [], options, files=requirements or [], everything=everything, released=released
+    )
+    machines = choose_machines(workspace.settings, executor, scheduler, refresh_image, yes, shell_on_failure)
+    logs_to = logs_to or workspace.settings.logs_to
+    if logs_to and not dry_run:
         from builder.fleet.failed_logs import open_location
 
         open_location(logs_to)
-    progress, interrupted = Progress(not shell_on_failure, verbose, workspace), True
+
+    progress = Progress(not shell_on_failure, verbose, workspace)
+    run = gathered = result = None
     try:
-        with progress, open_run(workspace, options, progress, build_or_port, consent(yes)) as opened:
-            run = replace(opened, shell_on_failure=failure_shell if shell_on_failure else None)
-            if application:
-                application.run(run, progress.results, lambda lacking: run_builds(run, lacking, choice))
-            else:
-                run_builds(run, builds, choice)
-        interrupted = False
+        with progress, open_dispatch(workspace, request.options, progress, consent(yes)) as run:
+            run = replace(run, shell_on_failure=failure_shell if shell_on_failure else None)
+            plan = plan_request(run, request)
+            if gathered := plan.forecast:
+                from builder.cli.application import print_packages
+
+                print_packages(gathered, as_json)
+            if dry_run:
+                return _print_dry_run(expected_builds(run, plan), gathered, as_json)
+            result = wheels_for(run, plan, machines)
+            gathered = result.gathered
     finally:
-        if progress.results or not interrupted:
-            beside = application.document() if application else {}
-            close_run(workspace, progress.results, logs_to, interrupted, as_json, beside)
-    unmet = application.finish() if application else 0
-    counted = [each for each in progress.results if not (everything and is_for_another_machine(each))]
-    raise typer.Exit(exit_code_of(counted) or unmet)
+        # After an interrupt or an error too, the jobs that have ended are listed.
+        if run and (result or run.ended.results):
+            close_run(workspace, run.ended.results, logs_to, result is None, as_json, _beside_jobs(gathered))
+    if gathered:
+        from builder.cli.application import print_installs
+
+        print_installs(gathered, as_json)
+    raise typer.Exit(result.exit_code)
 
 
-def _select(
-    workspace: "Workspace", options: "Options", texts: list[str], everything: bool, released: bool
-) -> "list[PlannedBuild]":
-    from builder.pipeline.plan import select_builds
-    from builder.spec import as_requirement, parse_spec
+def _print_dry_run(
+    builds: "list[tuple[PlannedBuild, str | None]]", forecast: "Gathered | None", as_json: bool
+) -> None:
+    from builder.cli.results import planned_rows, print_jobs
 
-    wanted = []
-    for text in texts:
-        if ranged := as_requirement(text):
-            from builder.pipeline.environment.supply import newest_within
-
-            wanted.append(newest_within(workspace, ranged))
-        else:
-            wanted.append(parse_spec(text))
-    builds, deprecated = select_builds(workspace, wanted, options, everything=everything, released=released)
-    if deprecated:
-        note(f"left out as deprecated, unless a SPEC names them: {', '.join(deprecated)}")
-    if not builds:
-        note("everything is released already; NAME==VERSION builds a version again")
-    return builds
-
-
-def _forecast(
-    workspace: "Workspace", options: "Options", builds: "list[PlannedBuild]", asks_index: bool
-) -> list[dict[str, Any]]:
-    from builder.cli.results import planned_rows
-    from builder.pipeline.forecast import why_needless
-
+    if forecast and not as_json:
+        return  # the list of packages has said what would be built
     rows = []
-    for build in builds:
-        reason = why_needless(workspace, build, options) if asks_index else None
-        rows += [
-            row | ({"status": "skipped", "reason": reason} if reason else {}) for row in planned_rows(build)
-        ]
-    return rows
+    for build, why_skipped in builds:
+        for row in planned_rows(build):
+            if why_skipped:
+                row |= {"status": "skipped", "reason": why_skipped}
+            rows.append(row)
+    print_jobs(rows, as_json, _beside_jobs(forecast))
+
+
+def _beside_jobs(gathered: "Gathered | None") -> dict[str, Any]:
+    if gathered is None:
+        return {}
+    from builder.cli.application import document_of
+
+    return document_of(gathered)

@@ -11,7 +11,7 @@ group = typer.Typer(help="Show and bound the cache.", no_args_is_help=True)
 def info(context: typer.Context, as_json: JsonFlag = False) -> None:
     """Show where the cache is, and the size of each part."""
     from builder.cache import PARTS
-    from builder.pruning import entries
+    from builder.store.pruning import entries
 
     cache = workspace_of(context).cache
     listed = list(entries(cache))
@@ -28,13 +28,15 @@ def info(context: typer.Context, as_json: JsonFlag = False) -> None:
 @group.command()
 def prune(
     context: typer.Context,
-    max_size: Annotated[str, typer.Option(metavar="SIZE", help="Such as 5G; 0 empties the cache.")] = "10G",
+    max_size: Annotated[
+        str, typer.Option(metavar="SIZE", help="The size to cut the cache back to, such as 5G. 0 empties it.")
+    ] = "10G",
     as_json: JsonFlag = False,
 ) -> None:
     """Remove what was used longest ago, until the cache fits."""
-    from builder import pruning
     from builder.errors import InputError
     from builder.recipe.values import bytes_of
+    from builder.store import pruning
 
     try:
         limit = 0 if max_size == "0" else bytes_of(max_size)

@@ -17,7 +17,11 @@ def command(
     context: typer.Context,
     wheels: Annotated[list[Path], typer.Argument(metavar="WHEEL", help="Wheels, built anywhere.")],
     to: Annotated[
-        Path | None, typer.Option(metavar="WHEEL", help="Default: upstream's x86_64 wheel of that version.")
+        Path | None,
+        typer.Option(
+            metavar="WHEEL",
+            help="The wheel to compare with. Default: upstream's x86_64 wheel of that version.",
+        ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -25,7 +29,7 @@ def command(
     from builder.cli.findings import report_findings
     from builder.record import Finding
     from builder.sources.index.settings import configured_indexes
-    from builder.sources.index.upstream_wheel import differences_from_upstream
+    from builder.sources.index.upstream import release_of
     from builder.wheel.comparison import compare
 
     workspace = workspace_of(context)
@@ -36,7 +40,10 @@ def command(
             return compare(ours, given)
         name, indexes = ours.name, configured_indexes(workspace.settings.extra_indexes)
         python = name.abi if name.abi.startswith("cp") else name.python
-        if (found := differences_from_upstream(workspace.cache, indexes, ours, python)) is None:
+        found = release_of(indexes, name.distribution, name.version).differences_of(
+            ours, workspace.cache, python
+        )
+        if found is None:
             raise InputError(
                 f"{name.filename}: upstream has no manylinux wheel of {name.distribution} {name.version}",
                 "name a wheel with --to",

@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 
 group = typer.Typer(help="Prepare, save, load, list and prune images.", no_args_is_help=True)
 
-ImageArgument = Annotated[str, typer.Argument(metavar="IMAGE", help="manylinux, debian or an OCI reference.")]
+ImageArgument = Annotated[
+    str, typer.Argument(metavar="IMAGE", help="The container image: manylinux, debian or an OCI reference.")
+]
 
 
 @group.command()
@@ -32,15 +34,15 @@ def prepare(
     from builder.containers.images.pythons import with_pythons
     from builder.containers.images.updates import updated
     from builder.containers.twin.toolchain import get_toolchain
-    from builder.pipeline.results import forget_platforms
     from builder.pythons import oldest_first
+    from builder.store.entries import NoteEntry, Store
 
     workspace = workspace_of(context)
     reference = reference_of(name, workspace.settings)
     wanted = _pythons_for(name, python)
     with engine_for(workspace, yes, name) as engine:
         if force:
-            forget_platforms(workspace.cache)
+            Store(workspace.cache).forget_all(NoteEntry.PLATFORM)
         image = with_pythons(engine, prepare_image(engine, name, reference, refresh=force), wanted)
         newest = updated(engine, replace(image, updating="now") if force else image)
         acceleration = get_toolchain(engine, newest, accel_of(accel) or workspace.settings.accel).acceleration
@@ -60,11 +62,11 @@ def prepare(
 
 def _pythons_for(image: str, given: list[str] | None) -> tuple[str, ...]:
     from builder.errors import InputError
+    from builder.image_kinds import kind_of
     from builder.pipeline.plan import Options
-    from builder.pythons import python_problem
 
     wanted = Options(pythons=pythons_of(given)).pythons
-    for problem in filter(None, (python_problem(image, each) for each in wanted)):
+    for problem in filter(None, (kind_of(image).python_problem(each) for each in wanted)):
         raise InputError(f"--python: {problem}")
     return wanted
 
@@ -113,7 +115,7 @@ def load(
 
     from builder.containers.images.names import reference_of
     from builder.containers.images.saved import load_image, read_saved
-    from builder.pipeline.results import forget_platforms
+    from builder.store.entries import NoteEntry, Store
 
     workspace, saved = workspace_of(context), read_saved(file)
     if (current := reference_of(saved.name, workspace.settings)) != saved.reference:
@@ -121,7 +123,7 @@ def load(
     if saved.twins and saved.machine != platform.machine():
         note(f"warning: the twins in {file} are for {saved.machine}, and are left out")
     with engine_for(workspace, yes) as engine:
-        forget_platforms(workspace.cache)
+        Store(workspace.cache).forget_all(NoteEntry.PLATFORM)
         load_image(engine, saved, file)
     _report(f"loaded {saved.reference} from", saved, file, as_json)
 

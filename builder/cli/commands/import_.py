@@ -8,16 +8,18 @@ from builder.cli.terminal import JsonFlag, print_json, say, shown, workspace_of
 
 def command(
     context: typer.Context,
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The catalogue: one YAML file per package.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="RISE's folder, with one YAML file for each package.")
+    ],
     from_index: Annotated[
         str | None, typer.Option(metavar="URL", help="A simple index whose wheels count as released.")
     ] = None,
     releases: Annotated[
-        str, typer.Option(metavar="OWNER/REPO", help="Whose GitHub releases hold the catalogue's files.")
+        str, typer.Option(metavar="OWNER/REPO", help="The repository whose releases hold the wheels.")
     ] = "riseproject-dev/python-wheels",
     as_json: JsonFlag = False,
 ) -> None:
-    """Make starter recipes and ledgers from the RISE project's catalogue files."""
+    """Make recipes and ledgers from the RISE project's package files."""
     from builder.authoring.importing import import_package
     from builder.authoring.rise_catalogue import read_catalogue
     from builder.sources.github import check_repository

@@ -8,7 +8,9 @@ from builder.cli.terminal import JsonFlag, note, print_json, say
 
 def command(
     context: typer.Context,
-    folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="Default: this folder.")] = None,
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="DIR", help="The workspace to make. Default: this folder.")
+    ] = None,
     uses: Annotated[
         str | None,
         typer.Option(
@@ -35,6 +37,6 @@ def command(
             f"warning: this installation does not say which repository it came from. In the new files, "
             f"replace {UNKNOWN_REPOSITORY} with it; --uses OWNER/REPO@REF does that from the start"
         )
-    note("next: `rvwheels new NAME` writes a recipe, and docs/workflows.md says how to set up the repository")
+    note("next: `rvwheels new NAME` writes a recipe; docs/guides/run-a-farm.md has the other steps")
     if as_json:
         print_json({"workspace": str(root.resolve()), "uses": uses} | vars(result))

@@ -36,7 +36,9 @@ def refresh(context: typer.Context) -> None:
 def check(
     context: typer.Context,
     url: Annotated[str, typer.Argument(metavar="URL", help="The simple index that users install from.")],
-    names: Annotated[list[str] | None, typer.Argument(metavar="NAME", help="Default: all.")] = None,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="NAME", help="The packages. Default: all.")
+    ] = None,
     download: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also fetch each package's newest wheels from it.")
     ] = None,

@@ -8,7 +8,9 @@ from builder.errors import InputError
 
 def command(
     context: typer.Context,
-    names: Annotated[list[str] | None, typer.Argument(metavar="NAME", help="Default: all.")] = None,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="NAME", help="The packages. Default: all.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Check recipes and patches, without a network."""

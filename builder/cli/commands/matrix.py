@@ -12,17 +12,26 @@ def command(
         typer.Argument(metavar="SPEC", help="NAME, or NAME==GLOB to rebuild released versions too."),
     ] = None,
     changed_since: Annotated[
-        str | None, typer.Option(metavar="REF", help="Only recipes and patches that changed since REF.")
+        str | None,
+        typer.Option(
+            metavar="REF",
+            help="List only recipes and patches that changed since the branch left REF, committed or not.",
+        ),
     ] = None,
     skip: Annotated[
-        int, typer.Option(min=0, metavar="N", help="Leave out the first N builds, to reach those after 256.")
+        int,
+        typer.Option(min=0, metavar="N", help="Leave out the first N jobs, since at most 256 are listed."),
     ] = 0,
-    only: Annotated[
-        str | None, typer.Option(metavar="SPEC", help="Of all that would be listed, only these versions.")
-    ] = None,
-    retry: Annotated[bool, typer.Option("--retry", help="Also what failed with the same inputs.")] = False,
+    only: Annotated[str | None, typer.Option(metavar="SPEC", help="List only these versions.")] = None,
+    retry: Annotated[
+        bool, typer.Option("--retry", help="Also list versions that have failed and not changed since.")
+    ] = False,
     keep_going: Annotated[
-        bool, typer.Option("--keep-going", help="A broken recipe or ledger holds up no other. Exit 1.")
+        bool,
+        typer.Option(
+            "--keep-going",
+            help="Continue with the other packages if a recipe or ledger is broken. The exit code is then 1.",
+        ),
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:

@@ -14,14 +14,21 @@ PARALLEL_LOOKUPS = 8
 
 def command(
     context: typer.Context,
-    names: Annotated[list[str] | None, typer.Argument(metavar="NAME", help="Default: all.")] = None,
-    write: Annotated[bool, typer.Option("--write", help="Pin them, and carry patches forward.")] = False,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="NAME", help="The packages. Default: all.")
+    ] = None,
+    write: Annotated[
+        bool, typer.Option("--write", help="Add the new versions to the recipes, and copy their patches.")
+    ] = False,
     latest: Annotated[bool, typer.Option("--latest", help="Only the newest of the new versions.")] = False,
     pre: Annotated[bool, typer.Option("--pre", help="Count pre-releases too.")] = False,
     yanked: Annotated[bool, typer.Option("--yanked", help="Count yanked versions too.")] = False,
     deprecate: Annotated[
         bool,
-        typer.Option("--deprecate", help="Deprecate, not update, a recipe whose Pythons upstream covers."),
+        typer.Option(
+            "--deprecate",
+            help="Mark a recipe as deprecated if upstream has riscv64 wheels for all its Pythons.",
+        ),
     ] = False,
     bundled: Annotated[
         bool,

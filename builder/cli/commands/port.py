@@ -24,16 +24,15 @@ def command(
     image: ImageOption = None,
     accel: AccelOption = None,
     jobs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Cores to use. Default: all.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Ignore finished results.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Build again, even if the wheel is cached.")] = False,
     yes: YesFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Work out a package's recipe by building it, and write it to recipes/."""
-    from builder.authoring.port import build_or_port
-    from builder.authoring.port.recipe_file import PortedPackage, port_package
+    from builder.authoring.porting import PortedPackage, port_package
     from builder.cli.progress import Progress
+    from builder.dispatch.dispatcher import open_dispatch
     from builder.pipeline.plan import Options
-    from builder.pipeline.run import open_run
     from builder.spec import parse_spec
 
     workspace, specs = workspace_of(context), dict.fromkeys(map(parse_spec, names))
@@ -42,7 +41,7 @@ def command(
     try:
         with (
             Progress(workspace=workspace) as progress,
-            open_run(workspace, options, progress, build_or_port, consent(yes)) as run,
+            open_dispatch(workspace, options, progress, consent(yes)) as run,
         ):
             done.extend(port_package(run, spec, write=write) for spec in specs)
     finally:

@@ -17,42 +17,72 @@ def command(
         str, typer.Option("--to", metavar="TARGET", help="dir:PATH, github:OWNER/REPO or an upload URL.")
     ],
     specs: Annotated[
-        list[str] | None, typer.Argument(metavar="SPEC", help="Default: the whole wheelhouse.")
+        list[str] | None,
+        typer.Argument(metavar="SPEC", help="What to publish. Default: the whole wheelhouse."),
     ] = None,
     wheelhouse: Annotated[
-        Path | None, typer.Option("--from", metavar="DIR", help="Default: the workspace's wheelhouse.")
+        Path | None,
+        typer.Option(
+            "--from", metavar="DIR", help="Where the wheels are. Default: the workspace's wheelhouse."
+        ),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check everything, and change nothing.")] = False,
     partial: Annotated[
         bool, typer.Option("--partial", help="Publish a version that lacks a Python.")
     ] = False,
     skip_incomplete: Annotated[
-        bool, typer.Option("--skip-incomplete", help="Leave such a version out, and publish the others.")
+        bool,
+        typer.Option(
+            "--skip-incomplete", help="Leave out a version that lacks a Python, and publish the others."
+        ),
     ] = False,
     keep_going: Annotated[
-        bool, typer.Option("--keep-going", help="A refused version holds up no other. Exit 1, naming each.")
+        bool,
+        typer.Option(
+            "--keep-going",
+            help="Continue with the other versions if one is refused. The exit code is then 1.",
+        ),
     ] = False,
     sources_to: Annotated[
-        str | None, typer.Option(metavar="TARGET", help="Where GPL sources go. Default: beside the wheels.")
+        str | None,
+        typer.Option(
+            metavar="TARGET",
+            help="A dir: or github: target for copyleft sources. Default: beside the wheels.",
+        ),
     ] = None,
     without_sources: Annotated[
-        str | None, typer.Option(metavar="REASON", help="Why GPL sources that could not be had are left out.")
+        str | None,
+        typer.Option(
+            metavar="REASON",
+            help="Publish without copyleft sources that could not be had. The site shows this reason.",
+        ),
     ] = None,
     base_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="Where the dir: target is served, for the ledger.")
+        str | None,
+        typer.Option(
+            metavar="URL", help="The web address of a dir: target. Without it, the ledger holds file: URLs."
+        ),
     ] = None,
     index_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="The simple index of the upload URL, if it is unusual.")
+        str | None,
+        typer.Option(
+            metavar="URL", help="The upload server's simple index, if it is not at simple/ or +simple/."
+        ),
     ] = None,
     relink: Annotated[
-        bool, typer.Option("--relink", help="Point the ledger here for files first published elsewhere.")
+        bool,
+        typer.Option(
+            "--relink", help="Change the ledger's address for files that were first published elsewhere."
+        ),
     ] = False,
     propose: Annotated[
         bool, typer.Option("--propose", help="Add the ledger's change to its pull request.")
     ] = False,
     failures_from: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="The builds' records: note which versions of the SPECs failed."),
+        typer.Option(
+            metavar="DIR", help="For a farm: read the records in this folder, and note which versions failed."
+        ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:

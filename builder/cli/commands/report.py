@@ -28,7 +28,12 @@ def command(
     days: Annotated[float | None, typer.Option(metavar="N", help="The last N days.")] = None,
     branch: Annotated[str | None, typer.Option(metavar="NAME", help="Only this branch.")] = None,
     job: Annotated[
-        str | None, typer.Option(metavar="GLOB", help="Only jobs with this name, package or Python.")
+        str | None,
+        typer.Option(
+            metavar="GLOB",
+            help="Only jobs that match a package, a Python, NAME==VERSION, or a whole name such as "
+            "'lz4==4.* cp313'.",
+        ),
     ] = None,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="Most entries in each list.")] = 10,
     github: Annotated[

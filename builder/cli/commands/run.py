@@ -10,7 +10,9 @@ CONTEXT_SETTINGS = {"allow_interspersed_args": False}
 
 def command(
     context: typer.Context,
-    words: Annotated[list[str] | None, typer.Argument(metavar="-- CMD", help="Default: a shell.")] = None,
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="-- CMD", help="The command to run. Default: a shell.")
+    ] = None,
     image: ImageOption = None,
     accel: AccelOption = None,
     python: Annotated[

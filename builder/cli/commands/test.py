@@ -28,18 +28,17 @@ def command(
     from dataclasses import replace
 
     from builder.cli.progress import Progress, check_reporter
-    from builder.cli.results import exit_code_of
-    from builder.pipeline.build import run_build
+    from builder.dispatch.dispatcher import open_dispatch
+    from builder.pipeline.events import exit_code_of
     from builder.pipeline.plan import Options
     from builder.pipeline.retest import find_wheel, plan_test, retest
-    from builder.pipeline.run import open_run
     from builder.pipeline.withdrawal import withdraw_tested_wheel
 
     options = Options(pythons=pythons_of(python), image=image, test_machine=machine_of(test_machine))
     rows = []
     with Progress() as progress:
-        report, _ = check_reporter(progress)
-        with open_run(workspace_of(context), options, report, run_build, consent(yes)) as opened:
+        report = check_reporter(progress)
+        with open_dispatch(workspace_of(context), options, report, consent(yes)) as opened:
             paths = tuple(dict.fromkeys(find_wheel(opened, wheel.absolute()) for wheel in wheels))
             run = replace(opened, is_check=True, options=replace(options, local_wheels=paths))
             tested = []

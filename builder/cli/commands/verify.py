@@ -31,17 +31,16 @@ def command(
     from dataclasses import asdict
 
     from builder.cli.progress import Progress, check_reporter
-    from builder.cli.results import exit_code_of
-    from builder.pipeline.build import run_build
+    from builder.dispatch.dispatcher import open_dispatch
+    from builder.pipeline.events import exit_code_of
     from builder.pipeline.plan import Options
-    from builder.pipeline.run import open_run
     from builder.pipeline.verify import delivered, verify
     from builder.spec import parse_spec
 
     options = Options(pythons=pythons_of(python), image=image, accel=accel_of(accel), out=out)
     with Progress() as progress:
-        report, ended = check_reporter(progress)
-        with open_run(workspace_of(context), options, report, run_build, consent(yes)) as run:
+        report = check_reporter(progress)
+        with open_dispatch(workspace_of(context), options, report, consent(yes)) as run:
             found = [each for text in specs for each in delivered(run.out, parse_spec(text), options.pythons)]
             verdicts = [verify(run, wheel, record) for wheel, record in found]
     for verdict in verdicts:
@@ -53,4 +52,6 @@ def command(
             say(f"  note: {text}", as_json)
     if as_json:
         print_json({"wheels": [asdict(verdict) for verdict in verdicts]})
-    raise typer.Exit(1 if any(verdict.status == "different" for verdict in verdicts) else exit_code_of(ended))
+    raise typer.Exit(
+        1 if any(verdict.status == "different" for verdict in verdicts) else exit_code_of(run.ended.results)
+    )

@@ -15,7 +15,11 @@ def command(
         str | None, typer.Option(metavar="dir:PATH", help="Also update the simple index of this folder.")
     ] = None,
     propose: Annotated[
-        bool, typer.Option("--propose", help="Through the ledger's pull request, whose versions count too.")
+        bool,
+        typer.Option(
+            "--propose",
+            help="Yank through the ledger's pull request, which also reaches versions that wait there.",
+        ),
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:

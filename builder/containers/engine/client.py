@@ -30,6 +30,7 @@ from builder.containers.engine.container import (
     TimeLimitError,
     network_settings,
 )
+from builder.containers.engine.sandbox import Sandbox
 from builder.containers.engine.service import can_limit_memory, end_monitors, find_socket, private_podman
 from builder.errors import NotReadyError
 from builder.recipe.values import seconds_of
@@ -192,28 +193,14 @@ class Engine:
         limits = {name: most if limit < 0 else min(limit, most) for name, (limit, most) in hard.items()}
         return limits if self.is_podman else {}
 
+    def sandbox(self, mounts: Sequence[Mount], *, network: bool, memory: int | None) -> Sandbox:
+        return Sandbox(mounts, network, self.memory_limit(memory), memory, self.ulimits(), self.labels)
+
     def create(
         self, image: str, mounts: Sequence[Mount], *, network: bool, memory: int | None = None, **options: Any
     ) -> str:
-        config = self.api.create_host_config(
-            binds=[f"{mount.source}:{mount.target}:{'rw' if mount.writable else 'ro'}" for mount in mounts],
-            network_mode="host" if network else "none",
-            cap_drop=["MKNOD", "NET_RAW"],
-            security_opt=["no-new-privileges", "label=disable"],
-            log_config={"type": "none"},
-            mem_limit=self.memory_limit(memory),
-            memswap_limit=memory,  # under the default limit it may swap, which small boards need
-            ulimits=[{"Name": name, "Soft": most, "Hard": most} for name, most in self.ulimits().items()],
-        )
-        created = self.api.create_container(
-            image,
-            host_config=config,
-            labels=self.labels,
-            hostname=None if network else "rvwheels",
-            use_config_proxy=False,
-            stop_signal="SIGKILL",  # Podman's forced removal would first wait ten seconds for a polite end
-            **options,
-        )
+        sandbox = self.sandbox(mounts, network=network, memory=memory)
+        created = self.api.create_container(image, **sandbox.for_the_api(self.api), **options)
         return str(created["Id"])
 
     @contextmanager

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 
 from builder.containers.facts import UpdateCheck
+from builder.image_kinds import kind_of
 from builder.sources.debian import current_mirrors
 
 PERIOD = 6 * 3600
@@ -26,7 +27,7 @@ def periodic_check() -> UpdateCheck:
 
 def may_have_updates(image_name: str, mark: str, say: Callable[[str], None]) -> bool:
     """Whether a new check could change an image whose last check had this mark."""
-    if image_name != "debian":
+    if not kind_of(image_name).is_built_in:
         return mark != periodic_check().mark
     mirrors = current_mirrors()
     if mirrors.is_reachable and mirrors.state != mark:

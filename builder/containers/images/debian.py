@@ -30,7 +30,8 @@ from builder.containers.twin.python import TOOL_MINOR
 from builder.containers.twin.table import twin_table
 from builder.disk import sha256_of
 from builder.errors import NotReadyError
-from builder.pythons import PLATFORM, default_pythons, minor_of
+from builder.image_kinds import DEBIAN
+from builder.pythons import PLATFORM, minor_of
 from builder.sources.debian import DebianArchive, find_mirror, name_and_version, stage_debs, unpack
 from builder.sources.debian_mirrors import SUITE
 from builder.sources.http import redacted
@@ -57,9 +58,7 @@ def build_debian_image(engine: Engine, reference: str) -> None:
         essential = archive.with_dependencies(["?essential", "mawk"])
         everything = archive.with_dependencies(["?essential", *CONTENTS["packages"]])
         staging_rest = pool.submit(stage_debs, sorted(set(everything) - set(essential)), stage / "rest")
-        staging = {
-            each: pool.submit(_stage, engine, stage / each, each) for each in default_pythons("debian")
-        }
+        staging = {each: pool.submit(_stage, engine, stage / each, each) for each in DEBIAN.default_pythons}
         if not is_native():
             pool.submit(_fetch_twin, engine, dict(name_and_version(deb.name) for deb in everything))
         stage_debs(essential, stage / "essential")
@@ -119,7 +118,10 @@ def _stage_image_tools(engine: Engine, root: Path, python: str) -> None:
 
 
 def _bootstrap(engine: Engine, container: Container, dpkg: Sequence[HostTools], total: int) -> None:
-    log, command = bytearray(), ["bash", f"{GUEST.target}/bootstrap-debian.sh", *(each.home for each in dpkg)]
+    log, command = (
+        bytearray(),
+        ["bash", f"{GUEST.target}/image/bootstrap-debian.sh", *(each.home for each in dpkg)],
+    )
     if container.run(command, _dpkg_progress(engine, log, total)):
         tail = "\n".join(log.decode(errors="replace").splitlines()[-15:])
         raise NotReadyError(

@@ -38,7 +38,7 @@ def install_debs(
     ):
         stage_debs(debs, stage)
         (stage / "security.list").write_text(security_source())
-        command = ["bash", f"{GUEST.target}/install-debs.sh", *(each.home for each in dpkg)]
+        command = ["bash", f"{GUEST.target}/image/install-debs.sh", *(each.home for each in dpkg)]
         if debs and (code := container.run(command, sink)):
             raise FailedError(f"{what} exited with code {code}")
         container.commit(reference)

@@ -9,6 +9,7 @@ from pathlib import Path
 from builder.cache import code_key, key_of
 from builder.containers import REPOSITORY
 from builder.errors import InputError, NotReadyError
+from builder.image_kinds import MANYLINUX, kind_of
 from builder.workspace import Settings
 
 DEBIAN_REVISION = 3
@@ -16,12 +17,14 @@ DEBIAN_REVISION = 3
 
 
 def reference_of(name: str, settings: Settings) -> str:
-    if name == "debian":
+    if kind_of(name).is_built_in:
         repair = [importlib.metadata.version(tool) for tool in ("auditwheel", "patchelf")]
         # The path is hashed too: moving the file would make every user prepare the image again.
         key = key_of(DEBIAN_REVISION, repair, code_key("containers/data/debian.toml"))
         return f"{REPOSITORY}/debian:{key[:12]}"
-    reference = (settings.manylinux_image or cibuildwheel_pin()) if name == "manylinux" else name
+    reference = name
+    if kind_of(name) == MANYLINUX:
+        reference = settings.manylinux_image or cibuildwheel_pin()
     if (
         not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._:/-]*(@sha256:[0-9a-f]{64})?", reference)
         or ".." in reference

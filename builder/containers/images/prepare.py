@@ -13,6 +13,7 @@ from builder.containers.engine.client import ENGINE_ERRORS, Engine
 from builder.containers.facts import Image
 from builder.containers.images.store import image_once, probe
 from builder.errors import NotReadyError
+from builder.image_kinds import kind_of
 
 FIRST_ANSWER_TIMEOUT = 25
 LOADED = f"{REPOSITORY}/loaded"
@@ -20,7 +21,7 @@ LOADED = f"{REPOSITORY}/loaded"
 
 
 def prepare_image(engine: Engine, name: str, reference: str, *, refresh: bool = False) -> Image:
-    if name == "debian":
+    if kind_of(name).is_built_in:
         image_id = image_once(engine, reference, lambda: _build_debian(engine, reference), refresh=refresh)
     elif not refresh and not engine.image_id(reference) and (loaded := _loaded(engine, name, reference)):
         return loaded
@@ -56,7 +57,7 @@ def _build_debian(engine: Engine, reference: str) -> None:
 def _digest(name: str, reference: str, image_id: str, from_registries: Sequence[str]) -> str:
     if "@" in reference:
         return reference.partition("@")[2]
-    is_local = name == "debian" or reference.startswith("localhost/") or not from_registries
+    is_local = kind_of(name).is_built_in or reference.startswith("localhost/") or not from_registries
     return image_id if is_local else from_registries[0].partition("@")[2]
 
 

@@ -18,6 +18,7 @@ from builder.containers.images.layers import layer, with_packages
 from builder.containers.twin.python import DEBIAN_PYTHONS, TOOL_MINOR, HostPython, get_host_python
 from builder.containers.twin.toolchain import get_toolchain
 from builder.errors import FailedError, InputError, NotReadyError
+from builder.image_kinds import DEBIAN
 from builder.pythons import is_free_threaded, minor_of, oldest_first, prefix_of
 from builder.recipe.model import SystemPackages
 from builder.sources.archive import Archive
@@ -29,7 +30,6 @@ from builder.sources.index.target import TargetPython
 from builder.wheel.install import install_wheel, make_environment
 
 CONTENTS = tomllib.loads((DATA / "debian.toml").read_text())
-GLIBC_MINOR = 41
 
 _PACKAGES = ("{}", "{}-minimal", "lib{}", "lib{}-minimal", "lib{}-stdlib", "lib{}-dev")
 _ENSUREPIP = ("{}-venv", "python3-pip-whl")
@@ -45,7 +45,7 @@ def with_pythons(engine: Engine, image: Image, pythons: Sequence[str]) -> Image:
     """The built-in image gets those that it lacks from Debian's packages, or compiled once from source."""
     base = image
     for python in oldest_first(set(pythons) - set(image.facts.pythons)):
-        if image.name != "debian":
+        if not image.kind.is_built_in:
             raise NotReadyError(
                 f"image {image.name} has no {python}",
                 f"it has {', '.join(oldest_first(image.facts.pythons))}; choose with --python or `pythons`",
@@ -56,10 +56,6 @@ def with_pythons(engine: Engine, image: Image, pythons: Sequence[str]) -> Image:
             engine, image, ("bytecode", uncompiled), partial(_add_bytecode, engine, image, uncompiled)
         )
     return image
-
-
-def is_packaged(python: str) -> bool:
-    return minor_of(python) in DEBIAN_PYTHONS and not is_free_threaded(python)
 
 
 def stage_python(engine: Engine, root: Path, python: str) -> None:
@@ -80,7 +76,7 @@ def stage_python(engine: Engine, root: Path, python: str) -> None:
 
 
 def stage_tools(engine: Engine, root: Path, python: str, requirements: Sequence[str], prefix: str) -> None:
-    target = TargetPython(python, f"3.{minor_of(python)}.0", GLIBC_MINOR)
+    target = TargetPython(python, f"3.{minor_of(python)}.0", DEBIAN.glibc_minor)
     for wheel in resolve(requirements, target, configured_indexes(with_project=False), engine.cache):
         install_wheel(wheel.path, root / prefix.lstrip("/"), python, prefix)
 
@@ -88,7 +84,7 @@ def stage_tools(engine: Engine, root: Path, python: str, requirements: Sequence[
 def compile_staged(engine: Engine, root: Path, python: str) -> bool:
     """Compile the bytecode of all under `root` on the host, if that has such a Python."""
     if host := _host_python(engine, python):
-        host.run_on_host("-S", GUEST.source / "bytecode.py", root, "", _cores())
+        host.run_on_host("-S", GUEST.source / "twin/bytecode.py", root, "", _cores())
     return host is not None
 
 
@@ -99,7 +95,7 @@ def install_staged(container: Container, python: str, *, is_compiled: bool) -> N
     container.output(["ldconfig"], "update the library cache")
     spares = f"/usr/lib/python3.{TOOL_MINOR}/lib-dynload"
     try:
-        container.output([own, "-IB", f"{GUEST.target}/whole_python.py", spares], f"run {python}")
+        container.output([own, "-IB", f"{GUEST.target}/image/whole_python.py", spares], f"run {python}")
     except NotReadyError as error:
         container.output(["rm", "-r", prefix_of(python)], f"remove {python}")
         raise UnusablePythonError(error.message) from error
@@ -109,7 +105,7 @@ def install_staged(container: Container, python: str, *, is_compiled: bool) -> N
 
 
 def _compile_folder(container: Container, interpreter: str, folder: str) -> None:
-    command = [interpreter, "-IBS", f"{GUEST.target}/bytecode.py", folder, folder, _cores()]
+    command = [interpreter, "-IBS", f"{GUEST.target}/twin/bytecode.py", folder, folder, _cores()]
     container.output(command, "compile bytecode")
 
 
@@ -149,7 +145,7 @@ def _add_python(engine: Engine, base: Image, image: Image, python: str, referenc
                 container.commit(reference)
 
     engine.say(f"adding {python} to the image")
-    if is_packaged(python):
+    if DEBIAN.is_ready(python):
         try:
             return add(lambda root: stage_python(engine, root, python))
         except UnusablePythonError as error:
@@ -174,7 +170,7 @@ def _compiled(engine: Engine, base: Image, python: str) -> Path:
             )
             toolchain = get_toolchain(engine, image, "auto")
             options = ["--disable-gil"] if is_free_threaded(python) else []
-            command = ["bash", f"{GUEST.target}/build-cpython.sh", prefix_of(python), *options]
+            command = ["bash", f"{GUEST.target}/image/build-cpython.sh", prefix_of(python), *options]
             with engine.container(
                 image.id, [Mount(job, "/job", writable=True), *toolchain.twin_mounts]
             ) as box:
@@ -184,7 +180,7 @@ def _compiled(engine: Engine, base: Image, python: str) -> Path:
                     raise FailedError("\n".join([f"compiling {python} exited with code {code}", *lines]))
                 box.copy_out("/tmp/python.tar", entry / "python.tar")
 
-    key = key_of(python, base.digest, _source_of(python), code_key("guest/build-cpython.sh"))
+    key = key_of(python, base.digest, _source_of(python), code_key("guest/image/build-cpython.sh"))
     return folder_once(engine.cache / "pythons" / f"{python}-{key[:16]}", fill) / "python.tar"
 
 

@@ -8,6 +8,7 @@ from builder.cache import folder_once, key_of
 from builder.containers.engine.client import Engine
 from builder.containers.engine.container import GUEST, Sink
 from builder.containers.facts import Image
+from builder.containers.images.managers import Dnf
 from builder.containers.job_folder import JOB, JobFolder
 from builder.errors import NotReadyError
 from builder.pythons import oldest_first
@@ -25,7 +26,7 @@ def _after(engine: Engine, image: Image, command: Sequence[str], sink: Sink) -> 
 
 
 def fetch_source_rpm(engine: Engine, image: Image, sink: Sink, library: BundledLibrary, target: Path) -> None:
-    command = image.dnf("download", "--source", f"{library.package}-{library.version}")
+    command = Dnf(image).command("download", "--source", f"{library.package}-{library.version}")
     with _after(engine, image, command, sink) as folder:
         for name in folder.names(".", ".src.rpm"):
             folder.copy_out(name, target / name)
@@ -34,7 +35,14 @@ def fetch_source_rpm(engine: Engine, image: Image, sink: Sink, library: BundledL
 def rpm_licenses(engine: Engine, image: Image, package: str, version: str, sink: Sink) -> Path | None:
     """A folder with the texts, if there are any to be had."""
     python = image.facts.pythons[oldest_first(image.facts.pythons)[-1]].executable
-    command = [python, "-I", f"{GUEST.target}/rpm_licenses.py", package, version, *image.dnf()]
+    command = [
+        python,
+        "-I",
+        f"{GUEST.target}/repair/rpm_licenses.py",
+        package,
+        version,
+        *Dnf(image).command(),
+    ]
 
     def fill(target: Path) -> None:
         with _after(engine, image, command, sink) as folder:

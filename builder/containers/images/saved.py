@@ -90,7 +90,7 @@ def _twins_of(engine: Engine, image: Image, accel: Accel) -> set[str]:
 @contextmanager
 def _named_for_saving(engine: Engine, image: Image) -> Iterator[str]:
     """An engine's archive keeps no registry digest, so a pulled image travels under a name that holds it."""
-    name = image.reference if image.name == "debian" else loaded_name(image.reference, image.digest)
+    name = image.reference if image.kind.is_built_in else loaded_name(image.reference, image.digest)
     with ExitStack() as stack:
         if engine.image_id(name) is None:
             engine.api.tag(image.id, *name.rsplit(":", 1))

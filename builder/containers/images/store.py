@@ -80,7 +80,7 @@ def with_layer(
 def probe(engine: Engine, image_id: str, name: str, known: ImageFacts | None = None) -> ImageFacts:
     """Whoever has just made the image may know the answer."""
     wanted = [twin.image for twin in twin_table().twins] + [f"wheel:{name}" for name in twin_table().wheels]
-    file = engine.cache / "images" / f"{key_of(image_id, wanted, code_key('guest/probe.py'))[:32]}.json"
+    file = engine.cache / "images" / f"{key_of(image_id, wanted, code_key('guest/image/probe.py'))[:32]}.json"
     if known:
         write_atomically(file, known.model_dump_json())
     try:
@@ -90,7 +90,7 @@ def probe(engine: Engine, image_id: str, name: str, known: ImageFacts | None = N
     chunks: list[bytes] = []
     with engine.container(image_id) as container:
         code = container.run(
-            ["sh", "-c", _WITH_ANY_PYTHON, "sh", f"{GUEST.target}/probe.py", *wanted], chunks.append
+            ["sh", "-c", _WITH_ANY_PYTHON, "sh", f"{GUEST.target}/image/probe.py", *wanted], chunks.append
         )
     lines = b"".join(chunks).decode(errors="replace").splitlines() or [
         "it has no /opt/python/cp3*/bin/python"

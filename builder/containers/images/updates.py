@@ -3,7 +3,6 @@
 The layer keeps its name when further updates come, so a machine without a network finds its newest.
 """
 
-import re
 import time
 from collections import deque
 from collections.abc import Callable
@@ -15,17 +14,15 @@ from pydantic import BaseModel, ValidationError
 
 from builder.cache import key_of
 from builder.containers.engine.client import RUN_LABEL, Engine
-from builder.containers.engine.container import GUEST, Sink
+from builder.containers.engine.container import Sink
 from builder.containers.facts import Image, UpdateCheck
-from builder.containers.images.checks import archive_check, periodic_check, warning_for
-from builder.containers.images.debs import dpkg_status, install_debs
+from builder.containers.images.checks import warning_for
 from builder.containers.images.holds import held_id
 from builder.containers.images.inventory import layers_of
-from builder.containers.images.store import layer_name, preparing, probe, with_layer
+from builder.containers.images.managers import check_for, manager_of
+from builder.containers.images.store import layer_name, preparing, with_layer
 from builder.disk import write_atomically
-from builder.errors import FailedError, NotReadyError
-from builder.sources.debian import BrokenPackagesError, DebianArchive, name_and_version
-from builder.sources.debian_mirrors import SUITE
+from builder.errors import FailedError
 
 _RETRY_AFTER = 600
 """Seconds for which repositories that failed are not asked again."""
@@ -49,20 +46,13 @@ class _Warnings(set[str]):
         self.clear()
 
 
-def is_debian_13(image: Image) -> bool:
-    """Whether the host can take the image's packages from Debian's archive."""
-    release = image.facts.packages.get("base-files", "")
-    # It matches 13.8+deb13u8, and not Ubuntu's 13.8ubuntu1 or Debian testing's 14.
-    return image.facts.package_manager == "apt" and bool(re.fullmatch(r"13\.8(\+deb13u\d+)?", release))
-
-
 def with_updates(engine: Engine, image: Image, sink: Sink) -> Image:
     """`image` with the newest version of each of its packages. If those cannot be had, it says so."""
-    if image.updating == "never" or image.facts.package_manager is None:
+    manager = manager_of(image)
+    if image.updating == "never" or manager is None:
         return image
-    check = archive_check() if is_debian_13(image) else periodic_check()
-    repos = image.disabled_repos if image.facts.package_manager == "dnf" else ()
-    reference = layer_name(image, ("updates", repos))
+    check = check_for(manager)
+    reference = layer_name(image, ("updates", manager.options))
 
     def newest() -> Image:
         layer_id = held_id(engine, reference)
@@ -100,8 +90,9 @@ def _update_if_due(
             return note.failure
         if len(layers_of(engine, start.id)) - len(layers_of(engine, image.id)) >= _MOST_STACKED:
             start = image
-        update = _from_debians_archive if is_debian_13(image) else _from_own_repositories
-        failure = update(engine, start, reference, sink)
+        manager = manager_of(start)
+        assert manager is not None
+        failure = manager.update(engine, reference, sink)
         note = _Note(mark=mark, failure=failure, run=engine.labels[RUN_LABEL], time=time.time())
         write_atomically(_note_file(engine, newest()), note.model_dump_json())
     return failure
@@ -119,32 +110,3 @@ def _valid_note(engine: Engine, image: Image, mark: str) -> _Note | None:
         if note.mark == mark and not is_forced and not is_worth_retrying:
             return note
     return None
-
-
-def _from_debians_archive(engine: Engine, image: Image, reference: str, sink: Sink) -> str | None:
-    status = dpkg_status(engine, image)
-    try:
-        debs = DebianArchive(engine.cache, SUITE, "riscv64").updates(status)
-    except BrokenPackagesError:
-        raise  # unlike a missing network, this would never pass
-    except NotReadyError as error:
-        return error.message
-    if debs:
-        what = f"updating {', '.join(name_and_version(deb.name)[0] for deb in debs)}"
-        engine.say(f"{what} as a cached layer")
-        facts = install_debs(engine, image, debs, reference, what, sink)
-        probe(engine, held_id(engine, reference) or reference, image.name, facts)
-    return None
-
-
-def _from_own_repositories(engine: Engine, image: Image, reference: str, sink: Sink) -> str | None:
-    manager = image.facts.package_manager
-    engine.say(f"asking {manager} for updates to image {image.name}")
-    command = ["sh", f"{GUEST.target}/update-packages.sh", *(image.dnf() if manager == "dnf" else ())]
-    with engine.container(image.id, network=True) as container:
-        if code := container.run(command, sink):
-            raise FailedError(f"updating the packages of image {image.name} exited with code {code}")
-        outcome = container.output(["sh", "-c", "cat /tmp/outcome && rm /tmp/outcome"], "read the outcome")
-        if "updated" in outcome:
-            container.commit(reference)
-    return f"{manager} cannot reach a repository of image {image.name}" if "incomplete" in outcome else None

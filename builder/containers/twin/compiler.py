@@ -125,8 +125,8 @@ def _checked_twin(
         "containers/twin/compiler.py",
         "containers/twin/include_table.py",
         "containers/data/*.sh",
-        "guest/twin-check/probe.c*",
-        "guest/twin-check/run.sh",
+        "guest/twin/check/probe.c*",
+        "guest/twin/check/run.sh",
     )
     twin_id = key_of(tools.folder.name, tools.versions, versions, originals, facts.includes, code)[:16]
 
@@ -181,7 +181,7 @@ def _write_wrapper(folder: Path, image: Image, tools: HostTools, twin: TwinProgr
 
 def _compare(engine: Engine, image: Image, twin: Twin) -> None:
     """An exact twin must give the same bytes; a compatible one, programs that print the same."""
-    command = ["sh", f"{GUEST.target}/twin-check/run.sh", "bytes" if twin.exact else "output"]
+    command = ["sh", f"{GUEST.target}/twin/check/run.sh", "bytes" if twin.exact else "output"]
     compare_both_ways(engine, image, [(command, twin.mounts), (command, ())])
 
 

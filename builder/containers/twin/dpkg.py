@@ -19,5 +19,5 @@ _DPKG = HostToolsPlan(
 
 
 def host_dpkg(engine: Engine) -> list[HostTools]:
-    """For guest/dpkg.sh. Empty on riscv64."""
+    """For guest/image/dpkg.sh. Empty on riscv64."""
     return [] if is_native() else [get_host_tools(_DPKG, engine.cache, engine.say)]

@@ -22,9 +22,9 @@ DEBIAN_PYTHONS = {13: SUITE, 14: "testing", 15: "testing"}
 
 TOOL_MINOR = 13
 GAVE_UP = "needs-emulation"
-"""guest/twin_python.py leaves this file in the job folder, and prints a line, when it meets riscv64 code."""
+"""The twin leaves this file in the job folder, and prints a line, when it meets riscv64 code."""
 
-_PROBE = f"{GUEST.target}/twin-check/probe.py"
+_PROBE = f"{GUEST.target}/twin/check/probe.py"
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def posing_as(host: HostPython, image: Image, executable: str, *, exact: bool = 
         "env",
         f"--argv0={executable}",
         host.executable,
-        f"{GUEST.target}/twin_python.py",
+        f"{GUEST.target}/twin/twin_python.py",
         image.facts.glibc,
         _kind(exact),
     ]
@@ -107,7 +107,7 @@ def objection_to(host: HostPython, engine: Engine, image: Image, python: str, *,
             (folder / "objection").touch()
 
     installed = image.facts.packages.get(f"python3.{minor_of(python)}-minimal")
-    code = code_key("containers/twin/python.py", "guest/twin_python.py", "guest/twin-check/probe.py")
+    code = code_key("containers/twin/python.py", "guest/twin/twin_python.py", "guest/twin/check/probe.py")
     key = key_of(image.digest, image.facts.pythons[python], installed, host.release, exact, code)
     try:
         verdict = folder_once(engine.cache / "twins" / f"{python}-check-{key[:16]}", check)

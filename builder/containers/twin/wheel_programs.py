@@ -10,7 +10,7 @@ from builder.containers.twin.host_tools import HostTools, patchelf
 from builder.errors import NotReadyError, RvwheelsError
 from builder.sources.download import download
 from builder.sources.index.listing import Indexes
-from builder.sources.index.upstream_wheel import upstream_wheel
+from builder.sources.index.upstream import release_of
 from builder.wheel.reader import elf_files
 
 _ANY_PYTHON = "cp313"
@@ -20,7 +20,7 @@ def program_twin(cache: Path, tools: HostTools, indexes: Indexes, name: str, ver
     """It runs with the libraries of `tools`. None if there is none to be had, and the original stays."""
 
     def fill(folder: Path) -> None:
-        if (file := upstream_wheel(indexes, name, version, _ANY_PYTHON, tools.machine)) is None:
+        if (file := release_of(indexes, name, version).wheel_for(_ANY_PYTHON, tools.machine)) is None:
             return
         wheel = download(cache, file.url, file.sha256)
         members = [member for member in elf_files(wheel) if PurePosixPath(member).name == name]

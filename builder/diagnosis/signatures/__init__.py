@@ -5,13 +5,14 @@ import re
 import tomllib
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from dataclasses import dataclass, field
 from importlib.resources import files
 from itertools import accumulate
 from typing import Any, Literal, NamedTuple, get_args
 
 from builder.diagnosis.log import Line
+from builder.package_table import entry_with
+from builder.recipe.changes import RecipeFields
 
 Rank = Literal["verdict", "cause", "error", "symptom", "complaint", "exit"]
 RANKS: tuple[Rank, ...] = get_args(Rank)
@@ -26,11 +27,13 @@ class Signature:
     patterns: tuple[re.Pattern[str], ...]
     summary: str = "unknown; no signature matches this error"
     fix: str = ""
+    changes: RecipeFields = field(default_factory=dict)
     rank: Rank = "cause"
     steps: Sequence[str] = ()
     infrastructure: bool = False
     only_with: str | None = None
     looks_back: bool = False
+    fix_for_error: str | None = None
     provider: str | None = None
     triggers: Sequence[str] = ()
     safe: bool = False
@@ -41,6 +44,16 @@ class Match(NamedTuple):
     line: Line
     column: int
     groups: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """What a signature says of one line, with the names from that line filled in."""
+
+    summary: str
+    advice: str
+    changes: RecipeFields
+    is_safe: bool
 
 
 class Landmark(NamedTuple):
@@ -55,8 +68,6 @@ class KnownFailures:
     noise: re.Pattern[str]
     landmarks: tuple[tuple[re.Pattern[str], Landmark], ...]
     any_landmark: re.Pattern[str]
-    packages: Sequence[Mapping[str, Any]]
-    package_fix: str
     unknown_fix: str
 
     def landmark(self, text: str) -> Landmark | None:
@@ -74,22 +85,15 @@ class KnownFailures:
         matches = ((everything if wanted.only_with else telling).first(wanted) for wanted in signatures)
         return sorted(filter(None, matches), key=lambda match: match.line.start)
 
-    def describe(self, match: Match) -> tuple[str, str]:
-        """The summary and the fix, with what the line named filled in."""
-        signature, values = match.signature, dict(match.groups)
-        fix = signature.fix or self.unknown_fix
-        if signature.provider and (package := self.package_with(signature.provider, values["name"])):
-            lists = (f"{tool}: [{package[tool]}]" for tool in ("dnf", "apt") if tool in package)
-            values["packages"] = ", ".join(lists)
-            fix = package.get("fix", self.package_fix)
-        return _filled(signature.summary, values), _filled(fix, values).strip()
-
-    def package_with(self, column: str, name: str) -> Mapping[str, Any]:
-        """The entry of packages.toml for a header, a library or a program; empty if there is none."""
-        for package in self.packages:
-            if any(fnmatchcase(name, glob) for glob in package.get(column, ())):
-                return package
-        return {}
+    def describe(self, match: Match) -> Diagnosis:
+        signature, names = match.signature, match.groups
+        advice, changes = signature.fix or self.unknown_fix, signature.changes
+        if signature.provider and (entry := entry_with(signature.provider, names["name"])):
+            advice, changes = entry.fix or "install the package that has it", entry.changes
+            if entry.apt:
+                changes = {"system-packages": {"dnf": [entry.dnf], "apt": [entry.apt]}}
+        summary = _filled(signature.summary, names)
+        return Diagnosis(summary, _filled(advice, names), _filled(changes, names), signature.safe)
 
 
 class _Page:
@@ -111,8 +115,15 @@ class _Page:
         return Match(signature, self._lines[index], hit.start() - self._starts[index], hit.groupdict(""))
 
 
-def _filled(template: str, values: Mapping[str, str]) -> str:
-    return re.sub(r"<(\w+)>", lambda name: values.get(name[1], name[0])[:200], template)
+def _filled(template: Any, names: Mapping[str, str]) -> Any:
+    """`template` is text, or recipe fields with text at any depth."""
+    if isinstance(template, str):
+        return re.sub(r"<(\w+)>", lambda found: names.get(found[1], found[0])[:200], template)
+    if isinstance(template, Mapping):
+        return {_filled(key, names): _filled(value, names) for key, value in template.items()}
+    if isinstance(template, list):
+        return [_filled(item, names) for item in template]
+    return template
 
 
 def _load(name: str) -> dict[str, Any]:
@@ -121,7 +132,7 @@ def _load(name: str) -> dict[str, Any]:
 
 @functools.cache
 def known_failures() -> KnownFailures:
-    failures, logs, packages = _load("failures"), _load("logs"), _load("packages")
+    failures, logs = _load("failures"), _load("logs")
     landmarks = tuple(
         (re.compile(pattern), Landmark(entry["kind"], entry.get("step")))
         for entry in logs["landmark"]
@@ -138,7 +149,5 @@ def known_failures() -> KnownFailures:
         noise=re.compile("|".join(logs["noise"])),
         landmarks=landmarks,
         any_landmark=re.compile("|".join(pattern.pattern for pattern, _ in landmarks)),
-        packages=packages["package"],
-        package_fix=packages["fix"],
         unknown_fix=failures["unknown_fix"],
     )

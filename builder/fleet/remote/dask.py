@@ -17,9 +17,8 @@ from typing import Any
 from distributed import Client, KilledWorker, Security, get_worker
 from distributed.comm import get_address_host_port
 
-from builder.cache import rvwheels_key
 from builder.errors import InputError, NotReadyError, RvwheelsError
-from builder.fleet.executor import ExecutorOptions
+from builder.fleet.options import ExecutorOptions
 from builder.fleet.remote.executor import Arrival, RemoteExecutor
 from builder.fleet.remote.reply import BuildReply
 from builder.fleet.remote.request import BuildRequest, pack_catalogue
@@ -27,6 +26,7 @@ from builder.fleet.remote.worker import require_same_code, work
 from builder.pipeline.events import Message
 from builder.pipeline.run import Run
 from builder.recipe.values import seconds_of
+from builder.store.code import worker_code
 
 _CONNECT_SECONDS = 10
 _LOOK_SECONDS = 1
@@ -216,7 +216,7 @@ class _Dask:
                 self._move(label, submission, now)
 
     def _enrol(self, addresses: list[str]) -> None:
-        arguments = (self._run.id, rvwheels_key(), self._catalogue)
+        arguments = (self._run.id, worker_code(), self._catalogue)
         answers = self._client.run(enrol, *arguments, workers=addresses, on_error="return")
         for address, answer in answers.items():
             self._workers[address] = answer if isinstance(answer, str) else None

@@ -1,12 +1,13 @@
-"""What Dask and Slurm have in common: finished results are reused, the rest is packed, sent and received."""
+"""What Dask and Slurm have in common: stored results are reused, the rest is packed, sent and received."""
 
 import time
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from builder.dispatch.executor import Finished, skip_jobs
+from builder.dispatch.order import QueuedBuild
 from builder.errors import NotReadyError, RvwheelsError
-from builder.fleet.executor import ExecutorOptions, Finished, skip_jobs
-from builder.fleet.order import QueuedBuild
+from builder.fleet.options import ExecutorOptions
 from builder.fleet.remote.reply import BuildReply, finished_jobs, receive
 from builder.fleet.remote.request import BuildRequest, RequestPacker
 from builder.pipeline.build import fail_build
@@ -90,8 +91,9 @@ class RemoteExecutor:
     def _take_in(self, label: str, outcome: BuildReply | RvwheelsError) -> list[JobResult]:
         run, sent = self._run, self._sent.pop(label)
         is_back = isinstance(outcome, BuildReply)
-        for job in outcome.jobs if isinstance(outcome, BuildReply) else ():
-            run.report(LogOutput(label, job.log.content))
+        if isinstance(outcome, BuildReply):
+            for job in outcome.jobs:
+                run.report(LogOutput(label, job.log.content))
         run.report(StepEnded(label, run.executor, time.monotonic() - sent.at, is_back))
         try:
             if isinstance(outcome, RvwheelsError):
@@ -103,7 +105,7 @@ class RemoteExecutor:
             run.report(Message(text))
         for result in results:
             self._wheelhouse.add(result.wheels)
-            run.report(result)
+            run.ended.add(result)
         return sent.reused + [
             each for each in results if f"{each.record.name} {each.record.version}" == label
         ]

@@ -1,13 +1,10 @@
 """What comes back from a worker: checked by hash, then delivered, and kept so that no run asks again."""
 
 import hashlib
-import json
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from builder.cache import key_of
 from builder.disk import listed, scratch_in, write_atomically
 from builder.errors import NotReadyError, RvwheelsError
 from builder.pipeline import results
@@ -18,7 +15,7 @@ from builder.pipeline.run import Run
 from builder.pipeline.withdrawal import withdraw_earlier_wheels
 from builder.record import RECORD_SUFFIX, Record, record_path, write_record
 from builder.release.wheelhouse import deliver, objection
-from builder.sources.tree import fetch_sources
+from builder.store.entries import NoteEntry, Store, WheelEntry
 
 
 @dataclass(frozen=True)
@@ -79,8 +76,9 @@ def collect(ticket: str, results: Sequence[JobResult], out: Path, messages: Sequ
 def receive(run: Run, reply: BuildReply, *, to_wheelhouse: bool = True) -> list[JobResult]:
     """Nothing is written unless all of it is sound."""
     _check(reply)
-    for source in reply.sources if to_wheelhouse else ():
-        write_atomically(run.out / source.name, source.content)
+    if to_wheelhouse:
+        for source in reply.sources:
+            write_atomically(run.out / source.name, source.content)
     run.folder.mkdir(parents=True, exist_ok=True)
     return [_receive_job(run, reply.ticket, job, to_wheelhouse) for job in reply.jobs]
 
@@ -115,8 +113,9 @@ def _receive_job(run: Run, ticket: str, job: SentJob, to_wheelhouse: bool) -> Jo
         with scratch_in(run.folder) as folder:
             copy = folder / wheel.name
             copy.write_bytes(wheel.content)
-            remember(run.workspace.cache, ticket, copy, passed)
-            wheels += [deliver(copy, passed, run.folder_for(passed))] if to_wheelhouse else []
+            remember(run, ticket, copy, passed)
+            if to_wheelhouse:
+                wheels.append(deliver(copy, passed, run.folder_for(passed)))
     record = at_home(job.record)
     write_record(log.with_name(log.stem + RECORD_SUFFIX), record)
     result = replace(job.result, record=record, wheels=tuple(wheels))
@@ -129,33 +128,29 @@ def ticket_of(run: Run, build: PlannedBuild) -> str:
     return f"{build.label} {build.reference} {run.accel}"
 
 
-def _note(cache: Path, ticket: str) -> Path:
-    return cache / "results" / "fleet" / key_of(ticket)
-
-
-def _platforms(cache: Path, ticket: str) -> list[results.Platform]:
+def _platforms(store: Store, ticket: str) -> list[results.Platform]:
     """A result's key holds what only a machine can tell, and each worker may tell otherwise."""
-    with suppress(OSError, ValueError, TypeError):
-        return [results.Platform(**each) for each in json.loads(_note(cache, ticket).read_bytes())]
-    return []
+    return store.get(NoteEntry.WORKER_PLATFORMS, ticket, list[results.Platform]) or []
 
 
-def remember(cache: Path, ticket: str, wheel: Path, record: Record) -> None:
-    if not (record.image and record.acceleration and record.inputs.key.isalnum()):
+def remember(run: Run, ticket: str, wheel: Path, record: Record) -> None:
+    if not (record.image and record.acceleration and record.inputs.key):
         return
-    results.store_result(cache, wheel, record)
-    platform = results.Platform.of(record.image, record.acceleration)
-    newest_first = dict.fromkeys([platform, *_platforms(cache, ticket)])
-    write_atomically(_note(cache, ticket), json.dumps([vars(each) for each in newest_first]))
+    store = replace(run.store, reads=True)  # `--force` must not forget the other workers
+    store.put_wheel(WheelEntry.PASSED, record.inputs.key, wheel, record)
+    newest_first = dict.fromkeys(
+        [results.Platform.of(record.image, record.acceleration), *_platforms(store, ticket)]
+    )
+    store.put(NoteEntry.WORKER_PLATFORMS, ticket, list(newest_first))
 
 
 def finished_jobs(run: Run, build: PlannedBuild) -> list[JobResult]:
     """Deliver what an earlier run has received for the same inputs."""
-    platforms = _platforms(run.workspace.cache, ticket_of(run, build))
-    if not platforms or run.options.force or run.options.no_cache:
+    platforms = _platforms(run.store, ticket_of(run, build))
+    if not platforms:
         return []
     try:
-        inputs = results.inputs_of(run, build, fetch_sources(build.recipe, run.workspace, run.options.trial))
+        inputs = results.inputs_of(run, build, results.sources_of(run, build))
     except RvwheelsError:
         return []  # a worker may reach what this machine cannot, and otherwise reports it
     found: list[JobResult] = []

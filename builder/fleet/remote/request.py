@@ -13,9 +13,9 @@ from tempfile import TemporaryDirectory
 
 from packaging.utils import canonicalize_name
 
+from builder.dispatch.order import QueuedBuild, parsed, requirements_of
 from builder.errors import InputError
-from builder.fleet.executor import ExecutorOptions
-from builder.fleet.order import QueuedBuild, parsed, requirements_of
+from builder.fleet.options import ExecutorOptions
 from builder.fleet.remote.indexes import for_workers, travelling_files
 from builder.pipeline.owner import place_of
 from builder.pipeline.plan import Options, PlannedBuild
@@ -91,7 +91,7 @@ class RequestPacker:
                 tar.add(file.resolve(), f"{OUT}/{file.name}")
             # A requirements file may have named it by a path or a URL, so that no index has it.
             pin = queued.build.recipe.sha256
-            if queued.build.needed_by and pin and (sdist := cached_download(workspace.cache, pin)):
+            if queued.build.is_requirement and pin and (sdist := cached_download(workspace.cache, pin)):
                 tar.add(sdist, f"{SDIST}/{sdist.name}")
             for place, (path, is_tree) in sources.items():
                 if not is_tree:

@@ -16,11 +16,11 @@ import submitit
 from filelock import FileLock, Timeout
 from submitit.core.utils import FailedJobError
 
-from builder.cache import key_of, lock_for, rvwheels_key
+from builder.cache import key_of, lock_for
 from builder.containers.engine.emulation import is_native
 from builder.disk import listed, write_atomically
 from builder.errors import InputError, NotReadyError, RvwheelsError
-from builder.fleet.executor import ExecutorOptions
+from builder.fleet.options import ExecutorOptions
 from builder.fleet.remote.executor import Arrival, RemoteExecutor
 from builder.fleet.remote.reply import BuildReply, receive
 from builder.fleet.remote.request import BuildRequest, pack_catalogue
@@ -29,6 +29,7 @@ from builder.pipeline.events import Message
 from builder.pipeline.plan import Options, PlannedBuild
 from builder.pipeline.run import Run
 from builder.recipe.values import bytes_of, seconds_of
+from builder.store.code import worker_code
 from builder.workspace import Settings
 
 _SETUP_MINUTES = 30
@@ -135,7 +136,7 @@ def _clear_stale_runs(run: Run, runs: Path) -> None:
 
 
 def _wind_up(run: Run, folder: Path) -> None:
-    """Cancel a run's jobs, and keep as finished results the answers that nobody has taken in."""
+    """Cancel a run's jobs, and keep as stored results the answers that nobody has taken in."""
     name = _job_name(run, folder.name)
 
     def has_jobs() -> bool:
@@ -195,7 +196,7 @@ class _Slurm:
         request = replace(request, options=replace(request.options, cores=wanted["cpus_per_task"]))
         try:
             self._jobs[label] = executor.submit(
-                run_job, pickle.dumps(request), rvwheels_key(), self._folder, self._answer(label)
+                run_job, pickle.dumps(request), worker_code(), self._folder, self._answer(label)
             )
         except (FailedJobError, submitit.core.utils.FailedSubmissionError) as error:
             raise NotReadyError(f"Slurm refused the job: {error}", "check the slurm-* settings") from error

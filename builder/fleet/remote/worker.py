@@ -17,20 +17,19 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from builder.authoring.port import build_or_port
-from builder.cache import rvwheels_key
 from builder.disk import listed
+from builder.dispatch.dispatcher import open_dispatch
+from builder.dispatch.executor import LocalExecutor
 from builder.errors import InputError, NotReadyError, RvwheelsError
-from builder.fleet.executor import LocalExecutor
 from builder.fleet.remote.indexes import unpacked_in
 from builder.fleet.remote.reply import BuildReply, collect, ticket_of
 from builder.fleet.remote.request import OUT, ROOT, SDIST, TRIAL, BuildRequest
 from builder.pipeline.build import fail_build
-from builder.pipeline.events import Event, JobResult, Message
-from builder.pipeline.run import open_run
+from builder.pipeline.events import Event, Message
 from builder.sources.download import download
 from builder.sources.folder import read_folder
 from builder.sources.installers import using_settings
+from builder.store.code import worker_code
 from builder.workspace import Workspace, cache_folder
 
 _OUTPUT_SHOWN = 2000
@@ -38,7 +37,7 @@ _OUTPUT_SHOWN = 2000
 
 def require_same_code(coordinator: str) -> None:
     """Requests are pickled, and a result is cached as the coordinator's own, so the code must be the same."""
-    if coordinator != (own := rvwheels_key()):
+    if coordinator != (own := worker_code()):
         raise NotReadyError(
             f"rvwheels is other code on {platform.node()} ({own[:12]}) "
             f"than on the coordinator ({coordinator[:12]})",
@@ -54,7 +53,7 @@ def work(
         folder = Path(name)
         shutil.copyfile(catalogue, folder / "catalogue")
         (folder / "request").write_bytes(pickle.dumps(request))
-        command = [sys.executable, "-P", "-m", __name__, name, rvwheels_key()]
+        command = [sys.executable, "-P", "-m", __name__, name, worker_code()]
         with (
             (folder / "output").open("wb") as output,
             subprocess.Popen(
@@ -80,13 +79,13 @@ def build_in(folder: Path, request: BuildRequest) -> BuildReply:
     options = replace(
         request.options, out=folder / OUT, trial=replace(trial, source=trial.source and folder / TRIAL)
     )
-    events: list[Event] = []
+    messages: list[str] = []
 
-    def keep(event: Event) -> None:
-        if isinstance(event, JobResult | Message):
-            events.append(event)
+    def keep_message(event: Event) -> None:
+        if isinstance(event, Message):
+            messages.append(event.text)
 
-    with open_run(workspace, options, keep, build_or_port, lambda _: request.choice.yes) as run:
+    with open_dispatch(workspace, options, keep_message, lambda _: request.choice.yes) as run:
         run = replace(run, id=request.run, executor=request.choice.executor, queued_at=request.queued_at)
         try:
             _unpack(folder, request)
@@ -95,9 +94,7 @@ def build_in(folder: Path, request: BuildRequest) -> BuildReply:
         else:
             with using_settings(unpacked_in(folder, request.indexes)):
                 LocalExecutor(run, request.choice.refresh_image).build(request.build)
-    results = [event for event in events if isinstance(event, JobResult)]
-    messages = [event.text for event in events if isinstance(event, Message)]
-    return collect(ticket_of(run, request.build), results, run.out, messages)
+    return collect(ticket_of(run, request.build), run.ended.results, run.out, messages)
 
 
 def _unpack(folder: Path, request: BuildRequest) -> None:

@@ -59,6 +59,10 @@ class Driver(ABC):
         environment.run_script(container, "before-each", self.recipe.build.before_each)
         return environment
 
+    def with_own_variables(self, environment: BuildEnvironment, container: Container) -> BuildEnvironment:
+        """The environment that `before_each` would return, without running any script."""
+        return environment
+
     def config_settings(self, python: str) -> object:
         return self.recipe.build.config_settings
 

@@ -12,21 +12,25 @@ from builder.containers.engine.container import GUEST, Container
 from builder.containers.job_folder import INBOX
 from builder.errors import FailedError
 from builder.pipeline.drivers import TestPlan
-from builder.pipeline.drivers.cibuildwheel import config_settings_of, with_project_variables
-from builder.pipeline.drivers.cibuildwheel.installs import CIBUILDWHEELS_ROOT, Installs
-from builder.pipeline.drivers.cibuildwheel.repair_command import read_repair_command
-from builder.pipeline.drivers.cibuildwheel.settings import (
+from builder.pipeline.drivers.pep517 import Pep517
+from builder.pipeline.drivers.project_settings.applying import (
+    config_settings_of,
+    for_a_backend,
+    with_project_variables,
+)
+from builder.pipeline.drivers.project_settings.installs import CIBUILDWHEELS_ROOT, Installs
+from builder.pipeline.drivers.project_settings.reader import (
     ProjectSettings,
     SettingsReader,
     exported,
     identifier_of,
 )
-from builder.pipeline.drivers.pep517 import Pep517
+from builder.pipeline.drivers.project_settings.repair_command import read_repair_command
 from builder.pipeline.environment import BuildEnvironment
 from builder.pipeline.environment.project import Project
 from builder.pipeline.environment.variables import SRC_DIR
 
-_RUN = ["sh", f"{GUEST.target}/drop-in.sh"]
+_RUN = ["sh", f"{GUEST.target}/building/drop-in.sh"]
 _CONSTRAINT_FILES = ("PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT", "UV_CONSTRAINT", "UV_BUILD_CONSTRAINT")
 
 
@@ -101,11 +105,15 @@ class DropIn(Pep517):
         environment = environment.with_variables(_variables(environment.python))
         return super().before_each(self._run(environment, container, "before-build", script), container)
 
+    def with_own_variables(self, environment: BuildEnvironment, container: Container) -> BuildEnvironment:
+        environment = environment.with_variables(_variables(environment.python))
+        return self._run(environment, container, "before-build", script="")
+
     def config_settings(self, python: str) -> object:
         settings = self._settings(python)
         settings = replace(settings, config_settings=settings.backend_settings)
         merged = config_settings_of(self.recipe, settings, lambda t: filled(self.project, t))
-        return {key: values[0] if len(values) == 1 else values for key, values in merged.items()}
+        return for_a_backend(merged)
 
     def _run(
         self, environment: BuildEnvironment, container: Container, name: str, script: str

@@ -14,27 +14,30 @@ from builder.pipeline.environment import BuildEnvironment
 class Pep517(Driver):
     @contextmanager
     def build(self, environment: BuildEnvironment) -> Iterator[tuple[BuildEnvironment, Container]]:
-        if not self.project.is_python_project and not (
-            self.recipe.build.before_all or self.recipe.build.before_each
-        ):
+        may_be_generated = self.recipe.build.before_all or self.recipe.build.before_each
+        if not self.project.is_python_project and not may_be_generated:
             raise FailedError("the source has neither pyproject.toml nor setup.py", 'set "source.subdir"')
         with environment.container() as container:
             environment = self.before_each(environment, container)
-            settings = self.config_settings(environment.python)
-            environment.run(container, "build", backend_command(environment, "build", settings))
+            call_backend(environment, container, "build", self.config_settings(environment.python))
             yield environment, container
 
 
-def backend_command(
-    environment: BuildEnvironment, action: str, config_settings: object, script: str = "backend.py"
-) -> list[str]:
-    """`action` is `build`, or `ask` to get only the dynamic requirements installed."""
-    command = [
-        *environment.choose_interpreter(),
-        f"{GUEST.target}/{script}",
-        action,
-        f"{INBOX}/backend.json",
-    ]
+def call_backend(
+    environment: BuildEnvironment, container: Container, action: str, config_settings: object
+) -> None:
+    """A backend that needs further requirements ends. It gets them, and is then started again."""
+    command = backend_command(environment, action, config_settings)
+    environment.run(container, "build", command)
+    if environment.has_open_question:
+        environment.answer()
+        environment.run(container, "build", [*command, "answered"])
+
+
+def backend_command(environment: BuildEnvironment, action: str, config_settings: object) -> list[str]:
+    """`action` is `build`, `metadata`, or `ask` to get only the further requirements installed."""
+    script = f"{GUEST.target}/building/backend.py"
+    command = [*environment.choose_interpreter(), script, action, f"{INBOX}/backend.json"]
     request = {
         "command": command,
         "backend": environment.project.backend,

@@ -22,7 +22,7 @@ from builder.recipe.model import PinnedRecipe
 from builder.sources.index.resolve import ResolvedWheel
 
 QUESTION = "requires.json"
-"""The container asks for dynamic requirements by writing this file, and waits for `answer/` in its inbox."""
+"""The backend asks for further requirements by writing this file. It gets `answer/` in its inbox."""
 
 
 @dataclass(frozen=True)
@@ -83,31 +83,35 @@ class BuildEnvironment:
             self.run(container, what, bash(script))
 
     def watch(self, chunk: bytes) -> None:
-        """Log the container's output. It prints a line after asking or giving up, so neither goes unseen."""
+        """Log the container's output. The interpreter's twin prints a line when it gives up."""
         self.log.write(chunk)
-        names = self.folder.names(".")
-        if GAVE_UP in names and not self.emulate_python:
+        if not self.emulate_python and GAVE_UP in self.folder.names("."):
             raise NeedsEmulationError()
-        if not (self.folder.inbox / "answer").exists() and QUESTION in names:
-            self._answer()
 
-    def _answer(self) -> None:
+    @property
+    def has_open_question(self) -> bool:
+        return QUESTION in self.folder.names(".") and not (self.folder.inbox / "answer").exists()
+
+    def answer(self) -> None:
+        """Supply what the backend has asked for. That may mean building it first."""
         try:
             asked = [str(text) for text in json.loads(self.folder.read(QUESTION))]
         except (ValueError, TypeError) as error:
             raise FailedError(f"the build backend's requirements cannot be read: {error}") from error
         spec, python, wanted = self.spec, self.python, [*self.requirements, *asked]
         wheels = resolve_into_inbox(self.finder, wanted, python, self.folder, self.on_resolved)
-        added = [installed(spec, wheel, python, self.venv) for wheel in wheels if wheel not in self.wheels]
-        dropped = [installed(spec, wheel, python, self.venv) for wheel in self.wheels if wheel not in wheels]
+        to_remove = []
+        for wheel in set(self.wheels) - set(wheels):
+            tree = installed(spec, wheel, python, self.venv)
+            to_remove += [str(path.relative_to(tree)) for path in tree.rglob("*")]
         with replacing(self.folder.inbox / "answer") as answer:
             (answer / "add").mkdir(parents=True)
-            for tree in added:
-                copy_tree(tree, answer / "add")
+            for wheel in wheels:
+                if wheel not in self.wheels:
+                    copy_tree(installed(spec, wheel, python, self.venv), answer / "add")
             move_generators(answer / "add", python, self.venv, spec.host_python(python))
             move_programs(answer / "add", wheels, spec, self.finder.indexes)
-            remove = [str(path.relative_to(tree)) for tree in dropped for path in tree.rglob("*")]
-            (answer / "remove.json").write_text(json.dumps(remove))
+            (answer / "remove.json").write_text(json.dumps(to_remove))
 
 
 def resolve_into_inbox(
@@ -118,7 +122,7 @@ def resolve_into_inbox(
     on_resolved: Callable[[BuildRequirements], None],
 ) -> tuple[ResolvedWheel, ...]:
     """The container's pip finds the wheels there, for scripts that install them again."""
-    wheels = finder.build_wheels_for(requirements, python)
+    wheels = finder.wheels_for(requirements, python)
     finder.log.line("requirements: " + (", ".join(wheel.pin.filename for wheel in wheels) or "none"))
     on_resolved(BuildRequirements(tuple(wheel.pin for wheel in wheels)))
     (folder.inbox / "wheels").mkdir(exist_ok=True)

@@ -1,11 +1,11 @@
 """What the host reads of a project, in a tree that no container has touched."""
 
-import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from builder.containers.job_folder import MAX_READ_BYTES, JobFolder
+from builder.disk import parse_toml
 from builder.errors import FailedError
 from builder.pipeline.environment.variables import SRC_DIR
 from builder.sources.layout import leaves
@@ -39,7 +39,7 @@ class Project:
 
     @property
     def document(self) -> dict[str, Any]:
-        return tomllib.loads(self.pyproject.decode("utf-8-sig"))
+        return parse_toml(self.pyproject)
 
     def read(self, name: str) -> bytes | None:
         """A file by its path in the container, or from the project's folder. None if the tree lacks it."""

@@ -1,4 +1,4 @@
-"""The host's side of guest/setuptools_guard.py: installing it, and judging the failures that it noted."""
+"""The host's side of guest/building/setuptools_guard.py: installing it, and judging its notes."""
 
 import re
 import shutil
@@ -21,7 +21,7 @@ def guarded(environment: BuildEnvironment) -> BuildEnvironment:
     """Before any container has started on the environment."""
     venv = environment.folder.shared / environment.venv.removeprefix(f"{JOB}/")
     site = venv / site_packages(environment.python)
-    shutil.copyfile(GUEST.source / "setuptools_guard.py", site / "_rvwheels_setuptools.py")
+    shutil.copyfile(GUEST.source / "building/setuptools_guard.py", site / "_rvwheels_setuptools.py")
     hook = f"import _rvwheels_setuptools; _rvwheels_setuptools.enable('{JOB}/{_FAILURES}')\n"
     (site / "rvwheels-setuptools.pth").write_text(hook)
     return environment
@@ -52,5 +52,5 @@ def require_all_extensions(environment: BuildEnvironment, wheel: Path) -> None:
         # No hint, so that the compiler's own error is shown in its place.
         raise FailedError(
             f"an extension failed to compile, and the build went on without it: {', '.join(refused)}; "
-            "cure the error, or allow it with a reason in build.may-fail"
+            "fix the error, or allow it with a reason in build.may-fail"
         )

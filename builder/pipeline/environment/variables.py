@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from builder.containers.engine.container import HOME
 from builder.containers.job_folder import INBOX, JOB
-from builder.guest.expansion import expand_text
+from builder.guest.repair.expansion import expand_text
 
 SRC_DIR = f"{JOB}/src"
 PREFIX = f"{JOB}/prefix"

@@ -19,8 +19,8 @@ from builder.wheel.audit.elf import ELF_MAGIC
 from builder.wheel.install import install_wheel, make_environment, site_packages
 
 _COMMANDS = ("cython", "meson")
-_LAUNCHER = f"{GUEST.target}/on_host.py"
-_CYTHON_HOOK = f"{GUEST.target}/cython_on_host.py"
+_LAUNCHER = f"{GUEST.target}/twin/on_host.py"
+_CYTHON_HOOK = f"{GUEST.target}/twin/cython_on_host.py"
 
 
 def create_venv(
@@ -48,7 +48,7 @@ def put_installed_first(folder: Path, python: str, modules: Sequence[str], trees
     # Some wheels ship a top-level `tests` by mistake. The one that the recipe copies is meant.
     names = [name for name in modules if name not in ("test", "tests", "testing", "conftest")]
     arguments = (names, tuple(f"{tree}/" for tree in trees))
-    shutil.copyfile(GUEST.source / "installed_first.py", site / "_rvwheels_first.py")
+    shutil.copyfile(GUEST.source / "testing/installed_first.py", site / "_rvwheels_first.py")
     (site / "rvwheels-first.pth").write_text(f"import _rvwheels_first; _rvwheels_first.enable{arguments!a}\n")
 
 
@@ -75,9 +75,9 @@ def compile_bytecode(
 ) -> None:
     """Compiling runs none of the code. Without bytecode, every import under QEMU would do it again."""
     if host := spec.host_python(python):
-        host.run_on_host("-S", GUEST.source / "bytecode.py", folder, prefix, str(spec.cores))
+        host.run_on_host("-S", GUEST.source / "twin/bytecode.py", folder, prefix, str(spec.cores))
     elif sum(name.endswith(".py") for _, _, names in os.walk(folder) for name in names) >= worth_a_container:
-        command = [spec.facts.pythons[python].executable, "-IS", f"{GUEST.target}/bytecode.py"]
+        command = [spec.facts.pythons[python].executable, "-IS", f"{GUEST.target}/twin/bytecode.py"]
         # Other packages get this bytecode, and `before-all` may have replaced the interpreter.
         image_id = spec.image.pristine_id or spec.image.id
         with spec.engine.container(image_id, [Mount(folder, prefix, writable=True)]) as container:
@@ -96,7 +96,7 @@ def move_generators(tree: Path, python: str, prefix: str, host: HostPython | Non
             # A shell runs the second line; for Python it is a string, so `python bin/meson` still works.
             script.write_bytes(f"#!/bin/sh\n'''exec' {' '.join(launch)} \"$0\" \"$@\" #'''\n".encode() + body)
     if (site / "Cython/Compiler/Main.py").is_file():
-        shutil.copyfile(GUEST.source / "cython_on_host.py", site / "_rvwheels_cython.py")
+        shutil.copyfile(GUEST.source / "twin/cython_on_host.py", site / "_rvwheels_cython.py")
         hook = f"import _rvwheels_cython; _rvwheels_cython.enable({[*launch, _CYTHON_HOOK]!r})\n"
         (site / "rvwheels-cython.pth").write_text(hook)
 

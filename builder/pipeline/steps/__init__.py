@@ -1,4 +1,4 @@
-"""The steps. Each takes frozen values and returns one; `build.py` and `job.py` call them in order."""
+"""The steps. Each takes frozen values and returns one; `preparation.py` and `job.py` call them in order."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +7,8 @@ from builder.containers.engine.container import Mount
 from builder.containers.job_folder import JobFolder
 from builder.containers.spec import ContainerSpec
 from builder.pipeline.drivers import Driver
-from builder.pipeline.plan import PlannedBuild
+from builder.pipeline.plan import Budget, PlannedBuild
+from builder.pipeline.results import Platform
 from builder.recipe.model import PinnedRecipe
 from builder.sources.tree import Sources
 
@@ -28,7 +29,7 @@ class PreparedBuild:
 
     plan: PlannedBuild
     building: tuple[str, ...]
-    """The Pythons whose jobs no finished result has answered."""
+    """The Pythons whose jobs no stored result has answered."""
     sources: Sources
     tree: SourceTree
     driver: Driver
@@ -37,6 +38,8 @@ class PreparedBuild:
     """Without the recipe's system packages, and without what `before-all` did."""
     folder: JobFolder
     """Each job starts from its own copy."""
+    budget: Budget
+    platform: Platform
     rust: tuple[Mount, ...] = ()
     """The toolchain and the crates, if the build has Rust."""
 

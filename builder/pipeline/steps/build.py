@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
-from packaging.version import Version
 
 from builder.containers.engine.container import Container
 from builder.containers.twin.python import NeedsEmulationError
@@ -18,6 +17,7 @@ from builder.pipeline.environment.setuptools_guard import guarded, require_all_e
 from builder.pythons import is_free_threaded, serves
 from builder.recipe.model import PinnedRecipe
 from builder.record import CacheUse
+from builder.sources.index.upstream import release_of
 from builder.wheel.further import further_names
 from builder.wheel.reader import elf_files, has_purelib
 from builder.wheel.writer import retag
@@ -72,27 +72,28 @@ def in_recipe_order(names: list[str], recipe: PinnedRecipe) -> list[str]:
         return names
     if len(names) == len(wanted) and left.keys() == set(wanted):
         return [left[name] for name in wanted]
-    others = sorted(left.keys() - {wanted[0]})
-    can_be_listed = wanted[0] in left and len(left) == len(names) and left.keys() - set(wanted)
+
+    expected = "one wheel" if len(wanted) == 1 else f"one wheel each of {', '.join(wanted)}"
+    hint = "check build.run"
+    has_one_of_each = wanted[0] in left and len(left) == len(names)
+    if has_one_of_each and left.keys() - set(wanted):
+        others = ", ".join(sorted(left.keys() - {wanted[0]}))
+        hint = f"to deliver them all, set build: {{also: [{others}]}}"
     raise FailedError(
-        f"the build must leave one wheel{' each of ' + ', '.join(wanted) if wanted[1:] else ''} "
-        f"in $WHEEL_DIR, and left {', '.join(names) or 'none'}",
-        f"to deliver them all, set build: {{also: [{', '.join(others)}]}}"
-        if can_be_listed
-        else "check build.run",
+        f"the build must leave {expected} in $WHEEL_DIR, and left {', '.join(names) or 'none'}", hint
     )
 
 
 def _is_pure_requirement(environment: BuildEnvironment, wheel: Path) -> bool:
     """A pure package that publishes only an sdist still has to be built for whatever needs it."""
     recipe, finder = environment.recipe, environment.finder
-    source = recipe.source
-    if not finder.build.needed_by or not wheel.name.endswith("-any.whl"):
+    if (
+        not finder.build.is_requirement
+        or recipe.source.kind != "sdist"
+        or not wheel.name.endswith("-any.whl")
+    ):
         return False
-    if source.git or source.url or source.path:
-        return False
-    released = (file for file in finder.indexes.files(recipe.name) if file.version == Version(recipe.version))
-    return not any(file.platforms - {"any"} for file in released)
+    return not release_of(finder.indexes, recipe.name, recipe.version).has_native_wheels
 
 
 def _as_its_kind(environment: BuildEnvironment, wheel: Path) -> Path:

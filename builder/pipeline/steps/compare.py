@@ -9,15 +9,17 @@ from builder.recipe.model import PinnedRecipe
 from builder.record import WheelDifference
 from builder.sources.index.listing import Indexes
 from builder.sources.index.settings import configured_indexes
-from builder.sources.index.upstream_wheel import differences_from_upstream
+from builder.sources.index.upstream import UpstreamRelease, release_of
 from builder.wheel.comparison import outline_of
 from builder.workspace import Workspace
 
 
-def upstream_indexes(workspace: Workspace, recipe: PinnedRecipe) -> Indexes:
-    """None for a folder: it may be anybody's project, and its name is not sent to an index."""
-    extra = (*recipe.extra_indexes, *workspace.settings.extra_indexes)
-    return Indexes(()) if recipe.source.path else configured_indexes(extra)
+def upstream_release(workspace: Workspace, recipe: PinnedRecipe) -> UpstreamRelease:
+    """A folder has none: it may be anybody's project, and its name is not sent to an index."""
+    indexes = Indexes(())
+    if not recipe.source.path:
+        indexes = configured_indexes((*recipe.extra_indexes, *workspace.settings.extra_indexes))
+    return release_of(indexes, recipe.name, recipe.version)
 
 
 def compare_with_upstream(
@@ -26,8 +28,8 @@ def compare_with_upstream(
     if run.options.trial or recipe.source.path:  # nothing to compare with, so the wheel is not read
         return ()
     try:
-        indexes = upstream_indexes(run.workspace, recipe)
-        found = differences_from_upstream(run.workspace.cache, indexes, outline_of(wheel), python)
+        release = upstream_release(run.workspace, recipe)
+        found = release.differences_of(outline_of(wheel), run.workspace.cache, python)
     except RvwheelsError as error:
         log.tell(f"warning: not compared with upstream's wheel: {error.message}")
         return ()

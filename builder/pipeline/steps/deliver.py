@@ -7,11 +7,11 @@ from builder.containers.facts import Image
 from builder.containers.images.rpm_files import fetch_source_rpm
 from builder.disk import sha256_of
 from builder.pipeline.events import Log
-from builder.pipeline.results import store_result
 from builder.pipeline.run import Run
 from builder.record import BundledLibrary, CopyleftSource, FileHash, Record
 from builder.release.wheelhouse import deliver
 from builder.sources.copyleft import collect_copyleft_sources
+from builder.store.entries import WheelEntry
 
 
 def gather_copyleft_sources(
@@ -34,6 +34,5 @@ def output_of(wheel: Path) -> FileHash:
 
 
 def deliver_result(run: Run, wheel: Path, record: Record) -> Path:
-    if not run.options.pins:  # `verify` must not replace the result that it checks
-        store_result(run.workspace.cache, wheel, record)
+    run.store.put_wheel(WheelEntry.PASSED, record.inputs.key, wheel, record)
     return deliver(wheel, record, run.folder_for(record))

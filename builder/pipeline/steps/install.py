@@ -1,7 +1,6 @@
 """Proving a set of wheels: the image's own pip installs them in a fresh container that has no network."""
 
 import shutil
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,26 +8,20 @@ from builder.containers.job_folder import INBOX, JOB, JobFolder
 from builder.containers.spec import ContainerSpec
 from builder.pipeline.environment.variables import VENV
 from builder.pipeline.environment.venv import create_venv
-from builder.pipeline.events import Log, StepEnded, StepStarted
+from builder.pipeline.events import Log, timed_step
 
 
 def install_with_pip(
     spec: ContainerSpec, python: str, pins: Path, wheels: Sequence[Path], flags: Sequence[str], log: Log
 ) -> None:
     """The container sees only these files, and nothing else that lies beside them."""
-    log.report(StepStarted(log.label, "install"))
-    start, ok = time.monotonic(), False
-    try:
-        with spec.engine.folder() as root:
-            folder = JobFolder.create(root)
-            create_venv(spec, folder.shared / "venv", python, VENV, ())
-            for file in (pins, *wheels):
-                shutil.copyfile(file, folder.inbox / file.name)
-            # Compiling bytecode shows nothing, and under QEMU it would take most of the time.
-            pip = [f"{VENV}/bin/python", "-m", "pip", "install", "--no-compile", "--no-cache-dir", *flags]
-            command = [*pip, "--no-index", "--find-links", INBOX, "-r", f"{INBOX}/{pins.name}"]
-            with spec.container(folder.mounts, network=False) as container:
-                spec.run(container, "pip install", command, log.write, spec.facts.env, JOB)
-        ok = True
-    finally:
-        log.report(StepEnded(log.label, "install", time.monotonic() - start, ok))
+    with timed_step(log, "install"), spec.engine.folder() as root:
+        folder = JobFolder.create(root)
+        create_venv(spec, folder.shared / "venv", python, VENV, ())
+        for file in (pins, *wheels):
+            shutil.copyfile(file, folder.inbox / file.name)
+        # Compiling bytecode shows nothing, and under QEMU it would take most of the time.
+        pip = [f"{VENV}/bin/python", "-m", "pip", "install", "--no-compile", "--no-cache-dir", *flags]
+        command = [*pip, "--no-index", "--find-links", INBOX, "-r", f"{INBOX}/{pins.name}"]
+        with spec.container(folder.mounts, network=False) as container:
+            spec.run(container, "pip install", command, log.write, spec.facts.env, JOB)

@@ -97,7 +97,7 @@ class LoadingTests:
     def _script(self, name: str, what: str, plan: dict[str, object]) -> str:
         allowed = [*sorted(allowed_libraries()), *self.recipe.repair.exclude]
         (self.folder.inbox / f"{name}.json").write_text(json.dumps(plan | {"allowed": allowed}))
-        script = f"{GUEST.target}/{name}.py"
+        script = f"{GUEST.target}/testing/{name}.py"
         return self.execute(what, [f"{VENV}/bin/python", "-B", script, f"{INBOX}/{name}.json"])
 
 

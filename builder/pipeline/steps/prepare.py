@@ -1,6 +1,6 @@
 """The steps that a build does once: image, patch and before-all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -9,18 +9,17 @@ from builder.containers.engine.client import Engine
 from builder.containers.facts import Image
 from builder.containers.images.holds import held_id
 from builder.containers.images.layers import with_packages
+from builder.containers.images.managers import manager_of
 from builder.containers.images.pythons import with_pythons
 from builder.containers.images.store import with_layer
-from builder.containers.images.updates import is_debian_13
 from builder.containers.job_folder import JobFolder
 from builder.containers.spec import ContainerSpec, Shell
 from builder.containers.twin.toolchain import Toolchain, get_toolchain
-from builder.pipeline.drivers import driver_for
 from builder.pipeline.environment.compiler_cache import count_hits
-from builder.pipeline.environment.project import read_project
 from builder.pipeline.environment.variables import SHARED_VENV
 from builder.pipeline.events import BuildRequirements, Log
 from builder.pipeline.plan import Budget, PlannedBuild
+from builder.pipeline.results import Platform
 from builder.pipeline.run import Run
 from builder.pipeline.steps import PreparedBuild, SourceTree
 from builder.pipeline.steps.requirements import install_requirements
@@ -39,6 +38,10 @@ class BuildImages:
     @property
     def acceleration(self) -> Acceleration:
         return self.toolchain.acceleration
+
+    @property
+    def platform(self) -> Platform:
+        return Platform.of(self.used, self.acceleration)
 
     def specs(
         self, engine: Engine, budget: Budget, shell: Shell | None
@@ -77,10 +80,18 @@ def get_images(run: Run, build: PlannedBuild, log: Log) -> BuildImages:
     return BuildImages(used, to_build, to_test, toolchain)
 
 
+def plain_spec(run: Run, image: str, reference: str, pythons: Sequence[str]) -> ContainerSpec:
+    """The image with these Pythons and nothing of a recipe's, for a container that compiles nothing."""
+    base, engine = run.engine.image(image, reference), run.engine.open()
+    toolchain = get_toolchain(engine, base, run.accel)
+    return ContainerSpec(engine, with_pythons(engine, base, pythons), toolchain, run.cores)
+
+
 def _must_ask_anew(run: Run, build: PlannedBuild, image: Image) -> bool:
     """An answer of some hours ago will not do for a build that installs libraries or replaces a release."""
-    if is_debian_13(image):
-        return False  # Debian's archive is asked in every run
+    manager = manager_of(image)
+    if manager is None or manager.is_quick_to_ask:
+        return False  # then every run asks anyway
     return build.recipe.system_packages.installs_any or run.options.force or run.options.build_tag is not None
 
 
@@ -94,35 +105,19 @@ def lay_out(sources: Sources, folder: JobFolder, log: Log) -> SourceTree:
 
 def with_config_settings(build: PlannedBuild) -> PinnedRecipe:
     """The recipe as the driver gets it. The record keeps a requirements file's settings apart."""
-    given = {key: values[0] if len(values) == 1 else values for key, values in build.config_settings.items()}
-    section = build.recipe.build.model_copy(
-        update={"config_settings": build.recipe.build.config_settings | given}
-    )
+    settings = dict(build.recipe.build.config_settings)
+    for key, values in build.config_settings.items():
+        settings[key] = values[0] if len(values) == 1 else values
+    section = build.recipe.build.model_copy(update={"config_settings": settings})
     return build.recipe.model_copy(update={"build": section})
 
 
 @contextmanager
-def patched(
-    build: PlannedBuild,
-    building: tuple[str, ...],
-    sources: Sources,
-    spec: ContainerSpec,
-    test_spec: ContainerSpec,
-    log: Log,
-) -> Iterator[PreparedBuild]:
-    with spec.engine.folder() as root:
-        folder = JobFolder.create(root)
-        tree = lay_out(sources, folder, log)
-        driver = driver_for(with_config_settings(build), read_project(folder, sources.subdir))
-        yield PreparedBuild(build, building, sources, tree, driver, spec, test_spec, folder)
-
-
-@contextmanager
 def after_before_all(
-    run: Run, build: PreparedBuild, budget: Budget, log: Log, on_resolved: Callable[[BuildRequirements], None]
+    run: Run, build: PreparedBuild, log: Log, on_resolved: Callable[[BuildRequirements], None]
 ) -> Iterator[tuple[PreparedBuild, CacheUse]]:
     """Run it with the whole budget, and keep its container as the image that every job starts from."""
-    engine = build.spec.engine
+    engine, budget = build.spec.engine, build.budget
     alone = replace(build, spec=replace(build.spec, cores=budget.cores, memory=budget.memory))
     with engine.folder() as root, engine.temporary_reference() as snapshot:
         environment = install_requirements(

@@ -19,7 +19,7 @@ from builder.containers.spec import ContainerSpec
 from builder.containers.twin.host_tools import host_patchelf
 from builder.containers.twin.python import TOOL_MINOR
 from builder.errors import FailedError
-from builder.pipeline.drivers.cibuildwheel.installs import CIBUILDWHEELS_ROOT
+from builder.pipeline.drivers.project_settings.installs import CIBUILDWHEELS_ROOT
 from builder.pipeline.environment.variables import SRC_DIR
 from builder.pipeline.environment.venv import bytecode_source, compile_bytecode
 from builder.pipeline.steps import PreparedBuild
@@ -107,7 +107,7 @@ def repair(built: BuiltWheels, tools: RepairTools, wheel: Path) -> RepairedWheel
         "BUNDLE_ANYWAY": " ".join(_only_needed_in_turn(wheel)),
         "AUDITWHEEL_LD_LIBRARY_PATH": ":".join(searched),
     }
-    script = [tools.python, "-IS", f"{GUEST.target}/repair.py", _TOOLS, f"{JOB}/bundled.json"]
+    script = [tools.python, "-IS", f"{GUEST.target}/repair/repair.py", _TOOLS, f"{JOB}/bundled.json"]
     environment.run(container, "repair", [*script, *arguments, f"{INBOX}/{wheel.name}"], env)
     names = environment.folder.names(out, ".whl")
     try:
@@ -171,7 +171,7 @@ def collect_licenses(
     def collect(**more: str) -> None:
         request = {"bundled": dict(repaired.bundled), **licenses.model_dump(), **more}
         (folder.inbox / "licenses.json").write_text(json.dumps(request))
-        script = [tools.python, "-IS", f"{GUEST.target}/licenses.py"]
+        script = [tools.python, "-IS", f"{GUEST.target}/repair/licenses.py"]
         environment.run(built.container, "licenses", [*script, f"{INBOX}/licenses.json", f"{JOB}/licenses"])
 
     collect(lacking=f"{JOB}/{_LACKING}")

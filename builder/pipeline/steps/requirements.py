@@ -25,7 +25,7 @@ def install_requirements(
     requirements: Sequence[str],
     root: Path,
     log: Log,
-    on_resolved: Callable[[BuildRequirements], None],
+    on_resolved: Callable[[BuildRequirements], None] = lambda _: None,
     extra_mounts: Sequence[Mount] = (),
     *,
     venv: str = VENV,

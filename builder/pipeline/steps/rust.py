@@ -40,7 +40,7 @@ def with_rust(run: Run, build: PreparedBuild, log: Log) -> tuple[PreparedBuild, 
     # Rust needs no twin of the C compiler. Only the promise of the emulated bytes keeps it from the host.
     has_tools = spec.host_python(f"cp3{TOOL_MINOR}") is not None
     on_host_cpu = before.used in ("exact", "compatible") or (has_tools and run.accel != "exact")
-    compilers = RustSupply(spec, on_host_cpu, run.options.force or run.options.no_cache, log.write)
+    compilers = RustSupply(spec, on_host_cpu, not run.options.reuses_results, log.write)
 
     locks = build.plan.rust.locks if build.plan.rust else _resolved(run, build, project, compilers, log)
     for name, text in locks.items():

@@ -48,7 +48,9 @@ def run_tests(
     recipe = build.recipe
     name = wheel.name.partition("-")[0]
     itself = f"{name}[{','.join(plan.extras)}]" if plan.extras else name
-    resolved = WheelFinder(run, build, spec, log).wheels_for([itself, *plan.requires], python, fixed=[wheel])
+    resolved = WheelFinder(run, build, spec, log).wheels_for(
+        [itself, *plan.requires], python, under_test=wheel
+    )
     others = [other for other in resolved if other.pin.filename != wheel.name]
     log.line(
         f"testing on {python} with: " + (", ".join(other.pin.filename for other in others) or "nothing else")

@@ -11,7 +11,8 @@ from packaging.version import Version
 
 from builder.disk import listed, sha256_of
 from builder.errors import InputError
-from builder.pythons import PYTHON_PATTERN, default_pythons, oldest_first
+from builder.image_kinds import kind_of
+from builder.pythons import PYTHON_PATTERN, oldest_first
 from builder.recipe.model import Recipe, VersionEntry
 from builder.release.ledger import Ledger, Release, ReleasedFile, SourceFile, local_path, unserved
 from builder.release.site.wheel_facts import Statement, facts_of, summary_of
@@ -88,7 +89,7 @@ def view_of(workspace: Workspace, name: str, ledger: Ledger, recipe: Recipe | No
         _version_view(workspace, name, text, ledger.versions[text], recipe, entries.get(version), copies)
         for version, text in sorted(((_version(text), text) for text in ledger.versions), reverse=True)
     )
-    usual = workspace.settings.pythons or default_pythons(workspace.settings.image)
+    usual = workspace.settings.pythons or kind_of(workspace.settings.image).default_pythons
     licenses = [*(v.license for v in versions if v.links), recipe.license if recipe else None, ledger.license]
     source = ledger.source_code or (recipe.source.git if recipe else None) or ""
     return PackageView(

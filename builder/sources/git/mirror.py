@@ -84,9 +84,6 @@ class Mirror:
             raise InputError(f'"{old}" is not an ancestor of "{new}" in {redacted(self.url)}')
         return self._log("--first-parent", "--reverse", f"{start}..{end}")
 
-    def dated(self, commit: str) -> DatedCommit:
-        return self._log("-1", commit)[0]
-
     def remote_tags(self) -> dict[str, str]:
         """Upstream's tags and the commit of each, without fetching any history."""
         listing = self._ask(self.cache, "ls-remote", "--tags", "--", self.url)

@@ -2,22 +2,22 @@
 
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
-from urllib.parse import urlsplit, urlunsplit
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from builder.errors import NotReadyError
 from builder.sources.archive import Archive
-from builder.sources.download import cached_download, download
+from builder.sources.download import download, hash_of_download
 from builder.sources.index.listing import Indexes, IndexFile
 from builder.sources.index.target import TargetPython
-from builder.wheel.metadata import DeclaredNeeds, read_metadata
+from builder.sources.index.upstream import (
+    metadata_of,
+)
+from builder.wheel.metadata import DeclaredNeeds
 
 ALL = ":all:"
 
@@ -110,7 +110,7 @@ class CandidateFinder:
         return self._paths[file.url]
 
     def sha256_of(self, file: IndexFile) -> str:
-        return file.sha256 or self.path_of(file).parent.name
+        return file.sha256 or hash_of_download(self.path_of(file))
 
     def matching(
         self,
@@ -179,13 +179,7 @@ class CandidateFinder:
         return needs
 
     def _wheel_needs(self, wheel: IndexFile) -> DeclaredNeeds:
-        if wheel.has_metadata and not (wheel.sha256 and cached_download(self.cache, wheel.sha256)):
-            url = urlsplit(wheel.url)
-            # A mirror may repeat the index's offer (PEP 658) without having the file.
-            with suppress(NotReadyError):
-                address = urlunsplit(url._replace(path=f"{url.path}.metadata"))
-                return DeclaredNeeds.parse(download(self.cache, address, wheel.metadata_sha256).read_bytes())
-        return DeclaredNeeds.parse(read_metadata(self.path_of(wheel)))
+        return DeclaredNeeds.parse(metadata_of(wheel, self.cache))
 
     def _source_needs(self, candidate: Candidate, files: Sequence[IndexFile]) -> DeclaredNeeds:
         """A forecast, as no code may run: only the wheel that is built has the last word."""

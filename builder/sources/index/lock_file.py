@@ -1,7 +1,6 @@
 """pylock.toml (PEP 751): every package is named with its files. Only what it lacks is resolved."""
 
 import functools
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -19,6 +18,7 @@ from packaging.pylock import (
 from packaging.requirements import Requirement
 from packaging.utils import parse_wheel_filename
 
+from builder.disk import parse_toml
 from builder.errors import InputError
 from builder.sources.http import redacted
 from builder.sources.index.candidates import Restrictions
@@ -38,7 +38,7 @@ class LockFile:
     @classmethod
     def read(cls, path: Path) -> "LockFile":
         try:
-            return cls(path, Pylock.from_dict(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
+            return cls(path, Pylock.from_dict(parse_toml(path.read_bytes())))
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from error
         except (ValueError, PylockValidationError) as error:

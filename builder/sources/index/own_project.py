@@ -1,6 +1,5 @@
 """An application's own project in its requirements, as `uv export` and pip-compile list it."""
 
-import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from builder.disk import parse_toml
 from builder.errors import InputError
 from builder.sources.layout import is_project
 
@@ -43,7 +43,7 @@ def _read(folder: Path, extras: Collection[str]) -> OwnProject:
     if not file.is_file():
         return OwnProject(folder, None, None)
     try:
-        project = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("project", {})
+        project = parse_toml(file.read_bytes()).get("project", {})
         if "name" not in project:
             return OwnProject(folder, None, None)
         name = canonicalize_name(project["name"])

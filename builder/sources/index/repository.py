@@ -11,12 +11,11 @@ from packaging.version import Version
 
 from builder.errors import InputError, RvwheelsError
 from builder.recipe.model import PinnedRecipe
-from builder.sources.download import download
 from builder.sources.git.mirror import Mirror, spells
 from builder.sources.http import redacted
 from builder.sources.index.listing import Indexes, IndexFile
+from builder.sources.index.upstream import UpstreamRelease, metadata_of, releases_of
 from builder.spec import Spec
-from builder.wheel.metadata import read_metadata
 
 _LARGEST_DOWNLOAD = 50 << 20
 """For an index that does not offer a wheel's metadata alone. The answer is to come within seconds."""
@@ -35,18 +34,14 @@ class NoSourceError(InputError):
 
 def recipe_from_repository(spec: Spec, indexes: Indexes, cache: Path) -> PinnedRecipe | None:
     """None unless the SPEC means one release, which has native wheels and no sdist."""
-    offered = [file for file in indexes.files(spec.name) if not file.yanked]
-    versions = {file.version for file in offered if spec.matches(str(file.version))}
-    versions = {each for each in versions if spec.glob or not each.is_prerelease}
-    if not versions or (spec.glob and len(versions) > 1):
+    releases = releases_of(indexes, spec.name)
+    release = _meant_by(spec, releases)
+    if release is None or release.needs_no_build or not all(file.is_wheel for file in release.offered):
         return None
-    version = max(versions)
-    files = [file for file in offered if file.version == version]
-    if not all(file.is_wheel for file in files) or all(file.platforms == {"any"} for file in files):
-        return None
-    metadata, problem = _metadata(files, cache), f"{spec.name} {version} publishes no sdist"
-    older = max((file.version for file in offered if not file.is_wheel), default=None)
-    hint = _WRITE_A_RECIPE + (f"; the last sdist is {spec.name}=={older}" if older else "")
+    version, metadata = release.version, _metadata(release.offered, cache)
+    problem, hint = f"{spec.name} {version} publishes no sdist", _WRITE_A_RECIPE
+    if with_sdist := [each for each in releases if each.sdist and not each.sdist.yanked]:
+        hint += f"; the last sdist is {spec.name}=={with_sdist[-1].version}"
     if closed := _why_closed(metadata):
         raise NoSourceError(
             f"{problem}, and {closed}", "only its maker can build it for riscv64", str(version)
@@ -68,15 +63,20 @@ def recipe_from_repository(spec: Spec, indexes: Indexes, cache: Path) -> PinnedR
     raise NoSourceError(f"{problem}, and {found}{gpu}", hint, str(version))
 
 
+def _meant_by(spec: Spec, releases: list[UpstreamRelease]) -> UpstreamRelease | None:
+    """The newest release for a bare name, and else the only one that matches."""
+    if not spec.glob:
+        final = [release for release in releases if release.is_final]
+        return final[-1] if final else None
+    matching = [release for release in releases if release.offered and spec.matches(str(release.version))]
+    return matching[0] if len(matching) == 1 else None
+
+
 def _metadata(wheels: list[IndexFile], cache: Path) -> RawMetadata:
     wheel = min(wheels, key=lambda file: (not file.has_metadata, file.size or 0))
-    with suppress(RvwheelsError):
-        if wheel.has_metadata:
-            return parse_email(download(cache, f"{wheel.url}.metadata", wheel.metadata_sha256).read_bytes())[
-                0
-            ]
-        if (wheel.size or 0) <= _LARGEST_DOWNLOAD:
-            return parse_email(read_metadata(download(cache, wheel.url, wheel.sha256)))[0]
+    if wheel.has_metadata or (wheel.size or 0) <= _LARGEST_DOWNLOAD:
+        with suppress(RvwheelsError):
+            return parse_email(metadata_of(wheel, cache))[0]
     return {}
 
 

@@ -176,6 +176,36 @@ class RequirementsFiles:
         )
 
 
+@dataclass
+class PlainRequirements:
+    """What a project's own requirements file holds, for a caller that must not follow it onto the host."""
+
+    requirements: list[str] = field(default_factory=list)
+    """Also paths and addresses, as they are written."""
+    options: list[str] = field(default_factory=list)
+    """As arguments of `pip install`."""
+    invalid: list[str] = field(default_factory=list)
+
+
+def plain_requirements(content: bytes) -> PlainRequirements:
+    """No other file is opened, and `${NAME}` is not filled in from the host's variables."""
+    found = PlainRequirements()
+    try:
+        text = str(pip_parser.auto_decode(content)).replace("\t", " ")
+    except (UnicodeError, LookupError) as error:
+        raise FailedError(f"a requirements file of the project cannot be read: {error}") from error
+    for item in _parsed(text):
+        if isinstance(item, pip_parser.OptionLine):
+            found.options += item.line.split()
+        elif isinstance(item, pip_parser.InstallRequirement):
+            # Without the line's own options, such as --hash.
+            written = pip_parser.break_args_options(item.line)[0] or item.line.split(None, 1)[-1]
+            found.requirements.append(written.strip())
+        elif isinstance(item, pip_parser.InvalidRequirementLine):
+            found.invalid.append(item.line)
+    return found
+
+
 def _with_variables(text: str) -> str:
     """The library leaves out pip's `${NAME}`, and takes no tab for a space."""
     text = re.sub(r"\$\{([A-Z0-9_]+)\}", lambda found: os.environ.get(found[1]) or found[0], text)

@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 
 from builder import record
 from builder.errors import FailedError
-from builder.sources.download import filename_of
+from builder.sources.download import filename_of, hash_of_download
 from builder.sources.http import without_secrets
 from builder.sources.index.candidates import ALL, Candidate, CandidateFinder, Restrictions
 from builder.sources.index.listing import Indexes, IndexFile, file_at, local_wheels
@@ -122,7 +122,7 @@ def fetch_wheel(finder: CandidateFinder, name: str, wheel: IndexFile) -> Resolve
         name=name,
         version=str(wheel.version),
         filename=wheel.filename,
-        sha256=path.parent.name,
+        sha256=hash_of_download(path),
         url=None if wheel.is_in_wheelhouse else without_secrets(wheel.url),
     )
     return ResolvedWheel(pin, path)

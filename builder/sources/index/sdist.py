@@ -1,6 +1,5 @@
 """Sdists on the index: finding the pinned one, and pinning one for a package that has no recipe."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,30 +7,30 @@ from packaging.version import Version
 
 from builder.errors import InputError
 from builder.recipe.model import PinnedRecipe
-from builder.sources.download import HashMismatchError, cached_download, download
+from builder.sources.download import HashMismatchError, cached_download, download, hash_of_download
 from builder.sources.index.listing import Indexes, IndexFile
+from builder.sources.index.upstream import (
+    release_of,
+    releases_of,
+)
 from builder.spec import Spec
 from builder.workspace import cache_folder
 
 
-def sdists_by_version(files: Iterable[IndexFile]) -> dict[Version, IndexFile]:
-    """One sdist per version, oldest first: not yanked if possible, a tarball before a zip."""
-    chosen: dict[Version, IndexFile] = {}
-    for file in sorted(files, key=lambda file: (file.version, file.yanked, file.filename.endswith(".zip"))):
-        if not file.is_wheel:
-            chosen.setdefault(file.version, file)
-    return chosen
+def sdists_by_version(indexes: Indexes, name: str) -> dict[Version, IndexFile]:
+    """Oldest first."""
+    return {release.version: release.sdist for release in releases_of(indexes, name) if release.sdist}
 
 
 def pin_of(sdist: IndexFile) -> str:
     """The sdist's sha256: the index's word, or that of a download where the index gives none."""
-    return sdist.sha256 or download(cache_folder(), sdist.url).parent.name
+    return sdist.sha256 or hash_of_download(download(cache_folder(), sdist.url))
 
 
 def fetch_sdist(cache: Path, name: str, version: str, sha256: str, indexes: Indexes) -> Path:
     if known := cached_download(cache, sha256):
         return known
-    sdists = [file for file in indexes.files(name) if not file.is_wheel and file.version == Version(version)]
+    sdists = [file for file in release_of(indexes, name, version).files if not file.is_wheel]
     if not sdists:
         raise InputError(
             f"{name} {version} has no sdist on {indexes.asked_for(name)}",
@@ -56,12 +55,11 @@ def recipe_from_index(spec: Spec, indexes: Indexes) -> list[PinnedRecipe]:
 
 def select_sdists(spec: Spec, indexes: Indexes, *, pre: bool = False) -> list[IndexFile]:
     """Yanked versions count only when named exactly; pre-releases also when a glob matches nothing else."""
-    files = indexes.files(spec.name)
-    if not files:
+    if not indexes.files(spec.name):
         raise InputError(
             f'there is no package "{spec.name}" on {indexes.asked_for(spec.name)}', "check the name"
         )
-    sdists = {str(version): file for version, file in sdists_by_version(files).items()}
+    sdists = {str(version): file for version, file in sdists_by_version(indexes, spec.name).items()}
     hint = 'write a recipe with "source: {git: …}" or "source: {url: …}"'
     if not sdists:
         raise InputError(f"{spec.name} publishes no sdist", hint)
@@ -70,15 +68,10 @@ def select_sdists(spec: Spec, indexes: Indexes, *, pre: bool = False) -> list[In
         return matching
     offered = [file for file in matching if not file.yanked]
     released = [file for file in offered if pre or not file.version.is_prerelease]
-    if not (chosen := (released or offered) if spec.glob else released[-1:]):
+    chosen = (released or offered) if spec.glob else released[-1:]
+    if not chosen:
         raise InputError(
             f"{spec} has only yanked or pre-release sdists",
             f"name one, such as {spec.name}=={matching[-1].version}",
         )
     return chosen
-
-
-def needs_no_build(name: str, version: str, indexes: Indexes) -> bool:
-    """Whether upstream offers wheels of this version, and every one runs on any platform."""
-    offered = [file for file in indexes.files(name) if file.version == Version(version) and not file.yanked]
-    return {platform for file in offered for platform in file.platforms} == {"any"}

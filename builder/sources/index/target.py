@@ -11,10 +11,10 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from builder.errors import FailedError
+from builder.image_kinds import MANYLINUX, kind_of
 from builder.pythons import minor_of
 
 OLDEST_GLIBC = 17
-_GLIBC_OF_MANYLINUX, _GLIBC_OF_DEBIAN = 39, 41
 _ANY_GLIBC = 99
 
 
@@ -31,7 +31,7 @@ class TargetPython:
     @property
     def portable(self) -> "TargetPython":
         """This interpreter on every system that rvwheels' own wheels install on, whatever the image has."""
-        return replace(self, glibc_minor=min(self.glibc_minor, _GLIBC_OF_MANYLINUX), takes_bare_tag=False)
+        return replace(self, glibc_minor=min(self.glibc_minor, MANYLINUX.glibc_minor), takes_bare_tag=False)
 
     @functools.cached_property
     def tag_ranks(self) -> dict[Tag, int]:
@@ -97,5 +97,4 @@ class TargetPython:
 
 def usual_target(image: str, python: str) -> TargetPython:
     """Without asking the image: the glibc that it is known for, and a Python with every bug-fix release."""
-    glibc = _GLIBC_OF_DEBIAN if image == "debian" else _GLIBC_OF_MANYLINUX
-    return TargetPython(python, f"3.{minor_of(python)}.99", glibc)
+    return TargetPython(python, f"3.{minor_of(python)}.99", kind_of(image).glibc_minor)

@@ -49,7 +49,8 @@ def audit_wheel(
                     severity=module.SEVERITY,
                     wheel=wheel.name,
                     file=problem.file,
-                    message=f"{problem.effect}. Fix: {problem.fix}.",
+                    message=problem.message,
+                    changes=dict(problem.changes),
                     waived=allow.get(rule),
                 )
                 for problem in dict.fromkeys(module.check(contents, expected))

@@ -1,4 +1,4 @@
-"""What builder/guest/licenses.py collected in the container, checked and classified on the host."""
+"""What builder/guest/repair/licenses.py collected in the container, checked and classified on the host."""
 
 import re
 from collections.abc import Callable, Mapping

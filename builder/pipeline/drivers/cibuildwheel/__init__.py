@@ -1,7 +1,7 @@
 """Runs the real cibuildwheel on a generated configuration, drawn from the project's own and the recipe."""
 
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -9,26 +9,28 @@ from typing import Any
 from cibuildwheel.util.helpers import format_safe
 
 from builder.containers.engine.container import GUEST, Container
-from builder.containers.job_folder import JOB
 from builder.containers.spec import bash
 from builder.pipeline.drivers import Driver, TestPlan
-from builder.pipeline.drivers.cibuildwheel.installs import Installs
 from builder.pipeline.drivers.cibuildwheel.process import run_cibuildwheel
-from builder.pipeline.drivers.cibuildwheel.settings import (
+from builder.pipeline.drivers.pep517 import backend_command
+from builder.pipeline.drivers.project_settings.applying import (
+    config_settings_of,
+    for_a_backend,
+    with_project_variables,
+)
+from builder.pipeline.drivers.project_settings.installs import Installs
+from builder.pipeline.drivers.project_settings.reader import (
     ProjectSettings,
     SettingsReader,
     exported,
     identifier_of,
 )
-from builder.pipeline.drivers.pep517 import backend_command
 from builder.pipeline.environment import BuildEnvironment
 from builder.pipeline.environment.variables import SRC_DIR, VENV, WHEEL_DIR
 from builder.pythons import prefix_of
-from builder.recipe.model import PinnedRecipe
 from builder.wheel.install import site_packages
 
 _IN_CIBUILDWHEEL = {"CIBUILDWHEEL": "1"}
-_SET_BY_THE_SHELL = {"_", "SHLVL", "OLDPWD", "HOSTNAME"}
 
 
 class Cibuildwheel(Driver):
@@ -76,11 +78,10 @@ class Cibuildwheel(Driver):
         self, environment: BuildEnvironment, settings: ProjectSettings, site: str
     ) -> dict[str, Any]:
         config_settings = config_settings_of(self.recipe, settings, self._filled)
-        single = {key: values[0] if len(values) == 1 else values for key, values in config_settings.items()}
         before_build = [
             ["sh", "-c", self._filled(settings.before_build)],
             bash(self.recipe.build.before_each),
-            backend_command(environment, "ask", single),
+            backend_command(environment, "ask", for_a_backend(config_settings)),
         ]
         # The host has installed the requirements; an isolated build would do it again, under emulation.
         is_pip = settings.frontend == "pip"
@@ -90,7 +91,13 @@ class Cibuildwheel(Driver):
         return {
             "build": identifier_of(environment.python),
             "before-all": shlex.join(
-                ["sh", f"{GUEST.target}/enter-cibuildwheel.sh", self.project.folder, site, interpreter_site]
+                [
+                    "sh",
+                    f"{GUEST.target}/building/enter-cibuildwheel.sh",
+                    self.project.folder,
+                    site,
+                    interpreter_site,
+                ]
             ),
             "before-build": _unformatted(" && ".join(map(shlex.join, before_build))),
             "config-settings": config_settings,
@@ -99,57 +106,27 @@ class Cibuildwheel(Driver):
 
     def test_plan(self, python: str) -> TestPlan:
         """The project's test settings are the defaults of the recipe's `test`."""
-        plan, given, settings = (
-            super().test_plan(python),
-            self.recipe.test.model_fields_set,
-            self._settings(python),
-        )
-        if "run" in given or not settings.test_command.strip():
-            if not plan.script.strip():
-                return plan
-        else:
-            commands = [self._filled(text) for text in (settings.before_test, settings.test_command)]
-            steps = (
-                [f"(cd {shlex.quote(self.project.folder)} && sh -c {shlex.quote(commands[0])})"]
-                if commands[0]
-                else []
-            )
-            exports = exported(settings.test_environment, plan.env)
-            script = "\n".join([exports, *steps, f"sh -c {shlex.quote(commands[1])}"])
+        plan, settings = super().test_plan(python), self._settings(python)
+        given = self.recipe.test.model_fields_set
+        if "run" not in given and settings.test_command.strip():
+            script = self._test_script(settings, plan)
             plan = replace(plan, script=script, needs_source_tree=SRC_DIR in script)
+        if not plan.script.strip():
+            return plan
         installs = Installs(self.project).add_pip_arguments(list(map(self._filled, settings.test_requires)))
-        return replace(
-            plan,
-            requires=plan.requires if "requires" in given else (*installs.requirements, *installs.unknown),
-            extras=() if "requires" in given else (*settings.test_extras, *installs.extras),
-            sources=plan.sources if "sources" in given else settings.test_sources,
-        )
+        if "requires" not in given:
+            requires = (*installs.requirements, *installs.unknown)
+            plan = replace(plan, requires=requires, extras=(*settings.test_extras, *installs.extras))
+        if "sources" not in given:
+            plan = replace(plan, sources=settings.test_sources)
+        return plan
 
-
-def config_settings_of(
-    recipe: PinnedRecipe, settings: ProjectSettings, filled: Callable[[str], str]
-) -> dict[str, list[str]]:
-    """The recipe wins a conflict."""
-    own = {
-        key: [value] if isinstance(value, str) else list(value)
-        for key, value in recipe.build.config_settings.items()
-    }
-    return {key: list(map(filled, values)) for key, values in settings.config_settings.items()} | own
-
-
-def with_project_variables(
-    environment: BuildEnvironment, container: Container, settings: ProjectSettings, start: str = ""
-) -> BuildEnvironment:
-    """The project's `environment` may hold `$(…)`, so the container's shell evaluates it."""
-    if not settings.environment.strip():
-        return environment
-    script = f"{start}\n{exported(settings.environment)}\nenv -0 >{JOB}/environment"
-    environment.run(container, "the project's environment", ["bash", "-c", script], environment.base_env)
-    listing = environment.folder.read("environment").decode(errors="replace")
-    pairs = (item.partition("=") for item in listing.split("\0"))
-    return environment.with_variables(
-        {name: value for name, _, value in pairs if name.isidentifier() and name not in _SET_BY_THE_SHELL}
-    )
+    def _test_script(self, settings: ProjectSettings, plan: TestPlan) -> str:
+        lines = [exported(settings.test_environment, plan.env)]
+        if before := self._filled(settings.before_test):
+            lines.append(f"(cd {shlex.quote(self.project.folder)} && sh -c {shlex.quote(before)})")
+        lines.append(f"sh -c {shlex.quote(self._filled(settings.test_command))}")
+        return "\n".join(lines)
 
 
 def _unformatted(command: str) -> str:

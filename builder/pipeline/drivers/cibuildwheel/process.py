@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -86,26 +87,14 @@ def _engine_program(engine: Engine) -> str:
 def _create_arguments(
     environment: BuildEnvironment, program: str, token: str, env: Mapping[str, str]
 ) -> list[str]:
-    engine, network, memory = (
-        environment.spec.engine,
-        environment.recipe.build.network,
-        environment.spec.memory,
-    )
-    shared, network_env = network_settings() if network else ([], {})
-    mounts = [GUEST, *shared, *environment.mounts]
-    return [
-        *(["--network=host"] if network else ["--network=none", "--hostname=rvwheels"]),
-        *(["--http-proxy=false"] if program == "podman" else []),
-        *([f"--memory={limit}"] if (limit := engine.memory_limit(memory)) else []),
-        *([f"--memory-swap={memory}"] if memory else []),
-        *("--cap-drop=MKNOD", "--cap-drop=NET_RAW", "--log-driver=none", "--stop-signal=SIGKILL"),
-        *("--security-opt=no-new-privileges", "--security-opt=label=disable"),
-        *(f"--ulimit={name}={most}:{most}" for name, most in engine.ulimits().items()),
-        *(f"--label={name}={value}" for name, value in (engine.labels | {_JOB_LABEL: token}).items()),
-        *(f"--volume={mount.source}:{mount.target}:{'rw' if mount.writable else 'ro'}" for mount in mounts),
-        # Always with "=": a bare name would be read from the host.
-        *(f"--env={name}={value}" for name, value in {**network_env, **env}.items()),
-    ]
+    spec, has_network = environment.spec, environment.recipe.build.network
+    certificates, network_env = network_settings() if has_network else ([], {})
+    mounts = [GUEST, *certificates, *environment.mounts]
+    sandbox = spec.engine.sandbox(mounts, network=has_network, memory=spec.memory)
+    arguments = replace(sandbox, labels={**sandbox.labels, _JOB_LABEL: token}).for_the_command_line(program)
+    for name, value in {**network_env, **env}.items():
+        arguments.append(f"--env={name}={value}")  # always with "=": a bare name would be read from the host
+    return arguments
 
 
 def _toml(value: Any) -> str:
@@ -147,6 +136,9 @@ def _run(environment: BuildEnvironment, home: Path, epoch: str) -> int:
                 if ready and not chunk:
                     return process.wait()
                 environment.watch(chunk)
+                # cibuildwheel cannot be started again halfway, so here the backend waits for its answer.
+                if environment.has_open_question:
+                    environment.answer()
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)

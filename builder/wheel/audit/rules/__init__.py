@@ -1,9 +1,11 @@
 """One module per rule, named after it, with a `SEVERITY` and `check(wheel, expected)`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from packaging.version import Version
+
+from builder.recipe.changes import RecipeFields
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,16 @@ class Problem:
     effect: str
     """What is wrong and what would happen, worded to follow the name of the file or the wheel."""
     fix: str
+    changes: RecipeFields = field(default_factory=dict, compare=False)
+    """Recipe fields that fix it and lose nothing. They are printed right after `fix`."""
+
+    @property
+    def message(self) -> str:
+        if not self.changes:
+            return f"{self.effect}. Fix: {self.fix}."
+        from builder.recipe.writing import as_advice
+
+        return f"{self.effect}. Fix: {self.fix} {as_advice(self.changes)}."
 
 
 def some_of(names: Sequence[str], most: int = 5) -> str:

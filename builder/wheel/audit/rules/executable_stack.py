@@ -16,5 +16,6 @@ def check(wheel: Contents, expected: Expected) -> Iterator[Problem]:
             yield Problem(
                 binary.file,
                 "asks for an executable stack, so glibc 2.41 and later refuse to load it into Python",
-                'add a .note.GNU-stack section to its assembly, or set env: {LDFLAGS: "-Wl,-z,noexecstack"}',
+                "add a .note.GNU-stack section to its assembly, or set",
+                {"env": {"LDFLAGS": "-Wl,-z,noexecstack"}},
             )

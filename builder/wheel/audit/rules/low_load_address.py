@@ -18,5 +18,6 @@ def check(wheel: Contents, expected: Expected) -> Iterator[Problem]:
                 binary.file,
                 f"is a non-PIE program with a segment at {lowest:#x}, below the kernel's mmap_min_addr of "
                 f"{MMAP_MIN_ADDR:#x}: it runs under QEMU, and dies at exec on a board",
-                'link it as a PIE, or leave room for repair: env: {LDFLAGS: "-Wl,-Ttext-segment=0x200000"}',
+                "link it as a PIE, or leave room for repair with",
+                {"env": {"LDFLAGS": "-Wl,-Ttext-segment=0x200000"}},
             )

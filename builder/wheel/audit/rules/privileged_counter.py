@@ -13,6 +13,10 @@ from builder.wheel.audit.rules import Expected, Problem, some_of
 SEVERITY = "error"
 MOST_READS = 1000
 
+_PATCH_IT = "patch it to use rdtime or clock_gettime"
+_SWITCHES = {"absl": {"env": {"CXXFLAGS": "-DABSL_USE_UNSCALED_CYCLECLOCK=0"}}}
+"""For a C++ namespace whose functions read a counter: the library's own switch to another clock."""
+
 
 def check(wheel: Contents, expected: Expected) -> Iterator[Problem]:
     places: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
@@ -20,13 +24,16 @@ def check(wheel: Contents, expected: Expected) -> Iterator[Problem]:
         for counter, place in islice(_reads(elf), MOST_READS):
             places[binary.file, counter][f"{place} of {binary.member}" if binary.member else place] = None
     for (file, counter), found in places.items():
-        yield Problem(
-            file,
+        effect = (
             f"executes {counter} {some_of(list(found))}: it runs under QEMU, and dies with SIGILL on a board "
-            "with Linux 6.6 or later",
-            "patch it to use rdtime or clock_gettime; for abseil, set "
-            'env: {CXXFLAGS: "-DABSL_USE_UNSCALED_CYCLECLOCK=0"}',
+            "with Linux 6.6 or later"
         )
+        # A stripped file names no function, so the usual switch is mentioned all the same.
+        fix, changes = f"{_PATCH_IT}; abseil's code needs only -DABSL_USE_UNSCALED_CYCLECLOCK=0", {}
+        for namespace, switch in _SWITCHES.items():
+            if any(namespace in place for place in found):
+                fix, changes = f"{_PATCH_IT}, or set", switch
+        yield Problem(file, effect, fix, changes)
 
 
 def _reads(elf: Elf) -> Iterator[tuple[str, str]]:

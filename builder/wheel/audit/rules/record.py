@@ -102,5 +102,5 @@ def _against_recipe(wheel: Contents, expected: Expected) -> Iterator[Problem]:
             f"has the version {wheel.version}, but the recipe says {expected.version}: nobody who asks for "
             "that version would get it",
             "check the pin; if the project takes its version from git, set "
-            'env: {SETUPTOOLS_SCM_PRETEND_VERSION: "$VERSION"}',
+            'env: {SETUPTOOLS_SCM_PRETEND_VERSION: "$VERSION"}',  # no `changes`: the pin may be the fault
         )

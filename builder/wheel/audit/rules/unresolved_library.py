@@ -68,7 +68,8 @@ def _atomics(process: Process) -> Iterator[Problem]:
             yield Problem(
                 binary.file,
                 f'uses {some_of(missing)} without linking libatomic: it fails with "undefined symbol"',
-                'set env: {LDFLAGS: "-Wl,--push-state,--no-as-needed -latomic -Wl,--pop-state"}',
+                "set",
+                {"env": {"LDFLAGS": "-Wl,--push-state,--no-as-needed -latomic -Wl,--pop-state"}},
             )
 
 

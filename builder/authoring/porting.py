@@ -1,0 +1,112 @@
+"""`rvwheels port`: from a package's name to its recipe file, or to an edit of the one that it has."""
+
+import difflib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from builder.authoring.new import pure_versions, stated_name_and_license
+from builder.authoring.recipe_editor import create_file, rewrite, with_changes
+from builder.disk import write_atomically
+from builder.dispatch.names import builds_for
+from builder.dispatch.port.porting import Port, port
+from builder.errors import RvwheelsError
+from builder.pipeline.plan import PlannedBuild
+from builder.pipeline.run import Run
+from builder.recipe.document import read_text
+from builder.recipe.loading import label_of, recipe_files
+from builder.recipe.model import PinnedRecipe
+from builder.recipe.writing import recipe_text
+from builder.sources.catalogue import patches_for
+from builder.sources.index.repository import NoSourceError
+from builder.sources.index.settings import configured_indexes
+from builder.spec import Spec
+
+_PINS = ("sha256", "commit", "tag")
+
+
+@dataclass(frozen=True)
+class PortedPackage:
+    name: str
+    version: str | None
+    status: Literal["ported", "not-needed", "stuck"]
+    attempts: int = 0
+    recipe: Path | None = None
+    reason: str | None = None
+    edit: str | None = None
+    """For a recipe that exists: the change as a diff."""
+    exit_code: int = 0
+
+
+def port_package(run: Run, spec: Spec, *, write: bool) -> PortedPackage:
+    """One package's failure does not stop the others."""
+    try:
+        return _port_package(run, spec, write)
+    except RvwheelsError as error:
+        reason = "; ".join(filter(None, [error.message, error.hint]))
+        version, code = (error.version, 1) if isinstance(error, NoSourceError) else (None, error.exit_code)
+        return PortedPackage(spec.name, version, "stuck", reason=reason, exit_code=code)
+
+
+def _port_package(run: Run, spec: Spec, write: bool) -> PortedPackage:
+    workspace = run.workspace
+    existing = recipe_files(workspace.recipes).get(spec.name)
+    if not existing and (pure := pure_versions(spec, configured_indexes(workspace.settings.extra_indexes))):
+        return PortedPackage(
+            spec.name, pure[-1], "not-needed", reason="upstream's wheel runs on every platform"
+        )
+    build = builds_for(workspace, spec, existing, run.options)[-1]
+    if not existing:
+        build = replace(build, recipe=stated_name_and_license(build.recipe, workspace))
+    ended = port(run, build)
+    outcome = PortedPackage(spec.name, build.recipe.version, "ported", ended.attempts, existing)
+    if failed := ended.last.failed:
+        reason = "\n".join(failed.explanation) or failed.record.reason
+        return replace(outcome, status="stuck", reason=reason, exit_code=failed.exit_code)
+    if not any(result.wheels for result in ended.last.results):
+        return replace(outcome, status="not-needed", reason=ended.last.results[0].record.reason)
+    lacks = "; ".join(
+        dict.fromkeys(d.message for each in ended.last.results for d in each.record.differences)
+    )
+    outcome = replace(outcome, reason=f"the wheel {lacks}" if lacks else None)
+    if not existing:
+        return replace(outcome, recipe=_write_new(run, build, ended))
+    if not ended.last.changes:
+        return replace(outcome, status="not-needed", reason="its recipe builds as it is")
+    return replace(outcome, edit=_edit(existing, build.recipe.version, ended, write))
+
+
+def _write_new(run: Run, build: PlannedBuild, ended: Port) -> Path:
+    recipe, workspace = build.recipe, run.workspace
+    path = workspace.recipes / f"{recipe.canonical_name}.yaml"
+    text = with_changes(recipe_text(_fields_of(recipe)), label_of(path), recipe.version, ended.last.changes)
+    # Once the workspace has the recipe, the catalogue's patches no longer come with it.
+    if build.origin == "catalogue":
+        folder = workspace.patches / recipe.canonical_name / recipe.version
+        for patch in patches_for(recipe, workspace)[0]:
+            target = folder / Path(patch.fact.filename).name
+            if not target.exists():
+                write_atomically(target, patch.content)
+    create_file(path, text)
+    return path
+
+
+def _fields_of(recipe: PinnedRecipe) -> dict[str, object]:
+    fields = recipe.model_dump(mode="json", exclude_defaults=True, exclude={"version", "warning"})
+    pin = {name: fields.pop(name) for name in _PINS if name in fields}
+    return {"name": recipe.name} | fields | {"versions": {recipe.version: pin}}
+
+
+def _edit(path: Path, version: str, ended: Port, write: bool) -> str:
+    def changed(text: str, label: str) -> str:
+        return with_changes(text, label, version, ended.last.changes)
+
+    label = label_of(path)
+    before = read_text(path, label)
+    lines = difflib.unified_diff(
+        before.splitlines(), changed(before, label).splitlines(), label, label, lineterm=""
+    )
+    edit = "\n".join(lines)
+    if write:
+        rewrite(path, changed)
+    return edit

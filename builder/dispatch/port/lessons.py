@@ -1,0 +1,167 @@
+"""What to change after an attempt. Never the network, an audit waiver, a test or a feature.
+
+Lessons are generators, so that an index is asked only for the lesson that is next in turn.
+"""
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from builder.diagnosis.explain import UNKNOWN, Explanation, Missing, explain_log, missing_in
+from builder.dispatch.port.loop import Lesson
+from builder.dispatch.port.packages import PackageFinder, SystemPackage
+from builder.dispatch.port.survey import Survey, debians_libraries, library_changes
+from builder.package_table import entry_with
+from builder.recipe.changes import RecipeChange, changes_for
+from builder.record import Record
+from builder.sources.debian_packages import stem_of
+from builder.wheel.audit import allowed_libraries
+from builder.wheel.comparison import library_name
+
+_COMPILING = ("before-all", "build")
+_MAY_LACK_A_LIBRARY = (UNKNOWN, "needs-network", "pure-python-fallback", "extension-left-out")
+_LOG_END = 1 << 13
+# The loader's words, and those of our own test: "libGL.so.1: cannot open shared object file".
+_UNLOADED_LIBRARY = re.compile(r"\blib[\w.+-]+(?=: cannot open shared|, which is not there)")
+
+
+def lessons_of(record: Record, survey: Survey, finder: PackageFinder) -> Iterator[Lesson]:
+    """The likeliest fix first. The loop takes the first that the recipe does not have yet."""
+    if not record.log:
+        return
+    log = Path(record.log)
+    if not record.failure:
+        yield from _for_what_upstream_has(record, log, survey, finder)
+        return
+    step, found = record.failure.step, explain_log(log)
+    if step == "audit":
+        yield _from_the_audit(record)
+    if found.is_safe:
+        yield changes_for(found.changes, found.reason)
+    if step == "test":
+        yield _for_the_tests(log, finder)
+    if step in _COMPILING:
+        yield from _for_the_compiler(found, log, survey, finder)
+
+
+def unprovided(log: Path, finder: PackageFinder) -> list[str]:
+    """What the build surely lacks, and no system package has."""
+    names = []
+    for missing in missing_in(log):
+        if missing.is_sure and finder.providing(missing.kind, missing.name) == SystemPackage():
+            names.append(missing.name)
+    return names
+
+
+def _for_what_upstream_has(
+    record: Record, log: Path, survey: Survey, finder: PackageFinder
+) -> Iterator[Lesson]:
+    lacking = {difference.kind: difference.names for difference in record.differences}
+    yield library_changes(list(lacking.get("library", ())), finder, None)
+    if "module" in lacking or "program" in lacking:
+        yield from _supplied(log, missing_in(log), survey, finder)
+        yield from _turned_on(survey)
+
+
+def _from_the_audit(record: Record) -> Lesson:
+    for finding in record.findings:
+        if finding.is_fatal:
+            yield from changes_for(finding.changes, f"the audit's {finding.rule}")
+
+
+def _for_the_tests(log: Path, finder: PackageFinder) -> Lesson:
+    """The libraries that manylinux leaves to the system, and that the image lacks."""
+    for soname in sorted(set(_UNLOADED_LIBRARY.findall(_end_of(log))) & allowed_libraries()):
+        package = finder.providing("libraries", library_name(soname))
+        for change in finder.changes_for(package, f"manylinux leaves {soname} to the system"):
+            yield replace(change, location=("test", *change.location))
+
+
+def _for_the_compiler(
+    found: Explanation, log: Path, survey: Survey, finder: PackageFinder
+) -> Iterator[Lesson]:
+    yield _generated_again(found, survey)
+    if found.cause not in _MAY_LACK_A_LIBRARY and not found.cause.startswith("missing-"):
+        return
+    missing, fell_back = missing_in(log), found.cause == "pure-python-fallback"
+    # A build that fell back with no complaint was probably never asked to compile.
+    if fell_back and not missing:
+        yield from _turned_on(survey)
+    yield from _supplied(log, missing, survey, finder)
+    if fell_back:
+        yield from _turned_on(survey)
+
+
+def _end_of(log: Path) -> str:
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - _LOG_END))
+        return file.read().decode(errors="replace")
+
+
+def _supplied(log: Path, missing: list[Missing], survey: Survey, finder: PackageFinder) -> Iterator[Lesson]:
+    """From what the log surely lacks, by way of what it may lack, to all that others build it with."""
+    surely_missing = [each for each in missing if each.is_sure]
+    for wanted in (surely_missing, missing):
+        yield _providers_of(wanted, finder)
+        yield _search_paths_for(wanted, finder)
+
+    # A project's own words for what it lacks fit no signature, but they name it.
+    said = set(map(stem_of, re.findall(r"[\w+-]+", _end_of(log))))
+    libraries = debians_libraries(survey, finder)
+    mentioned = [name for name in libraries if stem_of(name) in said]
+    for names in (mentioned, libraries):
+        yield _installing(map(finder.named, names), "Debian builds it with this", finder)
+
+    own = [*map(finder.named, survey.settings.apt), *map(finder.for_dnf_name, survey.settings.dnf)]
+    known = [package for package in own if package.apt and finder.debian.files_of(package.apt)]
+    yield _installing(known, "the project's own builds install this", finder)
+
+
+def _installing(packages: Iterable[SystemPackage], reason: str, finder: PackageFinder) -> Lesson:
+    for package in packages:
+        yield from finder.changes_for(package, reason)
+
+
+def _providers_of(wanted: list[Missing], finder: PackageFinder) -> Lesson:
+    for kind, name, _ in wanted:
+        entry = entry_with(kind, name)
+        if kind == "python-modules":
+            # Only Debian's word for a module's project: anyone may hold the same name on the index.
+            project = finder.debian.project_with(name)
+            if project and project != finder.project:
+                yield RecipeChange(("build", "requires"), project, f"the build imports {name}", is_item=True)
+        elif entry and entry.changes:
+            for change in changes_for(entry.changes, f"the build needs {name}"):
+                if change.value != finder.project:  # it cannot require itself
+                    yield change
+        else:
+            yield from finder.changes_for(finder.providing(kind, name), f"the build needs {name}")
+
+
+def _search_paths_for(wanted: list[Missing], finder: PackageFinder) -> Lesson:
+    for kind, name, _ in wanted:
+        if kind in ("headers", "libraries"):
+            yield from finder.search_path_for(kind, name)
+
+
+def _turned_on(survey: Survey) -> Iterator[Lesson]:
+    yield survey.settings.environment_changes()
+    if survey.tree.cython:
+        reason = "it compiles its .pyx files only with this"
+        yield [RecipeChange(("build", "requires"), "cython", reason, is_item=True)]
+
+
+def _generated_again(found: Explanation, survey: Survey) -> Lesson:
+    """If the first error is in a file that Cython made."""
+    generated = survey.tree.generated
+    if found.cause.startswith("missing-") or not any(Path(name).name in found.line for name in generated):
+        return
+    commands = []
+    for made, source in generated.items():
+        language = [] if made.endswith(".c") else ["--cplus"]
+        commands.append(shlex.join(["cython", *language, "-o", f"./{made}", f"./{source}"]))
+    reason = "the C files that an old Cython made do not compile for this Python"
+    yield RecipeChange(("build", "requires"), "cython", reason, is_item=True)
+    yield RecipeChange(("build", "before-each"), "\n".join(commands), reason)

@@ -1,0 +1,154 @@
+"""Building a package again and again, each time with what the last attempt taught.
+
+The loop only decides. Whoever makes it supplies the building and the lessons, so it needs no container.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from builder.pipeline.events import JobResult
+from builder.recipe.changes import RecipeChange, applied, only_new
+from builder.recipe.model import PinnedRecipe
+from builder.record import Failure, Record
+
+MAX_ATTEMPTS = 8
+
+Lesson = Iterable[RecipeChange]
+"""Changes that are tried together."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    changes: tuple[RecipeChange, ...]
+    results: tuple[JobResult, ...]
+
+    @property
+    def failed(self) -> JobResult | None:
+        for result in self.results:
+            if result.exit_code:
+                return result
+        return None
+
+    @property
+    def passed(self) -> set[str]:
+        """The Pythons that have a wheel."""
+        pythons: set[str] = set()
+        for result in self.results:
+            if result.wheels:
+                pythons.update(result.pythons)
+        return pythons
+
+    @property
+    def lacking(self) -> int:
+        """How many of upstream's modules, programs and libraries its wheels lack."""
+        count = 0
+        for result in self.results:
+            for difference in result.record.differences:
+                if difference.kind in ("module", "program", "library"):
+                    count += len(difference.names)
+        return count
+
+    def doubted(self, step: str) -> list[RecipeChange]:
+        """The guesses that may have made this step fail. If any Python passed the step, no guess did."""
+        for result in self.results:
+            if result.wheels or any(each.name == step and each.ok for each in result.record.steps):
+                return []
+        return [change for change in self.changes if step in change.doubted_by]
+
+
+@dataclass
+class PortingLoop:
+    recipe: PinnedRecipe
+    build: Callable[[Sequence[RecipeChange]], Attempt]
+    restore: Callable[[Attempt], Attempt]
+    """Deliver an earlier attempt's wheels again."""
+    lessons_of: Callable[[Record], Iterable[Lesson]]
+    """From a job that failed, or whose wheel has less than upstream's. The likeliest comes first."""
+    tell: Callable[[str], None]
+    attempts: int = 0
+    tried: dict[str, RecipeChange] = field(default_factory=dict)
+    """Every change that was adopted. One that was taken back again is not tried a second time."""
+
+    def start_with(self, lesson: Lesson) -> Attempt:
+        return self.attempt(self._first_new([lesson], (), "starting with"))
+
+    def attempt(self, changes: Sequence[RecipeChange]) -> Attempt:
+        self.attempts += 1
+        return self.build(changes)
+
+    def until_it_passes(self, last: Attempt) -> Attempt:
+        """Returns the attempt in which the most Pythons passed, and the latest of those."""
+        best = last
+        while last.failed and self.attempts < MAX_ATTEMPTS:
+            changes = self._next_changes(last)
+            if changes is None:
+                break
+            last = self.attempt(changes)
+            if len(last.passed) >= len(best.passed):
+                best = last
+        if best is last:
+            return last
+        self.tell("that cost a Python its wheel, so the attempt before it stands")
+        return self.restore(best)
+
+    def until_it_has_all(self, best: Attempt) -> Attempt:
+        """Aim for all that upstream's wheel has, on the Pythons that pass."""
+        while best.passed and best.lacking and self.attempts < MAX_ATTEMPTS:
+            record = next(
+                result.record for result in best.results if result.wheels and result.record.differences
+            )
+            more = self._first_new(
+                self.lessons_of(record), best.changes, "it lacks some of upstream's; trying with"
+            )
+            if not more:
+                break
+            last = self.attempt([*best.changes, *more])
+            if last.passed >= best.passed and last.lacking < best.lacking:
+                best = last
+            else:
+                self.tell("that gained nothing, so the wheel before it stands")
+                self.restore(best)
+        return best
+
+    def _next_changes(self, last: Attempt) -> list[RecipeChange] | None:
+        """What any Python's failure teaches, or else fewer guesses. None if nothing is left to try."""
+        failures = [
+            (result.record, result.record.failure) for result in last.results if result.record.failure
+        ]
+        if any(failure.timed_out or blames_the_machine(failure) for _, failure in failures):
+            return None
+        for record, failure in failures:
+            why = f"the {failure.step} step failed; trying again with"
+            if more := self._first_new(self.lessons_of(record), last.changes, why):
+                return [*last.changes, *more]
+        for _, failure in failures:
+            if doubted := last.doubted(failure.step):
+                self.tell(f"the {failure.step} step failed; trying again without {_listed(doubted)}")
+                return [change for change in last.changes if change not in doubted]
+        return None
+
+    def _first_new(
+        self, lessons: Iterable[Lesson], so_far: Sequence[RecipeChange], why: str
+    ) -> list[RecipeChange]:
+        """Adopt the first lesson that says something new."""
+        recipe = applied(self.recipe, so_far)
+        for lesson in lessons:
+            new = [change for change in only_new(recipe, lesson) if str(change) not in self.tried]
+            if new:
+                for change in new:
+                    self.tried[str(change)] = change
+                self.tell(f"{why} {_listed(new)}")
+                return new
+        return []
+
+
+def blames_the_machine(failure: Failure) -> bool:
+    """Then no change to the recipe can help. A compiler's crash may well depend on its flags."""
+    return failure.infrastructure and failure.cause != "compiler-crashed" and not failure.timed_out
+
+
+def _listed(changes: Iterable[RecipeChange]) -> str:
+    fields: dict[str, list[str]] = {}
+    for change in changes:
+        fields.setdefault(".".join(change.location), []).append(" ".join(change.value.split()))
+    return "; ".join(f"{name}: {', '.join(values)}" for name, values in fields.items())

@@ -1,0 +1,1 @@
+"""The build step: calling the project's backend and its scripts."""

@@ -1,0 +1,1 @@
+"""The repair and licenses steps: bundling libraries, and collecting their licences."""

@@ -1,0 +1,1 @@
+"""Cargo's helpers: the crate index, the cache of compiled crates, and build scripts."""

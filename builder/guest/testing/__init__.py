@@ -1,0 +1,1 @@
+"""The test step: importing modules, loading libraries and starting programs."""

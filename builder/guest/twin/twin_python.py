@@ -1,0 +1,131 @@
+"""Run a script on the host-CPU CPython as the image's own would: `twin_python.py GLIBC KIND SCRIPT ARGS…`.
+
+Started under the name of the image's interpreter, it has already found that one's environment and standard
+library. What is left to correct is the architecture that was compiled in. It cannot load riscv64 code, so at
+the first attempt it gives up, and the host starts the job again on the emulated interpreter.
+
+CPython has no supported way to pose as another architecture, so this patches its import machinery. The host
+has twins only for the releases that it lists, and first runs twin-check/probe.py both ways. That prints what
+each patch of CPython's internals changes, so if one does not take, the run says so and emulates.
+"""
+
+from __future__ import annotations
+
+import _frozen_importlib_external as importer
+import _imp
+import builtins
+import io
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+MULTIARCH = "riscv64-linux-gnu"
+GAVE_UP = "/job/needs-emulation"
+ABOUT_THE_CPU = ("/proc/cpuinfo", "/proc/self/auxv", "/proc/self/exe", "/proc/self/maps")
+
+OWN_MULTIARCH = sys.implementation._multiarch
+LIBRARY = f"lib/python3.{sys.version_info[1]}/lib-dynload"
+OWN_MODULES = os.readlink("/proc/self/exe").rpartition("bin/")[0] + LIBRARY  # noqa: PTH115
+LOG = os.dup(2)
+
+
+def give_up(reason: str) -> NoReturn:
+    """No exception, which the project might catch and answer by leaving a feature out."""
+    os.close(os.open(GAVE_UP, os.O_CREAT | os.O_WRONLY, 0o644))
+    os.write(LOG, f"rvwheels: the build {reason}, which takes the emulated Python\n".encode())
+    os._exit(1)
+
+
+def report_the_images_glibc(version: str) -> None:
+    """The twin's own may be newer, and backends derive wheel tags from it."""
+    confstr = os.confstr
+    vars(os)["confstr"] = lambda name: f"glibc {version}" if name == "CS_GNU_LIBC_VERSION" else confstr(name)
+
+
+def report_riscv64() -> None:
+    vars(sys.implementation)["_multiarch"] = MULTIARCH
+    suffixes = [suffix.replace(OWN_MULTIARCH, MULTIARCH) for suffix in _imp.extension_suffixes()]
+    _imp.extension_suffixes = suffixes.copy
+    importer.EXTENSION_SUFFIXES[:] = suffixes
+    sources = (importer.SourceFileLoader, importer.SOURCE_SUFFIXES)
+    bytecode = (importer.SourcelessFileLoader, importer.BYTECODE_SUFFIXES)
+    extensions = (importer.ExtensionFileLoader, suffixes)
+    usual = importer.FileFinder.path_hook(extensions, sources, bytecode)
+    sources_first = importer.FileFinder.path_hook(sources, extensions)
+
+    def finder_for(folder: str) -> Any:
+        """Cython ships the source of its compiled modules. One without makes the twin give up, as usual."""
+        return (sources_first if "/site-packages/Cython/" in f"{folder}/" else usual)(folder)
+
+    # The last hook is the one for folders, and it has kept the suffixes that it was made with.
+    sys.path_hooks[-1] = finder_for
+    sys.path_importer_cache.clear()
+
+
+def use_own_library() -> None:
+    """The image's is for another release. Only what describes the image's build is still taken from it."""
+    modules = f"{sys.base_exec_prefix}/{LIBRARY}"
+    library = modules.rpartition("/")[0]
+    own = {library: OWN_MODULES.rpartition("/")[0], modules: OWN_MODULES}
+    sys.path[:] = [own.get(folder, folder) for folder in sys.path]
+    suffixes = [suffix.replace(MULTIARCH, OWN_MULTIARCH) for suffix in _imp.extension_suffixes()]
+    own_modules = importer.FileFinder(OWN_MODULES, (importer.ExtensionFileLoader, suffixes))
+    usual = sys.path_hooks[-1]
+    sys.path_hooks[-1] = lambda folder: own_modules if folder == OWN_MODULES else usual(folder)
+
+    class ConfigurationFinder:
+        def find_spec(self, name: str, *_: Any) -> Any:
+            is_meant = name == "sysconfig" or name.startswith("_sysconfigdata")
+            return importer.PathFinder.find_spec(name, [library]) if is_meant else None
+
+    sys.meta_path.insert(0, ConfigurationFinder())
+
+
+def watch_for_native_code() -> None:
+    """Every extension module is loaded through `_imp.create_dynamic`. The standard library's have twins."""
+    create_dynamic = _imp.create_dynamic
+
+    def create_own(spec: Any, *rest: Any) -> Any:
+        folder, _, file = spec.origin.rpartition("/")
+        if folder not in (f"{sys.base_exec_prefix}/{LIBRARY}", OWN_MODULES) or spec.name == "_ctypes":
+            give_up(f"imports {spec.name}")
+        own = f"{OWN_MODULES}/{file.replace(MULTIARCH, OWN_MULTIARCH)}"
+        return create_dynamic(type(spec)(spec.name, spec.loader, origin=own), *rest)
+
+    _imp.create_dynamic = create_own
+
+
+class WatchedOpen:
+    """An audit hook would slow Cython by a fifth. Unlike a function, this stays unbound in a class."""
+
+    def __init__(self) -> None:
+        self.__name__ = "open"
+        self.__wrapped__ = open
+
+    def __call__(self, file: Any, *rest: Any, **options: Any) -> Any:
+        if str(file) in ABOUT_THE_CPU:
+            give_up(f"reads {file}")
+        return self.__wrapped__(file, *rest, **options)
+
+
+def main(glibc: str, kind: str, script: str, *arguments: str) -> None:
+    if "sysconfig" in sys.modules:
+        give_up("asks about its platform in a .pth file")
+    report_riscv64()
+    if kind == "compatible":
+        use_own_library()
+    report_the_images_glibc(glibc)
+    watch_for_native_code()
+    vars(builtins)["open"] = vars(io)["open"] = WatchedOpen()
+    import runpy
+
+    sys.argv = [script, *arguments]
+    sys.path[0] = script.rpartition("/")[0]  # as if Python had been started on it
+    runpy.run_path(script, run_name="__main__")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,71 @@
+"""The one way to prepare a build: the steps that all its jobs share, in their order.
+
+    images_for ─▶ patched ─▶ equipped
+
+There are three parts because a caller may have its answer after each, and then spares the rest.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from builder.containers.job_folder import JobFolder
+from builder.pipeline.drivers import driver_for
+from builder.pipeline.environment.project import read_project
+from builder.pipeline.plan import PlannedBuild, divide
+from builder.pipeline.recorder import Recorder, add_to_all, shared_step
+from builder.pipeline.run import Run
+from builder.pipeline.steps import PreparedBuild, prepare, rust
+from builder.pipeline.steps.prepare import BuildImages
+from builder.sources.tree import Sources
+
+
+def images_for(run: Run, build: PlannedBuild, recorders: Sequence[Recorder]) -> BuildImages:
+    with shared_step(recorders, build.label, "image") as log:
+        images = prepare.get_images(run, build, log)
+    add_to_all(recorders, images.used, images.acceleration)
+    return images
+
+
+@contextmanager
+def patched(
+    run: Run, build: PlannedBuild, sources: Sources, images: BuildImages, recorders: Sequence[Recorder]
+) -> Iterator[PreparedBuild]:
+    """The source, unpacked and patched. The recipe's time limit starts here."""
+    cores = 1 if run.shell_on_failure else run.cores  # there is only one terminal
+    budget = divide(cores, build.recipe.limits, len(recorders))
+    with run.engine.open().time_limit(build.recipe.limits.timeout) as engine, engine.folder() as root:
+        with shared_step(recorders, build.label, "patch") as log:
+            folder = JobFolder.create(root)
+            tree = prepare.lay_out(sources, folder, log)
+            driver = driver_for(prepare.with_config_settings(build), read_project(folder, sources.subdir))
+        spec, test_spec = images.specs(engine, budget, run.shell_on_failure)
+        yield PreparedBuild(
+            plan=build,
+            building=tuple(recorder.job.python for recorder in recorders),
+            sources=sources,
+            tree=tree,
+            driver=driver,
+            spec=spec,
+            test_spec=test_spec,
+            folder=folder,
+            budget=budget,
+            platform=images.platform,
+        )
+
+
+@contextmanager
+def equipped(
+    run: Run, build: PreparedBuild, recorders: Sequence[Recorder], *, runs_scripts: bool = True
+) -> Iterator[PreparedBuild]:
+    """The build with all that its backend may need: further compilers, and what `before-all` makes."""
+    label, first = build.plan.label, recorders[0]
+    with ExitStack() as stack:
+        if rust.is_wanted(build):
+            with shared_step(recorders, label, "rust") as log:
+                build, used, acceleration = rust.with_rust(run, build, log)
+            add_to_all(recorders, used, acceleration)
+        if runs_scripts and build.driver.has_before_all(build.building[0]):
+            with shared_step(recorders, label, "before-all") as log:
+                build, cache_use = stack.enter_context(prepare.after_before_all(run, build, log, first.add))
+            first.add(cache_use)
+        yield build

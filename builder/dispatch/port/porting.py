@@ -134,7 +134,7 @@ class _Porter:
             for name in unprovided(Path(last.failed.record.log), self._finder):
                 lines.append(f"porting found no package that has {name}")
         lines.append(
-            "porting cannot go on: this needs a patch, a pinned resource, the network or a feature less"
+            "a person must decide the rest: a patch, a pinned resource, the network or a feature less"
         )
         results = []
         for result in last.results:

@@ -44,11 +44,12 @@ runs:
       run: |
         "$RUNNER_TEMP/rvwheels/bin/python" -P - >> "$GITHUB_OUTPUT" <<'END'
         import os, platform, secrets
-        from builder.cache import key_of, rvwheels_key
+        from builder.cache import key_of
+        from builder.store.code import building_code
         from builder.workspace import cache_folder
 
         machine, get = platform.machine(), os.environ.get
-        print(f"image=rvwheels-image-{key_of(machine, get('IMAGE'), rvwheels_key())[:16]}-")
+        print(f"image=rvwheels-image-{key_of(machine, get('IMAGE'), building_code())[:16]}-")
         print(f"objects=rvwheels-ccache-{key_of(machine, get('IMAGE'), get('WHAT'), get('CIBW_BUILD'))[:16]}-")
         print(f"unique={secrets.token_hex(8)}")
         print(f"ccache={cache_folder() / 'ccache'}")

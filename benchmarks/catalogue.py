@@ -70,6 +70,8 @@ def coldest_build_seconds(records: list[Record]) -> float:
 
 
 def tests_of(recipe: PinnedRecipe) -> str:
+    if recipe.test.suite:
+        return "Script, judged suite" if recipe.test.run else "Judged suite"
     if not recipe.test.run:
         return "Upstream's command" if recipe.build.driver == "cibuildwheel" else "Import"
     return (

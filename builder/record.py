@@ -12,10 +12,23 @@ from builder.errors import InputError
 
 RECORD_FORMAT = 1
 RECORD_SUFFIX = ".record.json"
+EXPLANATION_SUFFIX = ".explanation.txt"
+"""Beside the log of a failed job, with the cause and the fix."""
+
+BASELINE_CPU = "sifive-u54"
+"""A plain rv64gc core: with it, QEMU traps the instructions that most boards lack."""
+VECTOR_CPU = "rv64,v=true,vlen=256,vext_spec=v1.0"
+"""With the vector and bit-manipulation extensions. QEMU 7 has no `max` for riscv64."""
 
 Status = Literal["running", "built", "cached", "failed", "skipped", "cancelled"]
 RecipeOrigin = Literal["workspace", "catalogue", "project", "none", "port"]
 """With `none` the recipe holds only the source, and with `port` also what porting learnt."""
+TestLevel = Literal["smoke", "suite"]
+DifferenceKind = Literal[
+    "module", "program", "data", "library", "stubs", "license", "tag", "requirement", "size"
+]
+LOST_FEATURES: tuple[DifferenceKind, ...] = ("module", "program", "data", "library")
+"""The differences that fail a job."""
 
 
 class Fact(BaseModel):
@@ -130,25 +143,55 @@ class Finding(Fact):
         return self.severity == "error" and not self.waived
 
 
+class SuiteResult(Fact):
+    """How the project's own tests went."""
+
+    passed: int = 0
+    failed: int = 0
+    excused: int = 0
+    not_run: int = 0
+    """Skipped by the suite itself, too slow under emulation, or not reached in time."""
+    failures: dict[str, str] = {}
+    """The first of the failed tests, each with the line that says why."""
+    excuses: dict[str, str] = {}
+    """The first of the excused tests, each with its excuse."""
+
+    def __str__(self) -> str:
+        failed = f", {self.failed} failed" if self.failed else ""
+        return f"{self.passed} passed{failed}, {self.excused} excused, {self.not_run} not run"
+
+
 class Tested(Fact):
     python: str
     cpu: str | None
-    """The emulated rv64gc CPU, or None on a riscv64 host, where that baseline was not tried."""
+    """The emulated CPU, or None on a riscv64 host. The first test of each Python is on an rv64gc one."""
     requirements: tuple[Requirement, ...] = ()
     machine: Literal["container", "vm"] = "container"
     kernel: str | None = None
     """The riscv64 kernel's release, where there was one."""
     notes: tuple[str, ...] = ()
     """What the test could not show, such as a module that needs an optional package."""
+    level: TestLevel = "suite"
+    """As `--tests`."""
+    has_script: bool = False
+    """Whether the recipe's or the project's test script ran."""
+    suite: SuiteResult | None = None
 
 
 class WheelDifference(Fact):
     """How a wheel differs from upstream's wheel of the same version."""
 
-    kind: Literal["module", "program", "data", "library", "license", "tag", "requirement", "size"]
+    kind: DifferenceKind
     message: str
     names: tuple[str, ...] = ()
     """What upstream's wheel has, and this one lacks."""
+
+
+class Comparison(Fact):
+    """What the wheel was compared with, or else why with nothing."""
+
+    wheel: str | None = None
+    not_compared: str | None = None
 
 
 class BundledLibrary(Fact):
@@ -162,6 +205,10 @@ class BundledLibrary(Fact):
     license: str | None = None
     license_files: tuple[str, ...] = ()
     copyleft: bool = False
+    is_vendored: bool = False
+    """Code in the project's source tree. `filename` is then its folder."""
+    outside_files: tuple[tuple[str, str], ...] = ()
+    """The build's folders of data or plug-ins that it names, each with the name of the largest file there."""
 
 
 class CopyleftSource(Fact):
@@ -234,6 +281,7 @@ class Record(Fact):
     requirements: tuple[Requirement, ...] = ()
     steps: tuple[StepTime, ...] = ()
     findings: tuple[Finding, ...] = ()
+    comparison: Comparison | None = None
     differences: tuple[WheelDifference, ...] = ()
     tested: tuple[Tested, ...] = ()
     bundled: tuple[BundledLibrary, ...] = ()

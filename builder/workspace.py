@@ -51,6 +51,7 @@ class Settings(BaseModel):
     )
     accel: Accel = Field("auto", description="How the compiler runs, as `--accel`.")
     test_machine: TestMachine = Field("container", description="Where tests run: `container` or `vm`.")
+    tests: Literal["smoke", "suite"] = Field("suite", description="Which tests run, as `--tests`.")
     catalogue: bool = Field(True, description="Use the recipes that ship with rvwheels where there is none.")
     jobs: PositiveInt | None = Field(None, description="Cores for a whole run. Default: all.")
     out: str = Field("wheelhouse", description="Where wheels are delivered, relative to the workspace.")

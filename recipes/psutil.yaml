@@ -5,4 +5,5 @@ build:
 versions:
   "7.2.2": {sha256: "0746f5f8d406af344fd547f1c8daa5f5c33dbc293bb8d6a16d80b4bb88f59372"}
 test:
+  suite: true
   run: python -c "import os, psutil; assert psutil.Process().pid == os.getpid() and psutil.virtual_memory().total"

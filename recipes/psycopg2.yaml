@@ -8,6 +8,7 @@ system-packages:
   dnf:
     - libpq-devel  # Debian builds it with this, and the source includes libpq-fe.h
 test:
+  suite: true
   run: |
     python - <<'END'
     import datetime, psycopg2, psycopg2.extensions as native

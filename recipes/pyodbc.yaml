@@ -8,6 +8,7 @@ system-packages:
   dnf:
     - unixODBC-devel  # Debian builds it with this, and the source includes sql.h
 test:
+  suite: true
   system-packages: {apt: [libsqliteodbc], dnf: [sqliteodbc]}
   run: |
     python - <<'END'

@@ -3,6 +3,7 @@ license: Apache-2.0
 versions:
   "0.25.0": {sha256: "e85615ae9245f5622a5e36a9d2d867e1e7b17a8ca467b257dece5dc1642ccd73"}
 test:
+  suite: true
   run: |
     python - <<'END'
     from thrift.protocol import TBase, TBinaryProtocol, TCompactProtocol

@@ -1,6 +1,5 @@
 """Everything that can be found wrong with recipes and patches without a network or a container."""
 
-import difflib
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -96,15 +95,9 @@ def _errors(recipe: PinnedRecipe, workspace: Workspace) -> Iterator[Problem]:
         if problem := kind_of(image).python_problem(python):
             yield ("pythons",) if python in recipe.pythons else ("image",), problem
     for rule in recipe.audit.allow:
-        from builder.wheel.audit import RULE_NAMES
+        from builder.wheel.audit import unknown_rule_hint
 
-        if rule not in RULE_NAMES:
-            nearest = difflib.get_close_matches(rule, list(RULE_NAMES), 1)
-            fix = (
-                f'did you mean "{nearest[0]}"?'
-                if nearest
-                else f"the rules are {', '.join(sorted(RULE_NAMES))}"
-            )
+        if fix := unknown_rule_hint(rule):
             yield ("audit", "allow", rule), f'unknown audit rule "{rule}"; {fix}'
     if (path := recipe.source.path) and not (workspace.root / Path(path).expanduser()).is_dir():
         yield ("source", "path"), f'"{path}" is not a folder; the path starts at the workspace'

@@ -13,7 +13,7 @@ from ruamel.yaml.error import YAMLError
 
 from builder.disk import replacing
 from builder.errors import InputError
-from builder.recipe.changes import RecipeChange, RecipeFields, applied
+from builder.recipe.changes import RecipeChange, RecipeFields, applied, value_at
 from builder.recipe.document import parse_document, read_text
 from builder.recipe.loading import label_of, recipe_from
 from builder.recipe.writing import dumped, entry_text, round_trip, styled, styled_entry
@@ -100,7 +100,8 @@ def with_changes(text: str, label: str, version: str, changes: Sequence[RecipeCh
         changed = text.removesuffix(newline) + newline  # a script at the end needs its last line break
         for change in changes:
             location = tuple(map(str, before.written_at(version, change.location)))
-            changed = _with_change(changed, label, location, change)
+            is_switch = isinstance(value_at(before.at(version), change.location), bool)
+            changed = _with_change(changed, label, location, change, is_switch=is_switch)
         # An anchor may have carried a change to a second place.
         after = recipe_from(parse_document(changed, label)).at(version)
         if after.model_dump() == applied(before.at(version), changes).model_dump():
@@ -109,7 +110,9 @@ def with_changes(text: str, label: str, version: str, changes: Sequence[RecipeCh
     raise InputError(f"{label}: cannot be edited as it is laid out", f"add by hand:{edits}")
 
 
-def _with_change(text: str, label: str, location: tuple[str, ...], change: RecipeChange) -> str:
+def _with_change(
+    text: str, label: str, location: tuple[str, ...], change: RecipeChange, *, is_switch: bool
+) -> str:
     written: list[str | int] = list(location)
 
     def make(document: Any) -> None:
@@ -120,7 +123,8 @@ def _with_change(text: str, label: str, location: tuple[str, ...], change: Recip
                 section[styled(parent)] = CommentedMap()
             section = section[parent]
             is_on_one_line = is_on_one_line or bool(section.fa.flow_style())
-        value = styled(change.value, on_one_line=is_on_one_line or change.is_item)
+        given = change.value == "true" if is_switch else change.value
+        value = styled(given, on_one_line=is_on_one_line or change.is_item)
         if not change.is_item:
             section[styled(name)] = value
             return

@@ -115,7 +115,7 @@ _LATER_FIELDS = {
     "source": ("workdir",),
     "build": ("overrides", "also", "parallel", "may-fail", "cibuildwheel-variables"),
     "licenses": ("withheld-sources",),
-    "test": ("machine", "may-fail"),
+    "test": ("machine", "may-fail", "suite", "suite-timeout"),
     "limits": ("runner", "job-per-python"),
 }
 

@@ -37,6 +37,11 @@ class MachineChoice(StrEnum):
     vm = "vm"
 
 
+class TestsChoice(StrEnum):
+    smoke = "smoke"
+    suite = "suite"
+
+
 ImageOption = Annotated[
     str | None,
     typer.Option(
@@ -59,6 +64,13 @@ AccelOption = Annotated[
 TestMachineOption = Annotated[
     MachineChoice | None,
     typer.Option("--test-machine", help="Test in a container, or on a riscv64 kernel in a virtual machine."),
+]
+TestsOption = Annotated[
+    TestsChoice | None,
+    typer.Option(
+        "--tests",
+        help="smoke: only what every wheel goes through. suite, the default: test scripts and suites too.",
+    ),
 ]
 YesFlag = Annotated[bool, typer.Option("--yes", "-y", help="Install what the host lacks without asking.")]
 

@@ -199,7 +199,10 @@ def _explain(chunks: Iterable[bytes]) -> Explanation:
             diagnosis = known_failures().describe(earlier.match)
             summary = f"{summary}: {diagnosis.summary}"
     line = evidence.line
-    if line.startswith(_OWN_LINES):
+    is_own_error = line.startswith("rvwheels: error: ") and "exited with code" not in line
+    if is_own_error:
+        line = line.removeprefix("rvwheels: ")
+    elif line.startswith(_OWN_LINES):
         line = _last_said(evidence.excerpt)
     return Explanation(
         cause=signature.id,

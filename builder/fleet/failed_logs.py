@@ -13,11 +13,10 @@ from builder.disk import write_atomically
 from builder.errors import FailedError, InputError, NotReadyError
 from builder.pipeline.events import JobResult
 from builder.recipe.values import seconds_of
-from builder.record import RECORD_SUFFIX
+from builder.record import EXPLANATION_SUFFIX, RECORD_SUFFIX
 from builder.sources.http import redacted
 from builder.workspace import Workspace
 
-EXPLANATION_SUFFIX = ".explanation.txt"
 _LONGEST_ANSWER = 16_000
 
 

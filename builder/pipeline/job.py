@@ -1,7 +1,7 @@
 """A build's jobs: each from the shared source tree to a delivered wheel."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
@@ -18,7 +18,7 @@ from builder.pipeline.kept import KeptWheels, keep_wheels, rejected_folder, set_
 from builder.pipeline.recorder import Recordable, Recorder, as_expected, with_fact
 from builder.pipeline.run import Run
 from builder.pipeline.steps import PreparedBuild
-from builder.pipeline.steps.audit import audit, require_passed_audit
+from builder.pipeline.steps.audit import Audited, audit, require_no_errors, require_stable_abi
 from builder.pipeline.steps.build import built_wheels
 from builder.pipeline.steps.compare import compare_with_upstream
 from builder.pipeline.steps.deliver import deliver_result, gather_copyleft_sources, output_of
@@ -31,9 +31,11 @@ from builder.pipeline.steps.repair import (
 )
 from builder.pipeline.steps.requirements import install_requirements
 from builder.pipeline.steps.test import run_tests
+from builder.pipeline.testbed import WheelUnderTest
 from builder.pipeline.withdrawal import withdraw_earlier_wheels
 from builder.record import Tested
 from builder.wheel.further import FinishedWheel, further_record, served_by_all
+from builder.wheel.run_time_choice import after_the_tests
 
 _DELIVERING = threading.Lock()
 """Each Python's job may deliver a further wheel under one name, and a record must stay with its wheel."""
@@ -133,30 +135,33 @@ def _run_job(run: Run, build: PreparedBuild, recorder: Recorder) -> None:
 
 def _judge(run: Run, build: PreparedBuild, recorder: Recorder, wheels: Sequence[FinishedWheel]) -> None:
     """The only way to the wheelhouse, for wheels compiled just now or earlier. All pass, or none."""
-    log, pythons = recorder.log, recorder.job.serves
+    log = recorder.log
     try:
         with recorder.step("audit"):
-            for wheel in wheels:
-                findings = audit(wheel, build.recipe, is_trial=bool(run.options.trial))
-                recorder.add(*findings)
-                require_passed_audit(wheel.path, findings, log)
-            recorder.add(*compare_with_upstream(run, build.recipe, recorder.job.python, wheels[0].path, log))
+            audits = _audit(run, build, recorder, wheels)
         with recorder.step("test"):
-            for python in pythons:
-                recorder.add(_test(run, build, wheels, wheels[0], python, log))
             # A further wheel, of `build.also`, has a record of its own.
-            further_facts: dict[FinishedWheel, list[Recordable]] = {}
-            for wheel in wheels[1:]:
-                further_facts[wheel] = [_test(run, build, wheels, wheel, python, log) for python in pythons]
+            further_facts: dict[FinishedWheel, list[Recordable]] = {wheel: [] for wheel in wheels[1:]}
+            for wheel, audited in audits.items():
+                tested = []
+                for test in _tests(run, build, wheels, wheel, audited, recorder.job.serves, log):
+                    tested.append(test)
+                    if wheel in further_facts:
+                        further_facts[wheel].append(test)
+                    else:
+                        recorder.add(test)
+                decided = [after_the_tests(finding, tested) for finding in audited.for_the_tests]
+                recorder.add(*decided)
+                require_no_errors(decided, log)
     except (FailedError, TimeLimitError):
         for wheel in wheels:
             log.tell(f"not delivered, and kept as {set_aside(run, wheel.path)}")
         raise
     with recorder.step("deliver"):
-        image, out = build.test_spec.image, run.folder_for(recorder.record)
-        recorder.add(*gather_copyleft_sources(run, image, wheels[0].bundled, out, log))
+        out = run.folder_for(recorder.record)
+        recorder.add(*gather_copyleft_sources(run, build, wheels[0].bundled, out, log))
         for wheel, facts in further_facts.items():
-            facts += gather_copyleft_sources(run, image, wheel.bundled, out, log)
+            facts += gather_copyleft_sources(run, build, wheel.bundled, out, log)
 
     build.spec.engine.raise_if_stopped()
     recorder.add(output_of(wheels[0].path))
@@ -173,16 +178,38 @@ def _judge(run: Run, build: PreparedBuild, recorder: Recorder, wheels: Sequence[
     recorder.close(record, delivered)
 
 
-def _test(
+def _audit(
+    run: Run, build: PreparedBuild, recorder: Recorder, wheels: Sequence[FinishedWheel]
+) -> dict[FinishedWheel, Audited]:
+    log, audits = recorder.log, {}
+    compared = compare_with_upstream(run, build.recipe, recorder.job.python, wheels[0].path, log)
+    recorder.add(compared.fact, *compared.differences)
+    for wheel in wheels:
+        its_comparison = compared if wheel == wheels[0] else None
+        audits[wheel] = audit(wheel, build.recipe, its_comparison, is_trial=bool(run.options.trial))
+        recorder.add(*audits[wheel].findings)
+        require_no_errors(audits[wheel].findings, log)
+        require_stable_abi(wheel.path, log)
+    return audits
+
+
+def _tests(
     run: Run,
     build: PreparedBuild,
     wheels: Sequence[FinishedWheel],
     wheel: FinishedWheel,
-    python: str,
+    audited: Audited,
+    pythons: Sequence[str],
     log: Log,
-) -> Tested:
+) -> Iterator[Tested]:
     """The recipe's tests are for the package's own wheel. Any of the build's wheels may need the others."""
-    plan = build.driver.test_plan(python) if wheel == wheels[0] else TestPlan()
     others = (other.path for other in wheels if other != wheel)
     run = replace(run, options=replace(run.options, local_wheels=(*others, *run.options.local_wheels)))
-    return run_tests(run, build.plan, build.test_spec, wheel.path, python, plan, build.tree, log)
+    level = run.test_level
+    if audited.for_the_tests and level == "smoke":
+        log.tell("all tests run, since only they can show that the wheel needs no more than rv64gc")
+        level = "suite"
+    for python in pythons:
+        plan = build.driver.test_plan(python) if wheel == wheels[0] else TestPlan()
+        test = WheelUnderTest(run, build.plan, build.test_spec, wheel.path, python, plan, build.tree, log)
+        yield from run_tests(test, level, goes_beyond_baseline=audited.goes_beyond_baseline)

@@ -15,7 +15,7 @@ from builder.recipe.document import read_document
 from builder.recipe.loading import label_of, recipe_files
 from builder.recipe.model import Limits, PinnedRecipe
 from builder.recipe.values import bytes_of
-from builder.record import RecipeOrigin, Requirement, RustUsed
+from builder.record import RecipeOrigin, Requirement, RustUsed, TestLevel
 from builder.sources.tree import Trial
 from builder.workspace import Accel, TestMachine, Workspace
 
@@ -41,6 +41,7 @@ class Options:
     local_wheels: tuple[Path, ...] = ()
     """Wheels that requirements may be met with, besides those on the indexes."""
     test_machine: TestMachine | None = None
+    tests: TestLevel | None = None
     port: bool = True
     """Work out a recipe for a package that has none."""
     release: frozenset[str] | None = None

@@ -17,6 +17,7 @@ from builder.record import (
     Acceleration,
     BundledLibrary,
     CacheUse,
+    Comparison,
     CopyleftSource,
     Failure,
     FileHash,
@@ -49,6 +50,7 @@ Recordable = (
     | StepTime
     | BundledLibrary
     | Finding
+    | Comparison
     | WheelDifference
     | Tested
     | CopyleftSource
@@ -78,6 +80,8 @@ def with_fact(record: Record, fact: Recordable) -> Record:
             change = {"bundled": (*record.bundled, fact)}
         case Finding():
             change = {"findings": (*record.findings, fact)}
+        case Comparison():
+            change = {"comparison": fact}
         case WheelDifference():
             change = {"differences": (*record.differences, fact)}
         case Tested():

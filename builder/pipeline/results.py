@@ -14,7 +14,7 @@ from builder.pipeline.recorder import Recorder, still_open
 from builder.pipeline.run import Run
 from builder.pipeline.stock import still_holds
 from builder.recipe.model import PinnedRecipe
-from builder.record import Acceleration, ImageUsed, Inputs, Record
+from builder.record import Acceleration, ImageUsed, Inputs, Record, TestLevel
 from builder.release.recorded_recipe import recorded_recipe
 from builder.release.wheelhouse import deliver, objection
 from builder.sources.index.settings import fingerprint_of
@@ -89,7 +89,7 @@ def build_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
     )
 
 
-def result_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
+def result_key(run: Run, inputs: Inputs, platform: Platform, job: Job, level: TestLevel | None = None) -> str:
     """What decides the wheel's bytes, and what decides whether it passes."""
     recipe = PinnedRecipe.model_validate(inputs.recipe)
     return key_of(
@@ -97,6 +97,7 @@ def result_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
             "wheel": build_key(run, inputs, platform, job),
             "test": inputs.recipe.get("test", {}),
             "audit": inputs.recipe.get("audit", {}),
+            "level": level or run.test_level,
             "machine": run.workspace.test_machine_for(recipe, run.options.test_machine),
             "code": judging_code(),
         }
@@ -163,7 +164,10 @@ def reuse_results(
         if not recorder.is_open:
             continue
         give_keys(run, recorder, inputs, platform)
-        found = find_result(run, build, recorder.record.inputs.key)
+        # A wheel that has passed all its tests has passed the smoke tests too.
+        found = find_result(run, build, result_key(run, inputs, platform, recorder.job, "suite"))
+        if not found and run.test_level == "smoke":
+            found = find_result(run, build, recorder.record.inputs.key)
         if not found or (is_remembered and may_lack_updates(build, platform, found.values())):
             continue
         result = _deliver_again(run, build, recorder, found)
@@ -183,6 +187,8 @@ def _deliver_again(run: Run, build: PlannedBuild, recorder: Recorder, found: dic
     recorder.log.line(f"nothing has changed since run {own.run}")
     recorder.take_build_from(own)
     recorder.add(*own.findings, *own.differences, *own.tested, *own.copyleft_sources, *own.outputs)
+    if own.comparison:
+        recorder.add(own.comparison)
     recorder.answer_for(served_by_all(found, build.pythons))
     return recorder.close(recorder.ended("cached"), delivered)
 

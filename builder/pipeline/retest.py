@@ -12,15 +12,15 @@ from builder.containers.spec import ContainerSpec
 from builder.errors import InputError
 from builder.pipeline.application import ApplicationVersions
 from builder.pipeline.drivers import driver_for, plan_from_recipe
-from builder.pipeline.environment.project import read_project
+from builder.pipeline.environment.project import SourceTree, read_project
 from builder.pipeline.events import JobResult, Message
 from builder.pipeline.plan import Job, PlannedBuild, divide, plan_build
 from builder.pipeline.recalled import recalled_recipe, with_variables, withheld_variables
 from builder.pipeline.recorder import Recorder, as_expected
 from builder.pipeline.run import Run
-from builder.pipeline.steps import SourceTree
 from builder.pipeline.steps.prepare import lay_out, plain_spec
 from builder.pipeline.steps.test import run_tests
+from builder.pipeline.testbed import WheelUnderTest
 from builder.pipeline.withdrawal import withdrawn_folder
 from builder.pythons import serves
 from builder.recipe.model import PinnedRecipe
@@ -30,6 +30,7 @@ from builder.release.wheelhouse import passed_record
 from builder.sources.tree import fetch_sources
 from builder.wheel.audit import recipe_for
 from builder.wheel.reader import check_zip
+from builder.wheel.run_time_choice import is_in_own_code
 
 
 def find_wheel(run: Run, given: Path) -> Path:
@@ -124,7 +125,8 @@ def _test(run: Run, build: PlannedBuild, wheel: Path, recorder: Recorder) -> Non
     recorder.add(Inputs(source=Origin(kind="git", commit=recipe.commit) if recipe.commit else None))
     plan, tree = plan_from_recipe(recipe.test), SourceTree(None, commit=recipe.commit)
     with engine.time_limit(recipe.limits.timeout) as limited, engine.folder() as root:
-        if plan.sources or recipe.build.driver in ("cibuildwheel", "drop-in"):
+        is_the_projects = plan.runs_suite or recipe.build.driver in ("cibuildwheel", "drop-in")
+        if run.test_level == "suite" and (plan.sources or is_the_projects):
             with recorder.step("fetch"):
                 folder = JobFolder.create(root)
                 tree = lay_out(fetch_sources(recipe, run.workspace), folder, log)
@@ -132,4 +134,11 @@ def _test(run: Run, build: PlannedBuild, wheel: Path, recorder: Recorder) -> Non
         with recorder.step("test"):
             budget = divide(run.cores, recipe.limits, 1)
             spec = ContainerSpec(limited, image, spec.toolchain, budget.cores_each, budget.memory_each)
-            recorder.add(run_tests(run, build, spec, wheel, python, plan, tree, log))
+            test = WheelUnderTest(run, build, spec, wheel, python, plan, tree, log)
+            for tested in run_tests(test, run.test_level, goes_beyond_baseline=_goes_beyond_baseline(wheel)):
+                recorder.add(tested)
+
+
+def _goes_beyond_baseline(wheel: Path) -> bool:
+    record = passed_record(wheel)
+    return record is not None and any(is_in_own_code(finding, record.bundled) for finding in record.findings)

@@ -22,7 +22,7 @@ from builder.pipeline.housekeeping import housekeeping
 from builder.pipeline.plan import Options, PlannedBuild
 from builder.pipeline.planted import refuse_planted_files
 from builder.recipe.values import bytes_of
-from builder.record import Context, Host, Record
+from builder.record import Context, Host, Record, TestLevel
 from builder.store.entries import Store
 from builder.workspace import Accel, Workspace
 
@@ -47,6 +47,8 @@ class JobNeeds:
     constraints: Sequence[str] = ()
     under_test: Path | None = None
     """The wheel that the first requirement names, if these are for its tests."""
+    optional: Sequence[str] = ()
+    """Each is added if that takes no build and causes no conflict."""
 
 
 class Supplier(Protocol):
@@ -158,6 +160,10 @@ class Run:
     @property
     def accel(self) -> Accel:
         return self.options.accel or self.workspace.settings.accel
+
+    @property
+    def test_level(self) -> TestLevel:
+        return self.options.tests or self.workspace.settings.tests
 
     @property
     def cores(self) -> int:

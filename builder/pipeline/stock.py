@@ -62,6 +62,9 @@ class Stock:
     def _why_outdated(self, record: Record, above: Collection[Path] = ()) -> str | None:
         if change := what_changed(self.workspace, record):
             return f"built {change}"
+        wants_suite = (self.options.tests or self.workspace.settings.tests) == "suite"
+        if wants_suite and not above and any(test.level == "smoke" for test in record.tested):
+            return "tested only with --tests smoke"
         if pin := self.first_replaced(record.requirements, above):
             return f"built with a wheel of {pin.name} that is out of date"
         return None

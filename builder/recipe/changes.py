@@ -18,6 +18,7 @@ _SEPARATORS = {r"env\.\w*FLAGS": " ", r"env\.\w*PATH": ":", r"build\.before-(all
 class RecipeChange:
     location: tuple[str, ...]
     value: str
+    """`true` for a switch."""
     reason: str
     is_item: bool = False
     """The field is a list, which gains the value."""
@@ -64,20 +65,20 @@ def only_new(recipe: PinnedRecipe, wanted: Iterable[RecipeChange]) -> list[Recip
     """The changes that the recipe lacks, each once. Flags, paths and scripts keep what they held."""
     new: list[RecipeChange] = []
     for change in wanted:
-        old = _value_at(applied(recipe, new), change.location)
+        old = value_at(applied(recipe, new), change.location)
         if change.is_item:
             # A config setting may hold a single text, which cannot gain an item.
             if old is None or (isinstance(old, list) and change.value not in old):
                 new.append(change)
             continue
-        old_text = str(old or "")
+        old_text = "true" if old is True else str(old or "")
         joined = _joined(change, old_text)
         if joined != old_text:
             new.append(replace(change, value=joined))
     return new
 
 
-def _value_at(recipe: PinnedRecipe, location: tuple[str, ...]) -> Any:
+def value_at(recipe: PinnedRecipe, location: tuple[str, ...]) -> Any:
     found: Any = recipe.model_dump(mode="json")
     for part in location:
         if not isinstance(found, dict):

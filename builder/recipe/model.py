@@ -1,5 +1,7 @@
 """Every field of a recipe. The JSON Schema and the reference page come from these models."""
 
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from packaging.utils import canonicalize_name
@@ -143,9 +145,25 @@ class Licenses(Section):
 
 
 class Audit(Section):
-    allow: dict[v.Key, v.Reason] = Field(
-        default_factory=dict, description="Rules to waive, each with its reason."
+    allow: dict[v.Key, v.Waiver] = Field(
+        default_factory=dict,
+        description="Rules to waive, each with its reason or with a reason for each glob of files or names.",
     )
+
+    def waiver(self, rule: str, *names: str) -> str | None:
+        """The reason for accepting a finding about the thing that goes by these names."""
+        given = self.allow.get(rule)
+        if isinstance(given, dict):
+            return reason_matching(given, *names, *(name.rpartition("/")[2] for name in names))
+        return given
+
+
+def reason_matching(reasons: Mapping[str, str], *names: str) -> str | None:
+    """That of the first glob that matches one of the names. A test's name may hold brackets of its own."""
+    for glob, reason in reasons.items():
+        if any(name == glob or fnmatchcase(name, glob) for name in names):
+            return " ".join(reason.split())
+    return None
 
 
 class Tests(Section):
@@ -158,12 +176,16 @@ class Tests(Section):
     )
     network: bool = Field(False, description="Give the tests the host's network.")
     run: v.Text = Field("", description="Bash, in a fresh environment outside the source tree.")
+    suite: bool = Field(
+        False, description="Run the project's own tests, and let upstream's wheel judge them."
+    )
+    suite_timeout: v.Duration = Field("5m", description="How long the suite may run on each Python.")
     machine: Literal["container", "vm"] | None = Field(
         None, description="Where the tests run. Default: `container`."
     )
     may_fail: dict[v.Text, v.Reason] = Field(
         default_factory=dict,
-        description="Libraries and programs that need not load or start, by glob, each with its reason.",
+        description="Libraries, programs and the suite's tests that may fail, by glob, each with its reason.",
     )
 
 

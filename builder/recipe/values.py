@@ -64,6 +64,15 @@ def _requirement(text: str) -> None:
         raise ValueError(f'"{text}" is not a requirement, such as "cython>=3"') from None
 
 
+def _waiver(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError(
+            f'"{value}" is not a reason; say why this is safe, for all or for each glob'
+        ) from None
+
+
 def _inside(text: str) -> None:
     path = PurePosixPath(text)
     if not text or path.is_absolute() or ".." in path.parts or "\0" in text:
@@ -95,5 +104,6 @@ ModuleName = Annotated[str, _matching(r"\w+(\.\w+)*", "the name of a module, suc
 RequirementText = Annotated[str, _parsed_by(_requirement)]
 InsidePath = Annotated[str, _parsed_by(_inside)]
 Reason = Annotated[str, _matching(r"(?s)\s*\S.*", "a reason; say why this is safe")]
+Waiver = Annotated[Reason | dict[Text, Reason], WrapValidator(_waiver)]
 Duration = Annotated[str, _parsed_by(seconds_of)]
 Size = Annotated[str, _parsed_by(bytes_of)]

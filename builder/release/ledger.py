@@ -82,12 +82,21 @@ class Entry(Section):
     model_config = ConfigDict(validate_by_name=True)
 
 
+class SuiteCounts(Entry):
+    passed: NonNegativeInt = 0
+    failed: NonNegativeInt = 0
+    excused: NonNegativeInt = 0
+    not_run: NonNegativeInt = 0
+
+
 class TestedOn(Entry):
     python: v.Text
     cpu: v.Text | None = None
     """The emulated CPU. None on a riscv64 host."""
     machine: v.Text | None = None
     kernel: v.Text | None = None
+    suite: SuiteCounts | None = None
+    notes: tuple[v.Text, ...] = ()
 
 
 class BundledFile(Entry):
@@ -114,9 +123,16 @@ class BuildFacts(Entry):
     rvwheels: v.Text | None = None
     run_url: Url | None = None
     test_script: bool = False
-    """Whether the recipe has tests beyond the imports."""
+    """Whether a test script ran."""
+    smoke_only: bool = False
+    """Whether `--tests smoke` left out all other tests."""
     tested: tuple[TestedOn, ...] = ()
     bundled: tuple[BundledFile, ...] = ()
+    license_files: tuple[v.Text, ...] = ()
+    """The project's own, in the wheel's `.dist-info`."""
+    compared_with: v.Text | None = None
+    not_compared: v.Text | None = None
+    """Why not. Older entries have neither this nor `compared_with`."""
     differences: tuple[UpstreamDifference, ...] = ()
     waived: dict[v.Text, v.Text] = Field(default_factory=dict)
     """The reason for each audit rule whose finding was accepted."""
@@ -163,6 +179,8 @@ class Release(Entry):
     """One version of a package."""
 
     license: v.Text | None = None
+    links: dict[v.Text, v.Text] = Field({})
+    """To the project and its source, by heading."""
     comment: v.Text | None = None
     warning: v.Text | None = None
     patches: tuple[v.Text, ...] = ()

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name, canonicalize_version
 
 from builder.disk import listed, replacing, sha256_of
 from builder.errors import InputError
-from builder.record import Record, read_record, record_path, write_record
+from builder.record import LOST_FEATURES, Record, read_record, record_path, write_record
 from builder.release.rivals import are_rivals, made_alike, pythons_served
 
 
@@ -74,6 +74,10 @@ def objection(record: Record, filename: str, sha256: str) -> str | None:
         return "it has changed since it was tested (its sha256 is not the one in its record)"
     if errors := [finding.rule for finding in record.findings if finding.is_fatal]:
         return f"it failed the audit ({', '.join(errors)})"
+    judged = {finding.rule for finding in record.findings}
+    for difference in record.differences:
+        if difference.kind in LOST_FEATURES and f"upstream-{difference.kind}" not in judged:
+            return f"it {difference.message}"
     return None if record.tested else "its record names no Python on which it was tested"
 
 

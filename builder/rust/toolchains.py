@@ -49,6 +49,8 @@ CARGO_VARIABLES = {
 }
 LINKED = f"{JOB}/rust/linked"
 """Where the compiler's wrapper keeps the licences of what it compiled."""
+NATIVE_MARK = "rust-cpu-was-native"
+"""The wrappers leave this file in the job folder when they have replaced `target-cpu=native`."""
 
 _SYSROOT = f"{HOME}/rust"
 _HEADERS = f"{HOME}/rust-host-headers"
@@ -184,6 +186,7 @@ class RustSupply:
         python = twin.executable if twin else pythons[oldest_first(pythons)[-1]].executable
         code = code_key("rust/wrappers/*", "guest/rust/crate_cache.py")
         values = {"BIN": BIN, "GUEST": GUEST.target, "LINKED": LINKED, "PYTHON": python, "TRIPLE": TRIPLE}
+        values["NATIVE_MARK"] = f"{JOB}/{NATIVE_MARK}"
         values |= {**settings, **(_host_settings(tools) if tools else {"HOST_TOOLS": ""})}
         values["IDENTITY"] = key_of(values, identity, tools and tools.folder.name, code)
 

@@ -12,12 +12,12 @@ from builder.record import BundledLibrary, CopyleftSource, FileHash
 from builder.sources.debian import DebianArchive
 from builder.sources.debian_mirrors import SUITE
 
-FetchRpm = Callable[[BundledLibrary, Path], None]
-"""Leaves the library's source package in the given empty folder, or raises an RvwheelsError."""
+FetchFromBuild = Callable[[BundledLibrary, Path], None]
+"""Leaves an rpm's source package, or vendored code, in the given empty folder. Only a build can."""
 
 
 def collect_copyleft_sources(
-    bundled: Sequence[BundledLibrary], cache: Path, sources_dir: Path, fetch_rpm: FetchRpm | None = None
+    bundled: Sequence[BundledLibrary], cache: Path, sources_dir: Path, fetch: FetchFromBuild | None = None
 ) -> tuple[CopyleftSource, ...]:
     """Put each source in `sources_dir/<package>/`. One that cannot be had has a `problem` and no files."""
     groups: dict[tuple[str, str], list[BundledLibrary]] = {}
@@ -29,7 +29,7 @@ def collect_copyleft_sources(
         files: tuple[FileHash, ...] = ()
         problem = None
         try:
-            cached = _cached(libraries[0], cache, fetch_rpm)
+            cached = _cached(libraries[0], cache, fetch)
             files = tuple(_deliver(file, sources_dir / package) for file in cached)
         except (RvwheelsError, OSError) as error:
             problem = str(error)
@@ -47,11 +47,12 @@ def _package_of(library: BundledLibrary) -> str:
     return re.sub(r"^\W|[^\w.+-]", "_", name)
 
 
-def _cached(library: BundledLibrary, cache: Path, fetch_rpm: FetchRpm | None) -> list[Path]:
+def _cached(library: BundledLibrary, cache: Path, fetch: FetchFromBuild | None) -> list[Path]:
     package, version = library.source_package, library.source_version
-    if not (package and version and library.package_type):
+    kind = "vendored" if library.is_vendored else library.package_type
+    if not (package and version and kind):
         raise NotReadyError(f"no system package owns {library.filename}, so its source is not known")
-    folder = cache / "copyleft" / re.sub(r"[^\w.+~-]", "_", f"{library.package_type}-{package}-{version}")
+    folder = cache / "copyleft" / re.sub(r"[^\w.+~-]", "_", f"{kind}-{package}-{version}")
     with lock_for(folder):
         if not folder.is_dir():
             with replacing(folder) as partial:
@@ -60,17 +61,21 @@ def _cached(library: BundledLibrary, cache: Path, fetch_rpm: FetchRpm | None) ->
                     DebianArchive(cache, SUITE, "riscv64", sources=True).source_files(
                         package, version, partial
                     )
+                elif library.is_vendored:
+                    if fetch is None:
+                        raise NotReadyError(f"{library.filename} is only in the build's source; use --force")
+                    fetch(library, partial)
                 else:
-                    _fetch_srpm(library, partial, fetch_rpm)
+                    _fetch_srpm(library, partial, fetch)
         folder.touch()  # pruning goes by last use
         return sorted(folder.iterdir())
 
 
-def _fetch_srpm(library: BundledLibrary, target: Path, fetch_rpm: FetchRpm | None) -> None:
+def _fetch_srpm(library: BundledLibrary, target: Path, fetch: FetchFromBuild | None) -> None:
     wanted = target / f"{library.source_package}-{library.source_version}.src.rpm"
-    if fetch_rpm is None:
+    if fetch is None:
         raise NotReadyError(f"{wanted.name} can only be downloaded in the build's image")
-    fetch_rpm(library, target)
+    fetch(library, target)
     found = sorted(target.iterdir())
     if found != [wanted] or wanted.is_symlink() or not wanted.is_file():
         names = ", ".join(file.name for file in found) or "nothing"

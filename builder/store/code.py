@@ -20,6 +20,7 @@ _NOT_IN_PORTING = (*_NOT_ON_A_WORKER, "fleet/", "release/")
 _NOT_IN_A_VERDICT = (*_NOT_IN_PORTING, "diagnosis/", "dispatch/", "package_table/")
 _NOT_IN_A_WHEEL = (
     *_NOT_IN_A_VERDICT,
+    "containers/images/judges.py",
     "containers/vm/",
     "guest/testing/",
     "guest/vm/",
@@ -27,7 +28,12 @@ _NOT_IN_A_WHEEL = (
     "pipeline/steps/compare.py",
     "pipeline/steps/loading.py",
     "pipeline/steps/test.py",
+    "pipeline/suite/",
+    "pipeline/testbed.py",
     "wheel/audit/rules/",
+    "wheel/library_data.py",
+    "wheel/run_time_choice.py",
+    "wheel/upstream_rules.py",
 )
 
 

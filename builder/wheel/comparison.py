@@ -1,21 +1,29 @@
 """How a riscv64 wheel differs from upstream's wheel of the same version for another architecture."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from configparser import ConfigParser
 from configparser import Error as ConfigError
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryFile
-from typing import Literal, NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from builder.pythons import BuildKind, kind_of_tag
-from builder.record import WheelDifference
-from builder.wheel.audit.elf import ELF_MAGIC, ET_DYN, ET_EXEC, DamagedError, Elf, Window
+from builder.record import DifferenceKind, WheelDifference
+from builder.wheel.audit.elf import ET_EXEC
+from builder.wheel.audit.policy import allowed_libraries
+from builder.wheel.libraries import (
+    is_among,
+    is_bundled,
+    is_runtime,
+    lacking_libraries,
+    library_name,
+    native_files,
+)
 from builder.wheel.metadata import requires_dist
 from builder.wheel.reader import OpenWheel, WheelName, open_wheel
 
@@ -23,27 +31,42 @@ MUCH_LARGER, WORTH_SAYING = 3, 1 << 20
 """A size is a difference from this factor on, and this many bytes more."""
 
 _NAMES_SHOWN = 8
-_BUNDLED = re.compile(r"(?:^|/)[^/]*\.libs/[^/]+$")
+_LACKING: dict[DifferenceKind, str] = {
+    "module": "native modules",
+    "program": "programs",
+    "data": "files",
+    "library": "libraries, and so the features that need them",
+    "stubs": "type stubs",
+    "license": "licence files",
+    "requirement": "requirements",
+}
 _LICENSE = re.compile(r"(?i)\.dist-info/(?:licenses/|[^/]*(?:licen[cs]e|copying|notice))")
 _ARCHITECTURE = re.compile(r"x86[_-]64|amd64|aarch64|riscv64(?:gc)?")
 _ABI = re.compile(r"\.(?:cpython-[\w-]+|abi3t?)(?=\.so$)")
 _PYTHON = re.compile(r"(?<=cpython-)3\d+t?")
-_LEFT_BY_A_BUILD = re.compile(r"\.(?:c|cc|cpp|cxx|o|pyc|dep)$|(?:^|/)\.[^/]+$")
+_LEFT_BY_A_BUILD = re.compile(r"\.(?:c|cc|cpp|cxx|o|pyc|pyx|dep)$|(?:^|/)\.[^/]+$|^build/")
+_FOR_DEVELOPERS = re.compile(
+    r"(?i)(?:^|/)(?:tests?|docs?|man|examples?|benchmarks?)/|(?:^|/)(?:readme|changelog|licen[cs]e)[^/]*$"
+    r"|^(?:setup|build|conftest|noxfile|tasks|test\w*)\.py$"
+)
+_STUBS = re.compile(r"\.pyi$|/py\.typed$")
 _ONLY_X86 = re.compile(
     r"(?i)(?<![a-z])(?:aesni|p?clmul\w*|s?sse\d*|avx\w*|fma\d?|mmx|bmi2?|x86(?![_-]64)|x64|haswell|skylake\w*"
     r"|quadmath|mvec)(?![a-z])"
 )
-Kind = Literal["module", "program", "data", "library", "license", "requirement"]
 
 
 @dataclass(frozen=True)
 class Outline:
     """What a wheel holds, under names that are the same for every architecture and Python."""
 
+    path: Path
     name: WheelName
     modules: frozenset[str]
     programs: frozenset[str]
     data: frozenset[str]
+    installed_data: frozenset[str]
+    """Those of `data` that lie outside site-packages."""
     licenses: frozenset[str]
     requirements: frozenset[str]
     bundled: frozenset[str]
@@ -51,84 +74,66 @@ class Outline:
     linked: frozenset[str]
     """The libraries that the project's own code links, bundled or not."""
     linked_by_all: frozenset[str]
+    needed: frozenset[str]
+    """The libraries that any of its files links."""
+    left_to_the_system: frozenset[str]
+    """Those of `linked` that it lacks, although manylinux does not promise them."""
+    has_native_code: bool
     size: int
-    stripped_size: int = 0
+    stripped_size: int
     """Of the project's own native files that have no debug sections."""
 
     @property
     def kind(self) -> BuildKind:
         return kind_of_tag(self.name.python, self.name.abi)
 
-    def shared_with(self, other: "Outline") -> "Outline":
-        return replace(
-            self,
-            modules=self.modules & other.modules,
-            programs=self.programs & other.programs,
-            data=self.data & other.data,
-            linked=self.linked & other.linked,
-        )
-
-
-def library_name(filename: str) -> str:
-    """`libjpeg-8a13c6e0.so.62.4.0` is `jpeg`: no hash of repair's, and no version after `.so`."""
-    stem = re.sub(r"(?:-[0-9a-f]{8})+(?=\.|$)|\.so(?:\..*)?$", "", PurePosixPath(filename).name)
-    return stem.removeprefix("lib")
-
 
 def outline_of(path: Path) -> Outline:
-    found: dict[str, set[str]] = {kind: set() for kind in ("module", "program", "data", "license", "library")}
-    links: list[set[str]] = []
-    stripped_size = 0
-    with open_wheel(path) as wheel:
+    found: dict[str, set[str]] = defaultdict(set)
+    with open_wheel(path) as wheel, native_files(path) as natives:
+        by_member = {file.member: file for file in natives}
         for member in wheel.files:
             name = re.sub(r"^[^/]+\.data/(?:(?:plat|pure)lib/)?", "", member)
+            name = _PYTHON.sub("3", _ARCHITECTURE.sub("ARCH", _ABI.sub("", name)))
+            native = by_member.get(member)
             if _LICENSE.search(member):
                 found["license"].add(PurePosixPath(member).name)
-            elif _BUNDLED.search(member):
+            elif is_bundled(member):
                 found["library"].add(library_name(member))
-            elif not member.startswith(f"{wheel.dist_info}/") and not _LEFT_BY_A_BUILD.search(member):
-                kind = "data"
-                if native := _native_file(wheel, member):
-                    kind = "program" if native.is_program else "module"
-                    links.append(native.needed)
-                    stripped_size += native.is_stripped * wheel.files[member].file_size
-                if re.match(r"[^/]+\.data/scripts/", member):
-                    kind = "program"
-                found[kind].add(_PYTHON.sub("3", _ARCHITECTURE.sub("ARCH", _ABI.sub("", name))))
+            elif member.startswith(f"{wheel.dist_info}/") or _LEFT_BY_A_BUILD.search(member):
+                continue
+            elif re.match(r"[^/]+\.data/scripts/", member):
+                found["program"].add(name)
+            elif native:
+                is_program = native.elf.type == ET_EXEC or native.elf.linkage.pie
+                found["program" if is_program else "module"].add(name)
+            else:
+                found["data"].add(name)
+                if re.match(r"[^/]+\.data/(?:data|headers)/", member):
+                    found["installed data"].add(name)
+
+        own = [file for file in natives if not is_bundled(file.member)]
+        links = [file.needed for file in own]
+        linked = frozenset().union(*links)
+        supplied = {file.name for file in natives} | set(map(library_name, allowed_libraries()))
         return Outline(
+            path=path,
             name=wheel.name,
             modules=frozenset(found["module"]),
             programs=frozenset(found["program"] | _commands(wheel)),
             data=frozenset(found["data"]),
+            installed_data=frozenset(found["installed data"]),
             licenses=frozenset(found["license"]),
             requirements=frozenset(map(_plain, requires_dist(wheel.read(f"{wheel.dist_info}/METADATA")))),
             bundled=frozenset(found["library"]),
-            linked=frozenset().union(*links),
-            linked_by_all=frozenset(set.intersection(*links) if links else ()),
+            linked=linked,
+            linked_by_all=linked.intersection(*links),
+            needed=frozenset().union(*(file.needed for file in natives)),
+            left_to_the_system=frozenset(name for name in linked - supplied if not is_runtime(name)),
+            has_native_code=bool(natives),
             size=sum(entry.file_size for entry in wheel.files.values()),
-            stripped_size=stripped_size,
+            stripped_size=sum(len(file.content) for file in own if not file.elf.debug_size()),
         )
-
-
-class _NativeFile(NamedTuple):
-    is_program: bool
-    is_stripped: bool
-    needed: set[str]
-
-
-def _native_file(wheel: OpenWheel, member: str) -> _NativeFile | None:
-    """None for all but linked native code."""
-    entry = wheel.files[member]
-    if next(wheel.chunks(entry, len(ELF_MAGIC)), b"") == ELF_MAGIC:
-        with TemporaryFile() as copy, suppress(DamagedError):
-            copy.writelines(wheel.chunks(entry))
-            copy.flush()
-            elf = Elf(Window(copy.fileno(), 0, entry.file_size))
-            if elf.type in (ET_EXEC, ET_DYN):
-                is_program = elf.type == ET_EXEC or elf.linkage.pie
-                needed = set(map(library_name, elf.linkage.needed))
-                return _NativeFile(is_program, not elf.debug_size(), needed)
-    return None
 
 
 def _commands(wheel: OpenWheel) -> set[str]:
@@ -148,47 +153,71 @@ def _plain(text: str) -> str:
     return text
 
 
-def compare(ours: Outline, theirs: Outline) -> tuple[WheelDifference, ...]:
-    """What only x86 can have is no difference, nor is anything that `ours` has in addition."""
-    libraries = {
-        name
-        for name in theirs.linked & theirs.bundled
-        if not any(_is_same_library(name, other) for other in ours.bundled | ours.linked)
+def compare(ours: Outline, theirs: Outline, other: Outline | None = None) -> tuple[WheelDifference, ...]:
+    """What `ours` has in addition is no difference.
+
+    Nor is what only x86 can have: that shows in a name, or in `other`, upstream's wheel for a third
+    architecture, lacking it too.
+    """
+    lacking = _features_lacking(ours, theirs)
+    if other:
+        for kind, names in _features_lacking(ours, other).items():
+            lacking[kind] &= names
+    lacking["license"] = theirs.licenses - ours.licenses
+    lacking["requirement"] = theirs.requirements - ours.requirements
+    found = [lack_of(kind, names) for kind, names in lacking.items() if names]
+    return (*found, *_other_differences(ours, theirs))
+
+
+def lack_of(kind: DifferenceKind, names: Iterable[str]) -> WheelDifference:
+    ordered = tuple(sorted(names))
+    shown = [f"lib{name}" for name in ordered] if kind == "library" else ordered
+    message = f"lacks upstream's {_LACKING[kind]}: {_listed(shown)}"
+    return WheelDifference(kind=kind, message=message, names=ordered)
+
+
+def _features_lacking(ours: Outline, theirs: Outline) -> dict[DifferenceKind, frozenset[str]]:
+    files = _without_strays(theirs) - ours.data
+    stubs = frozenset(filter(_STUBS.search, files))
+    has_all_names = all(is_runtime(name) or is_among(name, ours.needed) for name in theirs.needed)
+    lacking: dict[DifferenceKind, Iterable[str]] = {
+        "module": theirs.modules - ours.modules,
+        "program": theirs.programs - ours.programs,
+        "data": files - stubs,
+        "library": () if has_all_names else lacking_libraries(ours.path, theirs.path),
+        "stubs": stubs,
     }
-    found = [
-        *_lacking("module", theirs.modules - ours.modules, "native modules"),
-        *_lacking("program", theirs.programs - ours.programs, "programs"),
-        *_lacking("data", theirs.data - ours.data, "files"),
-        *_lacking("library", libraries, "bundled libraries, and so the features that need them"),
-        *_lacking("license", theirs.licenses - ours.licenses, "licence files"),
-        *_lacking("requirement", theirs.requirements - ours.requirements, "requirements"),
-    ]
+    return {
+        kind: frozenset(name for name in names if not _ONLY_X86.search(name))
+        for kind, names in lacking.items()
+    }
+
+
+def _without_strays(wheel: Outline) -> frozenset[str]:
+    """A careless `packages=` sweeps upstream's checkout into its wheel. No code can use those files."""
+    packages = {PurePosixPath(name).parent for name in wheel.data if name.endswith("/__init__.py")}
+    packages |= {PurePosixPath(name).parent for name in wheel.modules if "/" in name}
+    used = set()
+    for name in wheel.data:
+        is_module = "/" not in name and name.endswith((".py", ".pyi", ".pth"))
+        is_in_a_package = not packages.isdisjoint(PurePosixPath(name).parents)
+        if (is_module or is_in_a_package or name in wheel.installed_data) and not _FOR_DEVELOPERS.search(
+            name
+        ):
+            used.add(name)
+    return frozenset(used)
+
+
+def _other_differences(ours: Outline, theirs: Outline) -> Iterator[WheelDifference]:
     if more := ours.requirements - theirs.requirements:
         message = f"has requirements that upstream's lacks: {_listed(more)}"
-        found.append(WheelDifference(kind="requirement", message=message))
+        yield WheelDifference(kind="requirement", message=message)
     if ours.kind != theirs.kind:
         tags = [f"{each.name.python}-{each.name.abi}" for each in (ours, theirs)]
-        message = f"is tagged {tags[0]}, and upstream's {tags[1]}"
-        found.append(WheelDifference(kind="tag", message=message))
+        yield WheelDifference(kind="tag", message=f"is tagged {tags[0]}, and upstream's {tags[1]}")
     if ours.size > max(MUCH_LARGER * theirs.size, theirs.size + WORTH_SAYING):
         message = f"unpacks to {ours.size / 1e6:.1f} MB, and upstream's to {theirs.size / 1e6:.1f} MB"
-        found.append(WheelDifference(kind="size", message=message))
-    return tuple(found)
-
-
-def _is_same_library(one: str, other: str) -> bool:
-    """Distributions add versions and flavours to a name: `png16`, `hdf5_serial`, `openblasp-r0.3`."""
-    names = (re.sub(r"(?<=[a-z]{6})[opw]\b|-r(?=\d)", "", name.lower()) for name in (one, other))
-    short, long = sorted((set(re.findall(r"[a-z]+", name)) for name in names), key=len)
-    return bool(short) and short <= long
-
-
-def _lacking(kind: Kind, names: Iterable[str], what: str) -> Iterator[WheelDifference]:
-    portable = kind in ("license", "requirement")
-    if lacking := sorted(name for name in names if portable or not _ONLY_X86.search(name)):
-        shown = [f"lib{name}" for name in lacking] if kind == "library" else lacking
-        message = f"lacks upstream's {what}: {_listed(shown)}"
-        yield WheelDifference(kind=kind, message=message, names=tuple(lacking))
+        yield WheelDifference(kind="size", message=message)
 
 
 def _listed(names: Iterable[str]) -> str:

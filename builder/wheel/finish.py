@@ -22,6 +22,7 @@ SBOM = "sboms/rvwheels.cdx.json"
 
 _GLIBC = int(PLATFORM.split("_")[2])
 _BEFORE_PEP_639 = re.compile(r"1\.\d|2\.[0-3]")
+_PYTHON_OF_THE_BUILD = re.compile(rb"#! ?/(?:job|opt/python|opt/_internal)/\S*/python[\d.]*t?(?=\s)")
 _ZIP_EPOCHS = (315532800, 4354819198)
 
 
@@ -33,6 +34,8 @@ def finish_wheel(
         build = inputs.build_tag or source.name.build
         name = replace(source.name.normalized, platform=_platform(source), build=build)
         files: dict[str, zipfile.ZipInfo | bytes] = dict(source.files)
+        scripts = _with_portable_headers(source)
+        files |= scripts
         # auditwheel's own SBOM has no licences, and depends on whether repair could see a package manager.
         files.pop(f"{source.dist_info}/sboms/auditwheel.cdx.json", None)
         changed = _with_licenses(source, collected.texts) | {
@@ -47,9 +50,20 @@ def finish_wheel(
             source,
             {own_folders.sub(lambda _: new, path): content for path, content in files.items()},
             dist_info=f"{new}.dist-info",
+            executables={own_folders.sub(lambda _: new, path) for path in scripts},
             timestamp=_timestamp(inputs.source_date_epoch),
             compression=zipfile.ZIP_DEFLATED,
         )
+
+
+def _with_portable_headers(wheel: OpenWheel) -> dict[str, bytes]:
+    """The scripts that name the build's Python. An installer fills in `#!python`, but only under scripts/."""
+    changed = {}
+    for name, entry in wheel.files.items():
+        if _PYTHON_OF_THE_BUILD.match(next(wheel.chunks(entry, 256), b"")):
+            header = b"#!python" if re.match(r"[^/]+\.data/scripts/", name) else b"#!/usr/bin/env python3"
+            changed[name] = _PYTHON_OF_THE_BUILD.sub(header, wheel.read(name), count=1)
+    return changed
 
 
 def _folder_stem(wheel: OpenWheel) -> str:

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 from builder.cache import key_of
 from builder.pythons import serves
 from builder.recipe.model import PinnedRecipe
-from builder.record import BundledLibrary, Record
+from builder.record import BundledLibrary, Comparison, Record
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ def further_record(job: Record, wheel: FinishedWheel) -> Record:
         "inputs": job.inputs.model_copy(update=keys),
         "findings": tuple(finding for finding in job.findings if finding.wheel == wheel.path.name),
         "bundled": wheel.bundled,
+        "comparison": Comparison(not_compared="it was built along with another package"),
     }
     return job.model_copy(
         update=own | dict.fromkeys(("differences", "tested", "copyleft_sources", "outputs"), ())

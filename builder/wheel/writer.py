@@ -6,7 +6,7 @@ import hashlib
 import io
 import stat
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -28,6 +28,7 @@ def write_wheel(
     timestamp: Timestamp,
     compression: int,
     dist_info: str | None = None,
+    executables: Collection[str] = (),
 ) -> Path:
     """Write `files`, each an entry of `source` or new content, in an order that their names alone decide."""
     WheelName.parse(target.name)
@@ -52,7 +53,7 @@ def write_wheel(
         for name in sorted(files, key=lambda name: (name.startswith(f"{dist_info}/"), name)):
             content = files[name]
             if isinstance(content, bytes):
-                rows.writerow(_add(archive, entry_for(name, len(content)), [content]))
+                rows.writerow(_add(archive, entry_for(name, len(content), name in executables), [content]))
             else:
                 entry = entry_for(name, content.file_size, bool(content.external_attr >> 16 & 0o111))
                 rows.writerow(_add(archive, entry, source.chunks(content)))

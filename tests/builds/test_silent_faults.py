@@ -86,14 +86,19 @@ def test_one_build_by_an_old_backend_delivers_two_sound_distributions(yard):
     build = {"driver": "script", "run": TWO_WHEELS, "requires": ["setuptools==68.2.2", "wheel==0.45.1"]}
     check = "python -c 'import core, tiny; assert core.lib.one() + tiny.answer() == 3'\n"
     check += 'test -f "$VIRTUAL_ENV/lib64/model.bin"'
-    yard.add(files, build=build | {"also": ["Tiny.Core"]}, test={"run": check})
+    yard.add(
+        files,
+        build=build | {"also": ["Tiny.Core"]},
+        test={"run": check},
+        audit={"allow": {"lfs-pointer": {"model.bin": "nothing reads it"}}},
+    )
     (job,) = yard.build().json["jobs"]
 
     tiny, core = yard.wheels
     assert job["wheels"] == [str(tiny), str(core)]
     assert core.name.startswith("tiny_core-2.0-cp313-")
     assert {"core/libcore.so.1", "tiny_core-2.0.data/data/lib64/model.bin"} < members(core).keys()
-    for wheel, name, rules in ((tiny, "two", []), (core, "one", ["duplicate-library", "lfs-pointer"])):
+    for wheel, name, rules in ((tiny, "two", []), (core, "one", ["lfs-pointer", "duplicate-library"])):
         record, folder = record_of(wheel), "-".join(wheel.name.split("-")[:2]) + ".dist-info"
         vendored = [path for path in members(wheel) if "/vendored/" in path]
         assert vendored == [f"{folder}/licenses/vendored/vendor/{name}/COPYING"]

@@ -109,7 +109,7 @@ def test_instructions_across_the_edge_of_a_chunk_are_found(tmp_path):
 @STRIPPING
 def test_extensions_are_named_however_the_file_is_stripped(tmp_path, how):
     finding = only_finding(module_wheel(tmp_path, INDEXING, "-march=rv64gc_zba_zbb", how=how), "isa-baseline")
-    assert finding.severity == "warning"
+    assert finding.severity == "error"
     assert re.findall(r"\bZ\w+", finding.message) == ["Zba", "Zbb"]
 
 

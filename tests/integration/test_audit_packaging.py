@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from builder.record import BundledLibrary
-from builder.wheel.audit import audit_wheel, left_to_the_tests
+from builder.wheel.audit import audit_wheel
+from builder.wheel.run_time_choice import by_origin
 from tests.support.audit_wheels import (
     FUNCTION,
     MAIN,
@@ -25,8 +26,10 @@ SYSROOT = "/usr/riscv64-linux-gnu"
 
 def test_a_git_lfs_pointer_is_found_and_text_about_one_is_not(tmp_path):
     files = {"demo/model.bin": POINTER, "demo/crlf.bin": POINTER.replace("\n", "\r\n")}
-    finding = only_finding(packed(tmp_path, files), "lfs-pointer")
-    assert finding.file == "demo/model.bin" and "demo/crlf.bin" in finding.message
+    findings = audit_wheel(packed(tmp_path, files))
+    assert [(each.rule, each.file, each.is_fatal) for each in findings] == [
+        ("lfs-pointer", name, True) for name in files
+    ]
     assert rules_broken(packed(tmp_path, {"demo/lfs.txt": f"{POINTER}is what a pointer holds\n"})) == []
 
 
@@ -93,5 +96,42 @@ def test_only_the_distributions_own_library_is_left_to_the_test_on_rv64gc(tmp_pa
         BundledLibrary(filename=names[0], package="libssl3t64", package_type="deb"),
         BundledLibrary(filename=names[1]),
     ]
-    module, system, own = (finding.waived for finding in left_to_the_tests(findings, bundled))
-    assert (module, own) == (None, None) and "libssl3t64" in system
+    module, system, own = (by_origin(finding, bundled) for finding in findings)
+    assert module.is_fatal and own.is_fatal and "libssl3t64" in system.waived
+
+
+@pytest.mark.parametrize(
+    ("path", "is_fault"),
+    [
+        ("/tmp/tmpab_1/wheel/platlib/demo/table.txt", True),
+        ("/job/prefix/demo/data", True),
+        ("/job/src/demo/data/", True),
+        ("/job/src/demo/_m.c", False),
+        ("/job/src/demo/__init__.py", False),
+        ("/job/src/demo", False),
+        ("/job/src/other/table.txt", False),
+        ("/usr/share/demo/table.txt", False),
+    ],
+)
+def test_a_path_of_the_build_is_a_fault_if_it_leads_to_the_wheels_data(tmp_path, path, is_fault):
+    data = {"demo/table.txt": "", "demo/data/a.bin": "", "demo/_m.c": ""}
+    module = compiled(tmp_path / "m.so", f'const char *path(void) {{ return "{path}"; }}')
+    for files in ({MODULE: module}, {"demo/config.py": f"PATH = {path!r}"}):
+        assert rules_broken(packed(tmp_path, data | files)) == ["build-path"] * is_fault
+
+
+def test_a_waiver_can_be_narrowed_to_files(tmp_path):
+    scripts = dict.fromkeys(("demo/a.sh", "demo/b.sh"), "#!/job/prefix/bin/sh\n")
+    findings = audit_wheel(packed(tmp_path, scripts), allow={"build-path": {"a.*": "never run"}})
+    assert [(each.file, each.waived) for each in findings] == [
+        ("demo/a.sh", "never run"),
+        ("demo/b.sh", None),
+    ]
+
+
+def test_a_bundled_librarys_licence_does_not_stand_in_for_the_projects(tmp_path):
+    texts = {
+        "demo-1.0.dist-info/licenses/LICENSE": None,
+        "demo-1.0.dist-info/licenses/bundled/z/COPYING": "z",
+    }
+    assert rules_broken(packed(tmp_path, texts)) == ["missing-license"]

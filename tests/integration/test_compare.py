@@ -1,11 +1,15 @@
 """`rvwheels compare`, on wheels with really compiled code."""
 
+import re
+
 import pytest
 
+from builder.recipe.model import Audit
 from builder.sources.index.settings import configured_indexes
 from builder.sources.index.upstream import release_of
-from builder.wheel.comparison import compare, outline_of
-from tests.support.audit_wheels import FUNCTION, MAIN, compiled, packed
+from builder.wheel.comparison import compare, lack_of, outline_of
+from builder.wheel.upstream_rules import upstream_findings
+from tests.support.audit_wheels import MAIN, compiled, packed, tool
 from tests.support.cli import rvwheels
 from tests.support.upstream import FolderIndex
 
@@ -20,8 +24,11 @@ def code(tmp_path_factory):
     folder = tmp_path_factory.mktemp("code")
 
     def library(name, *needs):
-        flags = [f"-Wl,-soname,{name},--no-as-needed", *needs]
-        return compiled(folder / name, FUNCTION, *flags)
+        """Each has a function of its own name, which calls those of the libraries that it needs."""
+        own, *called = (re.match("[a-z]+", each)[0] for each in (name, *(need.name for need in needs)))
+        source = "".join(f"int {each}_call(void);" for each in called)
+        source += f"int {own}_call(void) {{ return 1 {''.join(f'+ {each}_call()' for each in called)}; }}"
+        return compiled(folder / name, source, f"-Wl,-soname,{name}", *needs)
 
     tiff = library("libtiff-0a1b2c3d.so.6.1", library("libjbig-11223344.so.0"))
     return {
@@ -76,6 +83,62 @@ def test_everything_that_is_lacking_is_named(tmp_path, code):
         "requirement": ("six",),
         "tag": "is tagged cp313-cp313, and upstream's cp311-abi3",
     }
+
+
+def test_stray_files_of_upstreams_checkout_are_no_feature(tmp_path):
+    strays = ("docs/conf.py", "notes/a/b.py", "stubs/x/__init__.pyi", "setup.py", "demo/tests/test_a.py")
+    strays += ("build/lib/demo/__init__.py", "demo-1.0.data/data/man/man1/demo.1")
+    features = ("demo/db/a.db", "helper.py", "demo-1.0.data/data/share/demo/kernel.json")
+    found = differences(tmp_path, {}, dict.fromkeys((*strays, *features, "demo/_m.pyi"), ""))
+    assert found == {
+        "data": ("data/share/demo/kernel.json", "demo/db/a.db", "helper.py"),
+        "stubs": ("demo/_m.pyi",),
+    }
+
+
+MESSAGES = "".join(f'case {n}: return "the codec has met its fault number {n}";' for n in range(9))
+CODEC = f"const char *decode(int n) {{ switch (n) {{ {MESSAGES} }} return 0; }}"
+HEIF = "const char *decode(int); const char *heif_open(int n) { return decode(n); }"
+USER = "const char *heif_open(int); const char *ask(int n) { return heif_open(n); }"
+WITHOUT_CODEC = "const char *heif_open(int n) { return 0; }"
+
+
+@pytest.mark.parametrize(
+    ("our_library", "flags", "upstreams", "lacking"),
+    [
+        (WITHOUT_CODEC, [], "built", ("codec",)),
+        (WITHOUT_CODEC, [], "left to the system", ("codec",)),
+        (WITHOUT_CODEC, [], "a distribution's", None),
+        (WITHOUT_CODEC, [], "linked in vain", None),
+        (CODEC + HEIF, [], "built", None),
+        ("static " + CODEC + HEIF.partition(";")[2], ["-s"], "built", None),
+    ],
+)
+def test_a_library_is_lacking_only_if_upstream_uses_it_and_its_code_is_not_there(
+    tmp_path, our_library, flags, upstreams, lacking
+):
+    def library(name, source, *more):
+        return compiled(tmp_path / name, source, f"-Wl,-soname,{name},--no-as-needed", *more)
+
+    def around(heif):
+        return {"demo/_m.so": library(f"{heif.name}.user.so", USER, heif), f"demo.libs/{heif.name}": heif}
+
+    codec = library("libcodec-0a1b2c3d.so.1", CODEC)
+    heif = library("libheif-0a1b2c3d.so.1", WITHOUT_CODEC if upstreams == "linked in vain" else HEIF, codec)
+    if upstreams == "a distribution's":
+        tool("objcopy", f"--add-gnu-debuglink={codec}", heif)
+    theirs = around(heif) | ({} if upstreams == "left to the system" else {f"demo.libs/{codec.name}": codec})
+    ours = around(library("libheif-99887766.so.1", our_library, *flags))
+    assert differences(tmp_path, ours, theirs).get("library") == lacking
+
+
+def test_a_waiver_for_some_names_leaves_the_others_errors():
+    audit = Audit(allow={"upstream-library": {"libcuda*": "no board has it"}})
+    findings = upstream_findings("a.whl", [lack_of("library", ["cudart", "tiff"])], audit)
+    assert [(each.message.split()[-1], each.is_fatal) for each in findings] == [
+        ("libcudart", False),
+        ("libtiff", True),
+    ]
 
 
 def test_command_finds_upstreams_wheel_and_exits_as_audit_does(tmp_path, code):

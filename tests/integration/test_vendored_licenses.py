@@ -1,9 +1,12 @@
 """Which vendored folders of a really compiled project get their licences into its wheel."""
 
+import tarfile
+
 import pytest
 
+from builder.sources.copyleft import collect_copyleft_sources
 from builder.wheel.licenses.collected import CollectedLicenses
-from builder.wheel.licenses.vendored import read_code_tree, with_vendored
+from builder.wheel.licenses.vendored import pack_vendored, read_code_tree, with_vendored
 from tests.support.audit_wheels import INFO, MODULE, packed, tool
 from tests.support.upstream import write_files
 
@@ -62,7 +65,7 @@ def collected(folder, *flags, shipped=None):
         "gcc", "-shared", "-fPIC", "-o", folder / "m.so", folder / "src/python/m.c", *sources, *search, *flags
     )
     wheel = packed(folder, {MODULE: folder / "m.so"} | (shipped or {}))
-    tree = read_code_tree(folder / "src", "python", folder / "resources")
+    tree = read_code_tree(folder / "src", "python")
     return with_vendored(CollectedLicenses(), tree, wheel)
 
 
@@ -78,3 +81,24 @@ def test_what_was_compiled_or_included_is_bundled_and_nothing_else(tmp_path, fla
 def test_a_text_that_the_project_ships_itself_is_not_added_again(tmp_path):
     found = collected(tmp_path, shipped={f"{INFO}/licenses/bare.txt": "vendor/bare/COPYING"})
     assert {text.decode() for text in found.texts.values()} == COMPILED - {"vendor/bare/COPYING"}
+
+
+def test_copyleft_code_is_marked_and_its_source_is_packed_the_same_every_time(tmp_path):
+    write_files(tmp_path, {"src/vendor/bare/COPYING.LESSER": "GNU LESSER GENERAL\n PUBLIC LICENSE\n"})
+    (owed,) = (library for library in collected(tmp_path).bundled if library.copyleft)
+    assert owed.filename == "vendor/bare"
+
+    def packed_source(cache):
+        (source,) = collect_copyleft_sources(
+            [owed],
+            tmp_path / cache,
+            tmp_path / "sources",
+            lambda *it: pack_vendored(it[0], tmp_path / "src", it[1]),
+        )
+        return source.files
+
+    (file,) = packed_source("cache")
+    (tmp_path / "src/vendor/bare/bare.c").touch()
+    assert packed_source("another") == (file,)
+    with tarfile.open(tmp_path / "sources/bare" / file.filename) as archive:
+        assert f"bare-{owed.source_version}/bare.c" in archive.getnames()

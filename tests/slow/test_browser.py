@@ -159,3 +159,25 @@ def test_the_report_leads_from_what_fails_now_to_its_log(browser, address):
     assert is_sound(browser)
     now.find_element(By.LINK_TEXT, "log").click()
     assert find(browser, "body").text.startswith("the whole log")
+
+
+def test_the_search_is_in_sight_takes_a_requirement_and_survives_back(browser, address):
+    browser.get(f"{address}/index.html")
+    search = find(browser, "#search")
+    assert search.rect["y"] < 300
+    search.send_keys("Py_Demo[fast]==1.0")
+    assert find(browser, "#count").text == "1 of 2 packages"
+    find(browser, "#packages li:not([hidden]) a").click()
+    browser.back()
+    browser.refresh()
+    assert find(browser, "#search").get_property("value") == "Py_Demo[fast]==1.0"
+
+
+def test_copy_works_without_the_clipboard_of_secure_pages(browser, address):
+    browser.get(f"{address}/packages/other/index.html")
+    browser.execute_script(
+        "delete Navigator.prototype.clipboard;"
+        "addEventListener('copy', () => (window.copied = getSelection().toString()))"
+    )
+    find(browser, ".command button").click()
+    assert browser.execute_script("return window.copied").startswith("pip install other")

@@ -31,7 +31,12 @@ def record(status="built", hours_ago=1, seconds=60, key="", **fields):
 
 
 def failure(step="build", cause="unknown", infrastructure=False):
-    return {"step": step, "cause": cause, "message": "it failed", "infrastructure": infrastructure}
+    return {
+        "step": step,
+        "cause": cause,
+        "message": "build exited with code 1",
+        "infrastructure": infrastructure,
+    }
 
 
 def save(root, *records):

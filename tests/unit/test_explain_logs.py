@@ -37,6 +37,12 @@ EXAMPLES = [
         "extension-left-out",
         f"{OWN}an extension failed to compile, and the build went on without it: demo._x; cure the error",
     ),
+    (
+        "test",
+        "suite-failed",
+        "OSError: No space left on device\nthe suite on cp313: 1 passed, 1 failed, 1 excused, 0 not run\n"
+        f"{OWN}the suite fails on riscv64 in 1 test that upstream's wheel passes",
+    ),
     ("test", "unloadable-library", f"{OWN}demo/plugin.so has an undefined symbol: nowhere"),
     ("test", "missing-libatomic", f"{OWN}demo/plugin.so has an undefined symbol: __atomic_load_16"),
     ("test", "crashes-at-start", f"{OWN}bin/tool crashes at start: Segmentation fault"),

@@ -14,6 +14,7 @@ from builder.history.metrics import collect_metrics, exposition
 from builder.history.report.analysis import ReportScope, Totals, make_report, select_rows
 from builder.history.report.page import html_page
 from builder.history.report.tables import percent
+from builder.record import EXPLANATION_SUFFIX
 from builder.workspace import open_workspace
 from tests.support.history import failure, record, save
 
@@ -241,6 +242,27 @@ def test_a_failure_shows_its_error_line_and_links_to_its_log_in_a_moved_workspac
     assert '<a href="../.rvwheels/runs/r%20%231/lz4-1.0-cp313.log">log</a>' in page
 
 
+@pytest.mark.parametrize(
+    ("facts", "shown"),
+    [
+        ({"message": "the build fell back to pure Python"}, "the build fell back to pure Python"),
+        ({"line": "removing build/tmp"}, "build exited with code 1; it last said: removing build/tmp"),
+    ],
+)
+def test_a_harmless_last_line_never_stands_in_for_the_error(tmp_path, facts, shown):
+    log = log_beside(save(tmp_path, record("failed", failure=failure() | facts)))
+    log.write_text("==> build\nremoving build/tmp\n")
+    log.with_name(log.stem + EXPLANATION_SUFFIX).write_text("fix: this")
+    rows, found = rows_and_report(tmp_path)
+    assert found.failing[0].latest_failures[0].error == shown
+    assert f'{EXPLANATION_SUFFIX}">fix</a>' in html_page(found, rows, 10, time.time(), tmp_path)
+
+
+def test_an_unfinished_job_is_named(tmp_path):
+    save(tmp_path, record("running", name="stuck"))
+    assert re.search(r"(?s)### Unfinished.*stuck==1.0 cp313", markdown(report(tmp_path), 10))
+
+
 @pytest.mark.parametrize("zipped", [False, True])
 def test_an_imported_failure_brings_its_log_but_cannot_name_another_file(tmp_path, zipped):
     (private := tmp_path / "private.txt").write_text("error: private\n")
@@ -252,4 +274,4 @@ def test_an_imported_failure_brings_its_log_but_cannot_name_another_file(tmp_pat
     import_records(open_workspace(tmp_path), [place])
     shown = {job.job[0]: job.latest_failures[0] for job in report(tmp_path).failing}
     assert (shown["a"].has_log, shown["a"].error) == (True, "x.c:1:1: error: on the runner")
-    assert (shown["b"].has_log, shown["b"].error) == (False, "it failed")
+    assert (shown["b"].has_log, shown["b"].error) == (False, "build exited with code 1")

@@ -12,6 +12,7 @@ from builder.release.targets.folder import FolderTarget
 from builder.release.yanking import select_files, set_yanked
 from builder.sources.index.listing import Indexes, forget_listings
 from builder.spec import parse_spec
+from builder.wheel.project_facts import project_links, stated_license
 from tests.support.releases import Shop
 
 HOSTILE = "\"'><img src=x onerror=alert(1)>{{ 7 * 7 }}"
@@ -74,7 +75,36 @@ def test_a_package_page_shows_its_facts_and_every_link_leads_somewhere(shop):
     assert "../../patches/demo/1.0%2Bcpu/01%20%23fix.patch.txt" in page.links
     for path in site.rglob("*.html"):
         for link in map(urlsplit, Page(path).links):
-            assert link.scheme == "data" or (not link.scheme and (path.parent / unquote(link.path)).exists())
+            is_local = not link.scheme and (path.parent / unquote(link.path)).exists()
+            assert is_local or link.scheme == "data" or link.geturl() == "https://spdx.org/licenses/Zlib.html"
+
+
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        ("License-Expression: MIT OR Zlib\nLicense: other", "MIT OR Zlib"),
+        ("License: Apache License 2.0", "Apache-2.0"),
+        (
+            "License: " + "text " * 99 + "\nClassifier: License :: OSI Approved :: GNU Affero GPL v3",
+            "GNU Affero GPL v3",
+        ),
+        ("License: BSD", "BSD"),
+        ("License: UNKNOWN", None),
+    ],
+)
+def test_the_licence_is_read_from_whichever_field_has_it(fields, named):
+    assert stated_license(f"Name: demo\n{fields}\n".encode()) == named
+
+
+def test_only_web_addresses_without_credentials_become_links():
+    urls = [
+        "Docs, https://a.test/d",
+        "Homepage, https://a.test",
+        "Source, javascript:x",
+        "Code, https://u:p@a.test",
+    ]
+    metadata = "".join(f"Project-URL: {url}\n" for url in [*urls, "Repository, https://a.test/git"])
+    assert project_links(metadata.encode()) == {"Project": "https://a.test", "Source": "https://a.test/git"}
 
 
 def test_package_text_stays_text(shop):
@@ -192,7 +222,9 @@ def test_how_wheels_were_built_is_said_once_and_what_differs_names_its_wheels(sh
         "differences": [{"kind": "module", "message": HOSTILE}],
         "waived": {"isa-baseline": "checked first"},
     }
-    tested = [{"python": "cp313", "cpu": "rv64"}]
+    tested = [
+        {"python": "cp313", "cpu": "sifive-u54", "suite": {"passed": 7, "not_run": 2}, "notes": ["odd"]}
+    ]
     release(shop, wheel(build=shared | {"tested": tested}), wheel("cp314-cp314t", build=shared | odd))
     page = Page(render(shop) / "packages/demo/index.html")
     text = " ".join(page.text.split())
@@ -200,7 +232,11 @@ def test_how_wheels_were_built_is_said_once_and_what_differs_names_its_wheels(sh
         "in the image debian with the image's compiler under QEMU Tested",
         "imports and a test script, in a fresh container on an emulated rv64gc CPU cp313",
         "Bundles libyaml-0.so.2: MIT from libyaml 0.2.5",
-        f"Differs from upstream's wheel {HOSTILE} cp314t",
+        "the project's suite: 7 passed, 0 excused, 2 not run cp313",
+        "note: odd cp313",
+        "not known whether it was compared cp313",
+        f"this one {HOSTILE} cp314t",
+        "Audit exceptions none cp313",
         "isa-baseline: checked first cp314t",
     ):
         assert text.count(fact) == 1, text

@@ -14,6 +14,7 @@ from builder.wheel.licenses.collected import read_collected
 from builder.wheel.licenses.debian_copyright import terms_of
 from builder.wheel.licenses.terms import Terms, read_terms
 from tests.support.plain_wheels import GUEST_SCRIPT, collect, run_guest
+from tests.support.upstream import write_files
 
 FOO = "libfoo-0123abcd.so.1.2"
 GOMP = BundledLibrary(
@@ -88,6 +89,7 @@ def test_a_licence_path_expands_as_a_value_of_env_does(tmp_path, path, name):
 def test_recipe_supplies_licences_with_variables_and_no_commands(tmp_path):
     (tmp_path / "$(echo x)").write_bytes("© Latin".encode("latin-1"))
     (tmp_path / "COPYING").write_text("lesser")
+    write_files(tmp_path, {"opt/lib/libfoo.so.1.2": ""})
     collected = collect(
         tmp_path,
         {"PREFIX": str(tmp_path)},

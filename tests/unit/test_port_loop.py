@@ -9,7 +9,7 @@ from builder.dispatch.port.loop import MAX_ATTEMPTS, Attempt, PortingLoop
 from builder.pipeline.events import JobResult
 from builder.recipe.changes import RecipeChange
 from builder.recipe.model import PinnedRecipe
-from builder.record import Failure, Record, StepTime, WheelDifference
+from builder.record import Failure, Record, StepTime
 
 PYTHONS = ("cp313", "cp314")
 
@@ -18,7 +18,7 @@ def package(name, **more):
     return RecipeChange(("system-packages", "apt"), name, "a test says so", is_item=True, **more)
 
 
-def job(python, failure=None, lacks=()):
+def job(python, failure=None, **facts):
     record = Record(
         **dict.fromkeys(("id", "run", "name", "version"), "1"),
         python=python,
@@ -26,7 +26,7 @@ def job(python, failure=None, lacks=()):
         queued_at=datetime.now(UTC),
         failure=failure,
         steps=[StepTime(name="build", seconds=1, ok=not failure or failure.step != "build")],
-        differences=[WheelDifference(kind="library", message="", names=lacks)] if lacks else [],
+        **facts,
     )
     return JobResult(record, (python,), () if failure else (Path("a.whl"),), 1 if failure else 0)
 
@@ -53,7 +53,7 @@ class Bench:
         return attempt
 
     def port(self, *first):
-        return self.loop.until_it_has_all(self.loop.until_it_passes(self.loop.start_with(first)))
+        return self.loop.until_it_passes(self.loop.start_with(first))
 
 
 def what_the_failure_names(record):
@@ -128,11 +128,34 @@ def test_a_fix_for_one_python_must_not_cost_another_its_wheel():
     assert (bench.built, bench.restored) == ([[], ["a"]], [[]])
 
 
-@pytest.mark.parametrize(("helps", "kept"), [(True, ["z"]), (False, [])])
-def test_a_library_of_upstreams_is_kept_only_if_the_wheel_gains_by_it(helps, kept):
-    def outcome(python, names):
-        return job(python, lacks=() if names and helps else ("z",))
+def lacking(python, *names):
+    finding = {"rule": "upstream-library", "severity": "error", "wheel": "", "file": None, "message": ""}
+    differences = [{"kind": "library", "message": "", "names": names}]
+    return job(
+        python, Failure(step="audit", message=""), comparison={}, differences=differences, findings=[finding]
+    )
 
-    bench = Bench(outcome, lambda record: [map(package, record.differences[0].names)])
-    assert [change.value for change in bench.port().changes] == kept
-    assert bench.restored == ([] if helps else [[]])
+
+def failing_tests(python, count):
+    tested = [{"python": python, "cpu": None, "suite": {"failed": count}}]
+    return job(python, Failure(step="test", message=""), comparison={}, tested=tested)
+
+
+@pytest.mark.parametrize("useless", [lambda python: lacking(python, "y", "z"), failing])
+def test_a_change_for_what_upstream_has_is_kept_only_if_the_wheel_gains_by_it(useless):
+    def outcome(python, names):
+        missing = {"y", "z"} - set(names)
+        return useless(python) if "x" in names else lacking(python, *missing) if missing else job(python)
+
+    bench = Bench(outcome, lambda _: [[package("x")], [package("y")], [package("z")]])
+    assert not bench.port().failed
+    assert bench.built == [[], ["x"], ["y"], ["y", "z"]]
+
+
+def test_a_flag_that_cures_no_test_is_taken_back_and_the_first_failure_is_the_one_shown():
+    def outcome(python, names):
+        return failing(python, step="test") if "b" in names else failing_tests(python, 2)
+
+    bench = Bench(outcome, lambda _: [[package("a")], [package("b")]])
+    assert bench.port(package("guess", doubted_by=("test",))).shortfall == (0, 4)
+    assert bench.built == [["guess"], ["guess", "a"], ["guess", "b"]]

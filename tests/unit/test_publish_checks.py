@@ -248,7 +248,8 @@ def test_the_ledger_tells_how_a_wheel_was_built_and_tested(shop):
         acceleration={"used": "exact"},
         tested=[{"python": "cp313", "cpu": "u54", "machine": "vm", "kernel": "6.12"}],
         bundled=[{"filename": "libz.so.1", "package": "zlib1g", "license": "Zlib"}],
-        differences=[{"kind": "module", "message": "lacks _fast"}],
+        comparison={"wheel": "theirs.whl"},
+        differences=[{"kind": "stubs", "message": "lacks _fast"}],
         findings=[ERROR | {"waived": "dispatched at run time"}],
         host={"architecture": "x86_64", "name": "private-host"},
     )
@@ -258,6 +259,15 @@ def test_the_ledger_tells_how_a_wheel_was_built_and_tested(shop):
     assert (facts.bundled[0].license, facts.differences[0].message) == ("Zlib", "lacks _fast")
     assert facts.waived == {"isa": "dispatched at run time"}
     assert "private-host" not in (shop.root / "packages/demo.yaml").read_text()
+
+
+def test_a_wheel_that_lacks_a_feature_is_published_only_with_a_waiver(shop):
+    lack = {"differences": [{"kind": "library", "message": "lacks libz"}]}
+    shop.wheel(**lack)
+    with pytest.raises(InputError, match="cannot be published: it lacks libz"):
+        shop.publish()
+    shop.wheel(**lack, findings=[ERROR | {"rule": "upstream-library", "waived": "no board has it"}])
+    assert shop.publish()
 
 
 def test_the_further_wheels_of_a_recipe_go_out_with_it_or_not_at_all(shop):

@@ -186,7 +186,16 @@ def test_damaged_content_leaves_no_output(tmp_path):
     wheel.write_bytes(wheel.read_bytes().replace(b"precious", b"previous"))
     with pytest.raises(FailedError, match="cannot read demo/data: Bad CRC"):
         finish(wheel)
-    assert list((tmp_path / "out").iterdir()) == []
+    assert list(tmp_path.glob("out/*")) == []
+
+
+def test_a_script_that_names_the_builds_python_gets_one_that_users_have(tmp_path):
+    script = "#!/job/venv/bin/python3.13 -u\nprint()\n"
+    wheel = finish(plain_wheel(tmp_path, {"demo-1.0.data/scripts/a": script, "demo/b": script}))
+    with zipfile.ZipFile(wheel) as archive:
+        assert archive.read("demo-1.0.data/scripts/a") == b"#!python -u\nprint()\n"
+        assert archive.read("demo/b") == b"#!/usr/bin/env python3 -u\nprint()\n"
+        assert archive.getinfo("demo/b").external_attr >> 16 & 0o111
 
 
 @given(place=st.integers(0, 10**6), byte=st.integers(0, 255), cut=st.booleans())

@@ -17,14 +17,14 @@ def command(
     """Find faults that pass under QEMU and kill a wheel on a real board."""
     from builder.cli.findings import report_findings
     from builder.release.wheelhouse import passed_record
-    from builder.wheel.audit import audit_with_recipe, left_to_the_tests
+    from builder.wheel.audit import as_its_build_decided, audit_with_recipe
 
     recipes = workspace_of(context).recipes
 
     def examine(wheel: Path) -> "tuple[Finding, ...]":
         found = audit_with_recipe(wheel, recipes)
-        if found and (record := passed_record(wheel)) and any(test.cpu for test in record.tested):
-            return left_to_the_tests(found, record.bundled)
+        if found and (record := passed_record(wheel)):
+            return as_its_build_decided(found, record)
         return found
 
     report_findings(wheels, examine, as_json)

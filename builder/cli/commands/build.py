@@ -9,6 +9,7 @@ from builder.cli.options import (
     ImageOption,
     PythonsOption,
     TestMachineOption,
+    TestsOption,
     YesFlag,
     accel_of,
     consent,
@@ -84,6 +85,7 @@ def command(
             "--no-port", help="Build a package that has no recipe as it is, and do not work one out."
         ),
     ] = False,
+    tests: TestsOption = None,
     test_machine: TestMachineOption = None,
     shell_on_failure: Annotated[
         bool, typer.Option("--shell-on-failure", help="Open a shell where a command failed.")
@@ -129,6 +131,7 @@ def command(
         build_deps=not no_build_deps,
         port=not no_port,
         test_machine=machine_of(test_machine),
+        tests=tests.value if tests else None,
         is_dry_run=dry_run,
     )
     request = read_request(

@@ -10,8 +10,6 @@ if TYPE_CHECKING:
     from builder.record import Finding, WheelDifference
     from builder.wheel.comparison import Outline
 
-_LOSES_A_FEATURE = ("module", "program", "data", "library")
-
 
 def command(
     context: typer.Context,
@@ -27,10 +25,12 @@ def command(
 ) -> None:
     """Find what a wheel lacks that upstream's own Linux wheel has."""
     from builder.cli.findings import report_findings
-    from builder.record import Finding
+    from builder.recipe.model import Audit
     from builder.sources.index.settings import configured_indexes
     from builder.sources.index.upstream import release_of
+    from builder.wheel.audit import recipe_for
     from builder.wheel.comparison import compare
+    from builder.wheel.upstream_rules import upstream_findings
 
     workspace = workspace_of(context)
     given = _outline(to) if to else None
@@ -40,27 +40,19 @@ def command(
             return compare(ours, given)
         name, indexes = ours.name, configured_indexes(workspace.settings.extra_indexes)
         python = name.abi if name.abi.startswith("cp") else name.python
-        found = release_of(indexes, name.distribution, name.version).differences_of(
-            ours, workspace.cache, python
-        )
-        if found is None:
+        release = release_of(indexes, name.distribution, name.version)
+        theirs = release.outline_for(workspace.cache, python)
+        if theirs is None:
             raise InputError(
                 f"{name.filename}: upstream has no manylinux wheel of {name.distribution} {name.version}",
                 "name a wheel with --to",
             )
-        return found
+        return release.differences_of(ours, theirs, workspace.cache, python)
 
     def examine(wheel: Path) -> "tuple[Finding, ...]":
-        return tuple(
-            Finding(
-                rule=f"upstream-{each.kind}",
-                severity="error" if each.kind in _LOSES_A_FEATURE else "warning",
-                wheel=wheel.name,
-                file=None,
-                message=each.message,
-            )
-            for each in differences(_outline(wheel))
-        )
+        recipe = recipe_for(wheel, workspace.recipes)
+        found = differences(_outline(wheel))
+        return tuple(upstream_findings(wheel.name, found, recipe.audit if recipe else Audit()))
 
     report_findings(wheels, examine, as_json)
 

@@ -7,6 +7,7 @@ from builder.cli.options import (
     ImageOption,
     PythonsOption,
     TestMachineOption,
+    TestsOption,
     YesFlag,
     consent,
     machine_of,
@@ -20,6 +21,7 @@ def command(
     wheels: Annotated[list[Path], typer.Argument(metavar="WHEEL", help="Wheels, built anywhere.")],
     python: PythonsOption = None,
     image: ImageOption = None,
+    tests: TestsOption = None,
     test_machine: TestMachineOption = None,
     yes: YesFlag = False,
     as_json: JsonFlag = False,
@@ -34,7 +36,12 @@ def command(
     from builder.pipeline.retest import find_wheel, plan_test, retest
     from builder.pipeline.withdrawal import withdraw_tested_wheel
 
-    options = Options(pythons=pythons_of(python), image=image, test_machine=machine_of(test_machine))
+    options = Options(
+        pythons=pythons_of(python),
+        image=image,
+        test_machine=machine_of(test_machine),
+        tests=tests.value if tests else None,
+    )
     rows = []
     with Progress() as progress:
         report = check_reporter(progress)
@@ -53,6 +60,9 @@ def command(
                         "cpu": next((test.cpu or "native" for test in result.record.tested), None),
                         "kernel": next((test.kernel for test in result.record.tested), None),
                         "notes": [note for test in result.record.tested for note in test.notes],
+                        "suite": next(
+                            (test.suite.model_dump() for test in result.record.tested if test.suite), None
+                        ),
                         "log": result.record.log,
                     }
                     for result in own

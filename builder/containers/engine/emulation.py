@@ -6,15 +6,24 @@ import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from builder.containers.engine.container import Mount
+
 BINFMT = Path("/proc/sys/fs/binfmt_misc")
-BASELINE_CPU = "sifive-u54"
-"""A plain rv64gc core: with it, QEMU traps the instructions that most boards lack."""
 
 _EM_RISCV = 243
 
 
 def is_native() -> bool:
     return platform.machine() == "riscv64"
+
+
+def cpuinfo_mounts(folder: Path, cores: int) -> list[Mount]:
+    """A /proc/cpuinfo of the baseline's CPU, kept in `folder`. QEMU before 8.1 shows the host's."""
+    if is_native():
+        return []
+    harts = (f"processor\t: {n}\nhart\t\t: {n}\nisa\t\t: rv64imafdc\nmmu\t\t: sv39\n\n" for n in range(cores))
+    (folder / "cpuinfo").write_text("".join(harts))
+    return [Mount(folder / "cpuinfo", "/proc/cpuinfo")]
 
 
 def handler_flags(binfmt: Path = BINFMT) -> tuple[str, str] | None:

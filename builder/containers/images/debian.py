@@ -63,11 +63,11 @@ def build_debian_image(engine: Engine, reference: str) -> None:
             pool.submit(_fetch_twin, engine, dict(name_and_version(deb.name) for deb in everything))
         stage_debs(essential, stage / "essential")
         engine.say("unpacking the essential packages")
-        _load_seed(engine, sorted((stage / "essential").iterdir()), seed)
+        load_seed(engine, sorted((stage / "essential").iterdir()), seed, "riscv64", _ENVIRONMENT)
         dpkg = fetching_dpkg.result()
         with engine.container(seed, [Mount(stage, "/stage"), *(each.mount for each in dpkg)]) as container:
             staging_rest.result()
-            _bootstrap(engine, container, dpkg, len(everything))
+            bootstrap(engine, container, dpkg, len(everything))
             engine.say("adding " + " and ".join(staging))
             for python, staged in staging.items():
                 try:
@@ -117,16 +117,14 @@ def _stage_image_tools(engine: Engine, root: Path, python: str) -> None:
     (root / "etc/apt/sources.list").write_text(main + security_source())
 
 
-def _bootstrap(engine: Engine, container: Container, dpkg: Sequence[HostTools], total: int) -> None:
+def bootstrap(engine: Engine, container: Container, dpkg: Sequence[HostTools], total: int) -> None:
     log, command = (
         bytearray(),
         ["bash", f"{GUEST.target}/image/bootstrap-debian.sh", *(each.home for each in dpkg)],
     )
     if container.run(command, _dpkg_progress(engine, log, total)):
         tail = "\n".join(log.decode(errors="replace").splitlines()[-15:])
-        raise NotReadyError(
-            f"cannot install Debian's packages under emulation:\n{tail}", "run `rvwheels doctor`"
-        )
+        raise NotReadyError(f"cannot install Debian's packages:\n{tail}", "run `rvwheels doctor`")
 
 
 def _dpkg_progress(engine: Engine, log: bytearray, total: int) -> Sink:
@@ -148,7 +146,9 @@ def _owned_by_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
     return member
 
 
-def _load_seed(engine: Engine, debs: Sequence[Path], reference: str) -> None:
+def load_seed(
+    engine: Engine, debs: Sequence[Path], reference: str, architecture: str, env: Mapping[str, str]
+) -> None:
     """Load an archive rather than import a tree: only so does every engine record the architecture."""
     with engine.folder() as folder:
         unpack(debs, folder / "root")
@@ -159,10 +159,10 @@ def _load_seed(engine: Engine, debs: Sequence[Path], reference: str) -> None:
         with tarfile.open(layer, "w") as tar:
             tar.add(folder / "root", ".", filter=_owned_by_root)
         config = {
-            "architecture": "riscv64",
+            "architecture": architecture,
             "os": "linux",
             "config": {
-                "Env": [f"{key}={value}" for key, value in _ENVIRONMENT.items()],
+                "Env": [f"{key}={value}" for key, value in env.items()],
                 "Cmd": ["/bin/bash"],
             },
             "rootfs": {"type": "layers", "diff_ids": [f"sha256:{sha256_of(layer)}"]},

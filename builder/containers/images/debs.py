@@ -14,9 +14,9 @@ from builder.sources.debian_mirrors import SECURITY_SUITE
 from builder.sources.http import redacted
 
 
-def dpkg_status(engine: Engine, image: Image) -> str:
+def dpkg_status(engine: Engine, image_id: str) -> str:
     """dpkg's list of what the image has installed."""
-    with engine.folder() as folder, engine.container(image.id) as container:
+    with engine.folder() as folder, engine.container(image_id) as container:
         container.copy_out("/var/lib/dpkg/status", folder / "status")
         return (folder / "status").read_text(errors="replace")
 

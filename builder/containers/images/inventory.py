@@ -11,7 +11,7 @@ from builder.containers import REPOSITORY
 from builder.containers.engine.client import OWNER_LABEL, RUN_LABEL, Engine
 from builder.errors import NotReadyError
 
-_OWN_KINDS = ("layer", "debian", "loaded")
+_OWN_KINDS = ("layer", "debian", "loaded", "judge")
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class ListedImage:
     digest: str
     kind: str
     """`debian`, `layer`, `replaced` (a newer one took its name), `manylinux` for the official image,
-    or `loaded` for a registry's image that came from a file."""
+    `loaded` for a registry's image that came from a file, or `judge` for one that tests upstream's wheels."""
     created: int
     size: int
 

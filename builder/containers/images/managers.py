@@ -68,7 +68,7 @@ class Apt:
     def install(self, engine: Engine, names: Sequence[str], reference: str, sink: Sink) -> ImageFacts | None:
         if self.image.kind.is_built_in:
             archive = DebianArchive(engine.cache, SUITE, "riscv64")
-            debs = archive.with_dependencies(names, dpkg_status(engine, self.image))
+            debs = archive.with_dependencies(names, dpkg_status(engine, self.image.id))
             return install_debs(engine, self.image, debs, reference, f"installing {', '.join(names)}", sink)
         # Another image may have repositories of its own.
         script = 'apt-get update && apt-get install -y --no-install-recommends "$@" && apt-get clean'
@@ -79,7 +79,7 @@ class Apt:
     def update(self, engine: Engine, reference: str, sink: Sink) -> str | None:
         if not self.is_quick_to_ask:
             return _update_in_container(engine, self.image, (), reference, sink)
-        status = dpkg_status(engine, self.image)
+        status = dpkg_status(engine, self.image.id)
         try:
             debs = DebianArchive(engine.cache, SUITE, "riscv64").updates(status)
         except BrokenPackagesError:

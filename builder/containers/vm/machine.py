@@ -16,13 +16,13 @@ from pathlib import Path
 
 from builder.containers.engine.client import Engine, default_memory
 from builder.containers.engine.container import HOME, Container, Mount, Sink
-from builder.containers.engine.emulation import BASELINE_CPU
 from builder.containers.interactive import Dialogue, open_dialogue
 from builder.containers.job_folder import JobFolder
 from builder.containers.twin.host_tools import HostTools
 from builder.containers.vm.boot import FIRMWARE, QEMU, Kernel, get_kernel, get_qemu
 from builder.containers.vm.crashes import describe_crash
 from builder.errors import NotReadyError
+from builder.record import BASELINE_CPU
 
 USER_HOME = "/home/tester"
 

@@ -1,4 +1,4 @@
-"""What to change after an attempt. Never the network, an audit waiver, a test or a feature.
+"""What to change after an attempt. Never the network or a waiver, and never a test or a feature less.
 
 Lessons are generators, so that an index is asked only for the lesson that is next in turn.
 """
@@ -12,16 +12,18 @@ from pathlib import Path
 from builder.diagnosis.explain import UNKNOWN, Explanation, Missing, explain_log, missing_in
 from builder.dispatch.port.loop import Lesson
 from builder.dispatch.port.packages import PackageFinder, SystemPackage
-from builder.dispatch.port.survey import Survey, debians_libraries, library_changes
+from builder.dispatch.port.survey import Survey, debians_libraries, left_to_the_system, library_changes
 from builder.package_table import entry_with
 from builder.recipe.changes import RecipeChange, changes_for
 from builder.record import Record
 from builder.sources.debian_packages import stem_of
 from builder.wheel.audit import allowed_libraries
-from builder.wheel.comparison import library_name
+from builder.wheel.libraries import library_name
+from builder.wheel.library_data import RULE as LIBRARY_DATA
 
 _COMPILING = ("before-all", "build")
 _MAY_LACK_A_LIBRARY = (UNKNOWN, "needs-network", "pure-python-fallback", "extension-left-out")
+_FRACTION = re.compile(r"\d\.\d{6}|\de-\d")
 _LOG_END = 1 << 13
 # The loader's words, and those of our own test: "libGL.so.1: cannot open shared object file".
 _UNLOADED_LIBRARY = re.compile(r"\blib[\w.+-]+(?=: cannot open shared|, which is not there)")
@@ -29,15 +31,16 @@ _UNLOADED_LIBRARY = re.compile(r"\blib[\w.+-]+(?=: cannot open shared|, which is
 
 def lessons_of(record: Record, survey: Survey, finder: PackageFinder) -> Iterator[Lesson]:
     """The likeliest fix first. The loop takes the first that the recipe does not have yet."""
-    if not record.log:
+    if not record.log or not record.failure:
         return
     log = Path(record.log)
-    if not record.failure:
-        yield from _for_what_upstream_has(record, log, survey, finder)
+    if failures := [line for test in record.tested if test.suite for line in test.suite.failures.values()]:
+        yield from _for_the_same_answers(failures, survey)
         return
     step, found = record.failure.step, explain_log(log)
     if step == "audit":
-        yield _from_the_audit(record)
+        yield _from_the_audit(record, finder)
+        yield from _for_what_upstream_has(record, log, survey, finder)
     if found.is_safe:
         yield changes_for(found.changes, found.reason)
     if step == "test":
@@ -59,16 +62,32 @@ def _for_what_upstream_has(
     record: Record, log: Path, survey: Survey, finder: PackageFinder
 ) -> Iterator[Lesson]:
     lacking = {difference.kind: difference.names for difference in record.differences}
-    yield library_changes(list(lacking.get("library", ())), finder, None)
-    if "module" in lacking or "program" in lacking:
+    yield library_changes(list(lacking.get("library", ())), finder, None, survey.upstream)
+    if lacking.keys() & {"module", "program", "library"}:
         yield from _supplied(log, missing_in(log), survey, finder)
         yield from _turned_on(survey)
 
 
-def _from_the_audit(record: Record) -> Lesson:
+def _from_the_audit(record: Record, finder: PackageFinder) -> Lesson:
     for finding in record.findings:
-        if finding.is_fatal:
-            yield from changes_for(finding.changes, f"the audit's {finding.rule}")
+        if not finding.is_fatal:
+            continue
+        yield from changes_for(finding.changes, f"the audit's {finding.rule}")
+        if finding.rule == LIBRARY_DATA:
+            name = library_name(finding.file or "")
+            yield from left_to_the_system(name, finder, f"lib{name} needs the files that come with it")
+
+
+def _for_the_same_answers(failures: list[str], survey: Survey) -> Iterator[Lesson]:
+    """C leaves two things open that differ between riscv64 and x86_64. A flag makes each the same."""
+    flags = {
+        "-fsigned-char": "the tests count on x86's signed char",
+        "-ffp-contract=off": "the tests count on x86's rounding after each multiplication",
+    }
+    is_about_rounding = any(_FRACTION.search(line) for line in failures)
+    for flag in reversed(flags) if is_about_rounding else flags:
+        if survey.tree.has_c:
+            yield [RecipeChange(("env", name), f"-O2 {flag}", flags[flag]) for name in ("CFLAGS", "CXXFLAGS")]
 
 
 def _for_the_tests(log: Path, finder: PackageFinder) -> Lesson:

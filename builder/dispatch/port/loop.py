@@ -39,17 +39,33 @@ class Attempt:
         return pythons
 
     @property
-    def lacking(self) -> int:
-        """How many of upstream's modules, programs and libraries its wheels lack."""
-        count = 0
+    def shortfall(self) -> tuple[int, int]:
+        """What keeps its wheels from doing all that upstream's does: the features, and the failed tests."""
+        features = tests = 0
         for result in self.results:
-            for difference in result.record.differences:
-                if difference.kind in ("module", "program", "library"):
-                    count += len(difference.names)
-        return count
+            record = result.record
+            errors = {finding.rule for finding in record.findings if finding.is_fatal}
+            for difference in record.differences:
+                if f"upstream-{difference.kind}" in errors:
+                    features += len(difference.names)
+            if record.failure:
+                tests += sum(test.suite.failed for test in record.tested if test.suite)
+        return features, tests
+
+    def gains_on(self, earlier: "Attempt") -> bool:
+        """An attempt that no longer compiles has no shortfall, and yet is no better."""
+        is_compared = len(self._compared) >= len(earlier._compared)
+        is_tested = not earlier.shortfall[1] or not self.failed or self.shortfall[1] > 0
+        return is_compared and is_tested and self.shortfall < earlier.shortfall
+
+    @property
+    def _compared(self) -> list[JobResult]:
+        return [result for result in self.results if result.wheels or result.record.comparison]
 
     def doubted(self, step: str) -> list[RecipeChange]:
         """The guesses that may have made this step fail. If any Python passed the step, no guess did."""
+        if any(self.shortfall):
+            return []
         for result in self.results:
             if result.wheels or any(each.name == step and each.ok for each in result.record.steps):
                 return []
@@ -63,7 +79,7 @@ class PortingLoop:
     restore: Callable[[Attempt], Attempt]
     """Deliver an earlier attempt's wheels again."""
     lessons_of: Callable[[Record], Iterable[Lesson]]
-    """From a job that failed, or whose wheel has less than upstream's. The likeliest comes first."""
+    """From a job that failed. The likeliest comes first."""
     tell: Callable[[str], None]
     attempts: int = 0
     tried: dict[str, RecipeChange] = field(default_factory=dict)
@@ -78,37 +94,22 @@ class PortingLoop:
 
     def until_it_passes(self, last: Attempt) -> Attempt:
         """Returns the attempt in which the most Pythons passed, and the latest of those."""
-        best = last
+        best = latest = last
         while last.failed and self.attempts < MAX_ATTEMPTS:
             changes = self._next_changes(last)
             if changes is None:
                 break
-            last = self.attempt(changes)
+            latest = self.attempt(changes)
+            if any(last.shortfall) and not latest.gains_on(last):
+                self.tell("that gained nothing, so it is taken back")
+                continue
+            last = latest
             if len(last.passed) >= len(best.passed):
                 best = last
-        if best is last:
-            return last
-        self.tell("that cost a Python its wheel, so the attempt before it stands")
-        return self.restore(best)
-
-    def until_it_has_all(self, best: Attempt) -> Attempt:
-        """Aim for all that upstream's wheel has, on the Pythons that pass."""
-        while best.passed and best.lacking and self.attempts < MAX_ATTEMPTS:
-            record = next(
-                result.record for result in best.results if result.wheels and result.record.differences
-            )
-            more = self._first_new(
-                self.lessons_of(record), best.changes, "it lacks some of upstream's; trying with"
-            )
-            if not more:
-                break
-            last = self.attempt([*best.changes, *more])
-            if last.passed >= best.passed and last.lacking < best.lacking:
-                best = last
-            else:
-                self.tell("that gained nothing, so the wheel before it stands")
-                self.restore(best)
-        return best
+        if best is not last:
+            self.tell("that cost a Python its wheel, so the attempt before it stands")
+        # What was taken back has left nothing to undo, unless it withdrew a wheel.
+        return self.restore(best) if best is not latest and best.passed else best
 
     def _next_changes(self, last: Attempt) -> list[RecipeChange] | None:
         """What any Python's failure teaches, or else fewer guesses. None if nothing is left to try."""

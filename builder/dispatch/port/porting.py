@@ -79,7 +79,7 @@ class _Porter:
             return loop.attempt(())
         else:
             first = loop.start_with(self._first_lesson())
-        best = loop.until_it_has_all(loop.until_it_passes(first))
+        best = loop.until_it_passes(first)
         if not best.failed:
             run.store.put(NoteEntry.PORT, self._key, best.changes)
         return self._explained(best)

@@ -3,19 +3,26 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from builder.dispatch.port.packages import PackageFinder
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from builder.dispatch.port.packages import PackageFinder, SystemPackage
 from builder.dispatch.port.settings import OwnSettings, read_own_settings
 from builder.dispatch.port.tree import TreeFacts, read_tree
 from builder.errors import FailedError, RvwheelsError
 from builder.package_table import entry_with
+from builder.pipeline.environment.project import project_in
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.steps.compare import upstream_release
+from builder.pipeline.suite.finding import Suite, find_suite
+from builder.pipeline.suite.requirements import imported_by, requirements_of
 from builder.recipe.changes import RecipeChange
 from builder.sources.debian_packages import stem_of
+from builder.sources.index.target import usual_target
 from builder.sources.tree import Sources, apply_patches, unpack_sources
 from builder.wheel.comparison import Outline
 from builder.workspace import Workspace
@@ -34,6 +41,9 @@ class Survey:
     upstream: Outline | None
     tree: TreeFacts
     settings: OwnSettings
+    suite: Suite | None
+    undeclared: tuple[str, ...]
+    """The modules that its tests import, and that no list of its requirements seems to name."""
 
 
 def survey_of(workspace: Workspace, build: PlannedBuild, sources: Sources) -> Survey:
@@ -47,7 +57,27 @@ def survey_of(workspace: Workspace, build: PlannedBuild, sources: Sources) -> Su
         # The settings that make an abi3 wheel are often in an override for the one Python that builds it.
         python = upstream.name.python if upstream and upstream.kind == "abi3" else build.pythons[0]
         settings = read_own_settings(root, sources.subdir, python)
-        return Survey(upstream, read_tree(root / sources.subdir), settings)
+        suite, undeclared = _suite_in(root, sources.subdir, build)
+        return Survey(upstream, read_tree(root / sources.subdir), settings, suite, undeclared)
+
+
+def _suite_in(root: Path, subdir: str, build: PlannedBuild) -> tuple[Suite | None, tuple[str, ...]]:
+    try:
+        project = project_in(root, subdir)
+        suite = find_suite(build.recipe, project, build.pythons[0])
+        if suite is None:
+            return None, ()
+        target = usual_target(build.image, build.pythons[0])
+        declared = requirements_of(suite, project, project.read("PKG-INFO") or b"", target)
+    except FailedError:  # the build says what is wrong with the project
+        return None, ()
+    known = {canonicalize_name(Requirement(text).name) for text in declared} | {
+        "pytest",
+        build.recipe.canonical_name,
+    }
+    return suite, tuple(
+        sorted(name for name in imported_by(suite, project) if canonicalize_name(name) not in known)
+    )
 
 
 def obstacle_in(survey: Survey) -> FailedError | None:
@@ -96,21 +126,48 @@ def first_changes(survey: Survey, finder: PackageFinder, build: PlannedBuild) ->
             yield from finder.changes_for(
                 finder.providing(kind, name), f"the project's [external] names {name}"
             )
-    if upstream and upstream.bundled:
-        yield from library_changes(sorted(upstream.linked & upstream.bundled), finder, survey.tree)
-    else:
+    if upstream:
+        used = upstream.linked & upstream.bundled | upstream.left_to_the_system
+        yield from library_changes(sorted(used), finder, survey.tree, upstream)
+    if not (upstream and upstream.bundled):
         yield from _included_libraries(survey, finder)
+    yield from _for_the_suite(survey, finder)
+
+
+def _for_the_suite(survey: Survey, finder: PackageFinder) -> Iterator[RecipeChange]:
+    if survey.suite is None:
+        return
+    yield RecipeChange(("test", "suite"), "true", survey.suite.reason)
+    for module in survey.undeclared:
+        # Only Debian's word for a module's project: anyone may hold the same name on the index.
+        project = finder.debian.project_with(module)
+        if project and project != finder.project:
+            yield RecipeChange(("test", "requires"), project, f"the tests import {module}", is_item=True)
 
 
 def library_changes(
-    names: list[str], finder: PackageFinder, tree: TreeFacts | None
+    names: list[str], finder: PackageFinder, tree: TreeFacts | None, upstream: Outline | None
 ) -> Iterator[RecipeChange]:
     for name in names:
-        if not (tree and tree.vendors(name)):
-            # auditwheel keeps a version that stands before `.so`, as in libgit2-1.9.so.
-            package = finder.providing("libraries", re.sub(r"[-.]\d+\.[\d.]+$", "", name))
-            package = package if package.apt else finder.providing("libraries", name)
-            yield from finder.changes_for(package, f"upstream's wheel bundles lib{name}")
+        if upstream and name in upstream.left_to_the_system:
+            reason = f"upstream's wheel takes lib{name} from the system"
+            yield from finder.changes_for(_package_of(name, finder), reason)
+            yield from left_to_the_system(name, finder, reason)
+        elif not (tree and tree.vendors(name)):
+            yield from finder.changes_for(_package_of(name, finder), f"upstream's wheel bundles lib{name}")
+
+
+def left_to_the_system(name: str, finder: PackageFinder, reason: str) -> Iterator[RecipeChange]:
+    """The tests need the library then, as users do."""
+    yield RecipeChange(("repair", "exclude"), f"lib{name}.so*", reason, is_item=True)
+    for change in finder.changes_for(_package_of(name, finder), reason):
+        yield replace(change, location=("test", *change.location))
+
+
+def _package_of(name: str, finder: PackageFinder) -> SystemPackage:
+    # auditwheel keeps a version that stands before `.so`, as in libgit2-1.9.so.
+    package = finder.providing("libraries", re.sub(r"[-.]\d+\.[\d.]+$", "", name))
+    return package if package.apt else finder.providing("libraries", name)
 
 
 def debians_libraries(survey: Survey, finder: PackageFinder) -> list[str]:

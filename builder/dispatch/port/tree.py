@@ -29,6 +29,8 @@ class TreeFacts:
     compiled: int
     for_a_gpu: int
     """How many source files need a compiler, and how many of those a GPU toolkit."""
+    has_c: bool
+    """Or C++, or Cython."""
     binaries: tuple[str, ...]
     cython: tuple[str, ...]
     generated: dict[str, str]
@@ -64,6 +66,7 @@ def read_tree(root: Path) -> TreeFacts:
         vendored=_vendored(root, own),
         compiled=compiled,
         for_a_gpu=for_a_gpu,
+        has_c=any(file.suffix in (*_C, ".pyx") for file in own),
         binaries=tuple(binaries),
         cython=tuple(map(str, cython.values())),
         generated=generated,

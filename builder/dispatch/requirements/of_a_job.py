@@ -1,6 +1,7 @@
 """The wheels that one job needs, to build with or to test with. It waits while the missing ones are built."""
 
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from builder.pipeline.run import JobNeeds, Run
 from builder.pipeline.stock import Stock
 from builder.pythons import is_free_threaded, oldest_first
 from builder.sources.download import cached_download, download
-from builder.sources.index.candidates import Candidate, Restrictions
+from builder.sources.index.candidates import ALL, Candidate, Restrictions
 from builder.sources.index.requirements_file import Demand
 from builder.sources.index.resolve import (
     ConflictError,
@@ -49,7 +50,25 @@ def wheels_for_job(run: Run, needs: JobNeeds, in_flight: InFlight) -> tuple[Reso
     if resolution.lacking:
         source = resolution.lacking[0]
         raise FailedError(f"{source} was built, but its wheel does not fit {needs.python} in this image")
+    if needs.optional:
+        resolution = _with_optional(resolution, holding, needs)
     return _fetched(resolution, holding, needs)
+
+
+def _with_optional(resolution: Resolution, holding: Holding, needs: JobNeeds) -> Resolution:
+    demand, target = resolution.wanted, needs.spec.facts.target(needs.python)
+    rules = replace(demand.rules, only_binary={ALL})
+    optional = _parsed(needs, needs.optional, "the suite")
+    with suppress(FailedError):
+        everything = [*demand.requirements, *optional]
+        return replace(resolution, choices=holding.choose(everything, target, resolution.finder, rules))
+    accepted = list(demand.requirements)
+    for item in optional:
+        with suppress(FailedError):
+            choices = holding.choose([*accepted, item], target, resolution.finder, rules)
+            resolution = replace(resolution, choices=choices)
+            accepted.append(item)
+    return resolution
 
 
 def _demand_of_the_build(run: Run, needs: JobNeeds) -> Demand:
@@ -183,6 +202,7 @@ class _JobCustomer:
             out=run.out,
             cores=needs.spec.cores,
             test_machine=run.options.test_machine,
+            tests=run.options.tests,
             port=run.options.port,
             release=run.options.release,
         )

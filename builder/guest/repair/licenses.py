@@ -29,6 +29,7 @@ LICENSE_LIKE = re.compile(r"(?i)licen[cs]e|copying|copyright|notice")
 
 # By its path: under `python -I`, a script cannot import the files beside it.
 _EXPANSION = runpy.run_path(str(Path(__file__).with_name("expansion.py")))
+_OUTSIDE_FILES = runpy.run_path(str(Path(__file__).with_name("outside_files.py")))["outside_files"]
 
 
 class CollectionError(Exception):
@@ -109,6 +110,17 @@ class Dpkg:
                 return {f"bundled/{owner.package}/copyright": notice, **self._common_licenses(notice)}
         return {}
 
+    def installed_with(self, owner: OwningPackage) -> list[str]:
+        """The files of the package, and of those that it cannot be installed without."""
+        info = self._system.open_path("/var/lib/dpkg/info")
+        stanza = next(each for each in self._stanzas if each.get("Package") == owner.package)
+        depends = re.findall(r"(?:^|[,|]) *([\w.+-]+)", stanza.get("Depends", ""))
+        files = []
+        for name in (owner.package, *depends):
+            for listing in (*info.glob(f"{name}.list"), *info.glob(f"{name}:*.list")):
+                files += os.fsdecode(listing.read_bytes()).splitlines()
+        return files
+
     def _with_siblings(self, owner: OwningPackage) -> list[str]:
         same = (other for other in self._installed.values() if other.source_package == owner.source_package)
         return [owner.package, *sorted(other.package for other in same)]
@@ -135,11 +147,15 @@ class Dpkg:
         return found
 
     @cached_property
+    def _stanzas(self) -> list[dict[str, str]]:
+        status = (self._system.text("/var/lib/dpkg/status") or b"").decode(errors="replace")
+        field = re.compile(r"(?m)^(Package|Version|Source|Architecture|Depends): *(.*\S)")
+        return [dict(field.findall(stanza)) for stanza in status.split("\n\n")]
+
+    @cached_property
     def _installed(self) -> dict[str, OwningPackage]:
         found = {}
-        status = (self._system.text("/var/lib/dpkg/status") or b"").decode(errors="replace")
-        for stanza in status.split("\n\n"):
-            fields = dict(re.findall(r"(?m)^(Package|Version|Source|Architecture): *(.*\S)", stanza))
+        for fields in self._stanzas:
             if "Package" in fields and "Version" in fields:
                 name, version = fields["Package"], fields["Version"]
                 source, _, own_version = fields.get("Source", name).partition(" ")
@@ -177,14 +193,27 @@ class Rpm:
 
     def _from_siblings(self, owner: OwningPackage) -> dict[str, bytes]:
         """Often one package holds the licence for all that are built from a source: libgcc for libgomp."""
-        source = f"{owner.source_package}-{owner.source_version}"
-        names = [name for name, file in self._sources if re.sub(r"\.(no)?src\.rpm$", "", file) == source]
         found: dict[str, bytes] = {}
-        for sibling in sorted(self._load("--", *names), key=lambda other: other.package) if names else ():
+        for sibling in self._siblings(owner):
             for name, text in self._license_files(sibling).items():
                 if text not in found.values():
                     found[f"{sibling.package}/{name}" if name in found else name] = text
         return found
+
+    def installed_with(self, owner: OwningPackage) -> list[str]:
+        """The files of all that was built from its source, but for what only a compiler needs."""
+        packages = [each for each in self._siblings(owner) if not each.package.endswith("-devel")]
+        return [path for package in (owner, *packages) for path in self._files[package]]
+
+    def _siblings(self, owner: OwningPackage) -> list[OwningPackage]:
+        source = f"{owner.source_package}-{owner.source_version}"
+        names = [name for name, file in self._sources if re.sub(r"\.(no)?src\.rpm$", "", file) == source]
+        unknown = set(names) - {package.package for package in self._files}
+        if unknown:
+            self._load("--", *sorted(unknown))
+        return sorted(
+            (package for package in self._files if package.package in names), key=lambda it: it.package
+        )
 
     def _license_files(self, owner: OwningPackage) -> dict[str, bytes]:
         found = {}
@@ -245,14 +274,18 @@ def stem_of(filename: str) -> str:
     return re.sub(r"(-[0-9a-f]{8})?\.so(\..*)?$", "", filename)
 
 
-def find_owners(
-    system: FileSystem, paths: Sequence[str]
-) -> Iterator[tuple[str, OwningPackage, dict[str, bytes]]]:
+def find_owners(system: FileSystem, paths: Sequence[str]) -> Iterator[tuple[str, OwningPackage, Dpkg | Rpm]]:
     left = list(paths)
     for database in (Dpkg(system), Rpm(system)):
         for path, owner in database.owners(left).items() if left else ():
             left.remove(path)
-            yield path, owner, database.texts(owner)
+            yield path, owner, database
+
+
+def files_in_prefix() -> list[str]:
+    """What the recipe's scripts have installed."""
+    prefix = os.environ.get("PREFIX")
+    return list(map(str, Path(prefix).rglob("*"))) if prefix else []
 
 
 def describe(
@@ -283,18 +316,27 @@ def collect(request: dict[str, Any]) -> tuple[dict[str, Any], dict[str, bytes], 
     system = FileSystem(request.get("root") or "/")
     bundled = request.get("bundled") or {}
     real = {name: system.resolve(str(Path.cwd() / path)) for name, path in bundled.items()}
-    owned = {path: (owner, texts) for path, owner, texts in find_owners(system, sorted(set(real.values())))}
+    owned = {
+        path: (owner, database) for path, owner, database in find_owners(system, sorted(set(real.values())))
+    }
     manifest: dict[str, Any] = {"libraries": [], "files": []}
     lacking = set()
     texts: dict[str, bytes] = {}
     problems = []
     for name in sorted(bundled):
-        owner, found = owned.get(real[name], (None, {}))
+        owner: OwningPackage | None = None
+        found: dict[str, bytes] = {}
+        if real[name] in owned:
+            owner, database = owned[real[name]]
+            found, installed = database.texts(owner), database.installed_with(owner)
+        else:
+            installed = files_in_prefix()
         try:
             if owner and not found and request.get("fetched"):
                 fetched = sorted(Path(request["fetched"], owner.package).glob("[!.]*"))
                 found = {f"bundled/{owner.package}/{file.name}": file.read_bytes() for file in fetched}
             entry, found = describe(name, bundled[name], owner, found, request.get("libraries") or {})
+            entry["outside_files"] = _OUTSIDE_FILES(system.open_path(real[name]), installed, system.open_path)
             manifest["libraries"].append(entry)
             texts.update(found)
         except CollectionError as error:

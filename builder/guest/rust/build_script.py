@@ -22,6 +22,9 @@ CALLS = Path("/job/rust/calls")
 OUT = Path("/job/rust/riscv64")
 TRIPLE = "riscv64gc-unknown-linux-gnu"
 ABOUT_THE_CPU = re.compile(rb'\btarget_(arch|feature)\s*=\s*"|\bconsts::(ARCH\b|\*|\{[^}]*\bARCH\b)')
+ABOUT_C_TYPES = re.compile(rb"\b(c_char|wchar_t|libc::|target_has_atomic|is_\w+_feature_detected)")
+"""These differ between CPUs too. A dependency mostly names one only to call the system, which is fine."""
+C_TYPE_AS_A_NUMBER = re.compile(rb"\b(c_char|wchar_t)(>?::(MIN|MAX|min_value|max_value))")
 
 
 class NotedCall:
@@ -35,12 +38,12 @@ class NotedCall:
         paths = (value.partition("=")[2] for value in CACHE.values_of(self.arguments, "--extern"))
         return {path: Path(path).stem[3:] for path in paths if path.endswith((".rlib", ".rmeta"))}
 
-    def asks_about_the_cpu(self) -> bool:
+    def mentions(self, *patterns: re.Pattern[bytes]) -> bool:
         files, _ = CACHE.read_by(
             Path(self.folder, CACHE.values_of(self.arguments, "--out-dir")[0], f"{self.unit}.d")
         )
         sources = (Path(self.folder, name) for name in files if name.endswith(".rs"))
-        return any(ABOUT_THE_CPU.search(file.read_bytes()) for file in sources)
+        return any(pattern.search(text) for text in map(Path.read_bytes, sources) for pattern in patterns)
 
     def compile_for_riscv64(self, compile_with: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
         libraries = {path: f"{OUT}/lib{unit}.rlib" for path, unit in self.libraries.items()}
@@ -88,8 +91,9 @@ def choose(script: Path, compile_with: Sequence[str]) -> Path:
         return host
     calls = calls_for(script.name, {})
     # Rust's standard library has no use for dlopen.
-    must = not host.exists() or b"\0dlopen\0" in host.read_bytes() or calls[script.name].asks_about_the_cpu()
-    if not must and not any(call.asks_about_the_cpu() for call in calls.values()):
+    must = not host.exists() or b"\0dlopen\0" in host.read_bytes()
+    must = must or calls[script.name].mentions(ABOUT_THE_CPU, ABOUT_C_TYPES)
+    if not must and not any(call.mentions(ABOUT_THE_CPU, C_TYPE_AS_A_NUMBER) for call in calls.values()):
         return host
     if not (problem := compile_all(calls, compile_with)):
         return OUT / script.name

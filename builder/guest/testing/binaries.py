@@ -1,8 +1,8 @@
 """Load the libraries and start the programs that no import reached: `binaries.py PLAN`.
 
-PLAN is a JSON file with `allowed`, as for imports.py; `folders`, all that hold a library of the wheel; the
-audit's rules that are `waived`; and `files`. Each has its `path`, its `name` for messages, `is_program`, the
-symbols `lent` to it by other files of the wheel, and an `excuse` if the recipe lets it fail.
+PLAN is a JSON file with `allowed`, as for imports.py; `folders`, all that hold a library of the wheel; and
+`files`. Each has its `path`, its `name` for messages, `is_program`, the symbols `lent` to it by other files
+of the wheel, the audit's rules that are `waived` for it, and an `excuse` if the recipe lets it fail.
 """
 
 from __future__ import annotations
@@ -140,7 +140,7 @@ def main(plan: dict[str, Any]) -> int:
         try:
             outcome = (start if file["is_program"] else load)(file, plan)
         except BrokenFileError as fault:
-            waived = (rule for rule in plan["waived"] if rule in _AUDITED and _AUDITED[rule] in str(fault))
+            waived = (rule for rule in file["waived"] if rule in _AUDITED and _AUDITED[rule] in str(fault))
             if excuse := file["excuse"] or next((f"audit.allow waives {rule}" for rule in waived), None):
                 outcome = f"excused, though it {fault}: {excuse}"
             else:

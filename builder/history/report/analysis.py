@@ -95,6 +95,12 @@ class SlowJob:
 
 
 @dataclass(frozen=True)
+class UnfinishedJob:
+    job: str
+    latest: JobEvent
+
+
+@dataclass(frozen=True)
 class Report:
     selection: str
     complete: bool
@@ -106,6 +112,8 @@ class Report:
     failures_by_package: dict[str, int]
     failing: tuple[FailingJob, ...]
     """Those that fail now come first."""
+    unfinished: tuple[UnfinishedJob, ...]
+    """Still running, or killed before they could say how they ended. The latest comes first."""
     flaky: tuple[FlakyJob, ...]
     slower: tuple[SlowerJob, ...]
     slowest: tuple[SlowJob, ...]
@@ -147,7 +155,9 @@ def make_report(
     now = _failing_now(rows, failures)
     failing = sorted(_most_first(_by_label(failures)), key=lambda pair: pair[0] not in now)
     flaky, slower, slowest = _flaky(rows, failures), _slower(history.database, rows, scope), _slowest(rows)
+    unfinished = [row for row in reversed(rows) if row.status == "running"]
     lists: dict[str, Sized] = {
+        "unfinished": unfinished,
         "failing": failing,
         "failing_now": now,
         "flaky": flaky,
@@ -174,6 +184,9 @@ def make_report(
                 fails_now=label in now,
             )
             for label, failed in failing[:top]
+        ),
+        unfinished=tuple(
+            UnfinishedJob(row.label, job_event(history, row.number)) for row in unfinished[:top]
         ),
         flaky=tuple(
             FlakyJob(label, passed, len(failed), job_event(history, failed[-1].number))

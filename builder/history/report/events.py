@@ -1,6 +1,7 @@
 """The few jobs that a report shows in full, from the index and from what is left of their files."""
 
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,6 +13,10 @@ from builder.history.jobs import log_beside, one_line
 from builder.record import read_record
 
 _COMMAND_STEPS = ("before-all", "build", "test")
+_COMMAND_FAILED = re.compile(r"exited with code \d+")
+_SOUNDS_WRONG = re.compile(
+    r"(?i)error|exception|fail|fatal|crash|assert|cannot|could not|not found|no such|^E "
+)
 
 
 @dataclass(frozen=True)
@@ -72,13 +77,17 @@ def _find_log(history: History, record: Path | None, written: str | None) -> Pat
 
 
 def _error_line(record: Path, log: Path | None) -> str | None:
+    """None where the record's message says it all, as it does unless a command has failed."""
     with suppress(InputError):
         failure = read_record(record).failure
-        if failure and failure.line:
-            return one_line(failure.line)
-        # Older records lack the line.
-        if failure and log and failure.step in _COMMAND_STEPS and not failure.timed_out:
+        if not failure:
+            return None
+        line = failure.line
+        if not line and log and failure.step in _COMMAND_STEPS and _COMMAND_FAILED.search(failure.message):
             from builder.diagnosis.explain import explain_log
 
-            return one_line(explain_log(log).line)
+            line = explain_log(log).line  # older records lack it
+        if line and not _SOUNDS_WRONG.search(line):
+            line = f"{failure.message}; it last said: {line}"
+        return one_line(line) if line else None
     return None

@@ -15,6 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from builder.history.report.analysis import PASSED, Report, Row, last_verdict, version_order
 from builder.history.report.events import time_text
 from builder.history.report.tables import duration, headline, percent, tables
+from builder.record import EXPLANATION_SUFFIX
 
 _MOST_POINTS = 60
 _BUCKET_SECONDS = (60, 600, 3600, 6 * 3600, 86400, 7 * 86400, 30 * 86400, 365 * 86400)
@@ -61,6 +62,7 @@ def html_page(report: Report, rows: Sequence[Row], top: int, now: float, folder:
     return environment.get_template("report.html").render(
         report=report,
         address_of=lambda log: quote(os.fsencode(os.path.relpath(log, folder))),
+        explanation_of=_explanation_of,
         headline=headline(report),
         made=_minute(now),
         tables=tables(report, top),
@@ -68,6 +70,11 @@ def html_page(report: Report, rows: Sequence[Row], top: int, now: float, folder:
         grid=_grid(rows),
         charts=_charts(rows) if rows else [],
     )
+
+
+def _explanation_of(log: Path) -> Path | None:
+    explanation = log.with_name(log.stem + EXPLANATION_SUFFIX)
+    return explanation if explanation.is_file() else None
 
 
 def _grid(rows: Sequence[Row]) -> dict[str, dict[str, GridCell]]:

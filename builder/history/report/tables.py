@@ -70,6 +70,12 @@ def tables(report: Report, top: int) -> list[Table]:
             _titled("Failing now", omitted["failing_now"]), failing, list(_failing_rows(now)), is_urgent=True
         ),
         Table(
+            _titled("Unfinished: still running, or killed", omitted["unfinished"]),
+            ("job", *_EVENT_HEADINGS, *_LINK_HEADINGS),
+            [(job.job, *_cells(job.latest)) for job in report.unfinished],
+            is_urgent=True,
+        ),
+        Table(
             _titled("Failed earlier", omitted["failing"] - omitted["failing_now"]),
             failing,
             list(_failing_rows(earlier)),

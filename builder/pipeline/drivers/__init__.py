@@ -27,10 +27,13 @@ class TestPlan:
     """The script names the untouched source tree, as a project's cibuildwheel test command may."""
     workdir: str = "."
     """A further folder of that tree in which `sources` are sought."""
+    runs_suite: bool = False
 
 
 def plan_from_recipe(test: Tests) -> TestPlan:
-    return TestPlan(test.imports, test.requires, (), test.sources, test.env, test.network, test.run)
+    return TestPlan(
+        test.imports, test.requires, (), test.sources, test.env, test.network, test.run, runs_suite=test.suite
+    )
 
 
 @dataclass(frozen=True)

@@ -130,7 +130,8 @@ class DropIn(Pep517):
     def test_plan(self, python: str) -> TestPlan:
         """The recipe's `test.run` replaces the project's commands, and its other fields add to theirs."""
         plan, settings = super().test_plan(python), self._settings(python)
-        if not settings.test_command.strip():
+        # As a suite, the project's command is run and judged apart.
+        if not settings.test_command.strip() or (plan.runs_suite and not plan.script.strip()):
             return plan
         installs = installs_for_tests(self.project, settings)
         script = plan.script if plan.script.strip() else self._test_script(settings, plan)

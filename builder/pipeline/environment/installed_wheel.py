@@ -64,6 +64,11 @@ class InstalledWheel:
         needed = {name for file in self.linked for name in file.needed - {file.soname}}
         return [file for file in self.linked if file.is_program or file.path.name not in needed]
 
+    @property
+    def needs_from_outside(self) -> set[str]:
+        shipped = {name for file in self.linked for name in (file.path.name, file.soname)}
+        return {name for file in self.linked for name in file.needed if name not in shipped}
+
     def lent_to(self, borrower: LinkedFile) -> set[str]:
         """The symbols that it, or a library that it needs, can have from another file of the wheel."""
         wanted = borrower.imports.union(*(f.imports for f in self.linked if f.path.name in borrower.needed))

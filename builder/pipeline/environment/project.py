@@ -15,6 +15,16 @@ _LEGACY_REQUIRES = ("setuptools>=40.8.0",)
 
 
 @dataclass(frozen=True)
+class SourceTree:
+    """The patched source, as no container has seen it."""
+
+    root: Path | None
+    """None where `rvwheels test` has no need to fetch it."""
+    subdir: str = "."
+    commit: str | None = None
+
+
+@dataclass(frozen=True)
 class Project:
     root: Path
     """The whole source tree, on the host."""

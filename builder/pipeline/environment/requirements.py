@@ -28,7 +28,11 @@ class WheelFinder:
         return configured_indexes((*self.build.recipe.extra_indexes, *settings.extra_indexes))
 
     def wheels_for(
-        self, requirements: Sequence[str], python: str, under_test: Path | None = None
+        self,
+        requirements: Sequence[str],
+        python: str,
+        under_test: Path | None = None,
+        optional: Sequence[str] = (),
     ) -> tuple[ResolvedWheel, ...]:
         """To build with. Or to test a wheel with, and then the first requirement names that wheel."""
         needs = JobNeeds(
@@ -40,5 +44,6 @@ class WheelFinder:
             requirements=requirements,
             constraints=self.constraints,
             under_test=under_test,
+            optional=optional,
         )
         return self.run.supplier.wheels_for(self.run, needs)

@@ -1,6 +1,7 @@
 """Python environments for containers, put together on the host from cached, byte-compiled wheels."""
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ from builder.sources.index.resolve import ResolvedWheel
 from builder.wheel.audit.elf import ELF_MAGIC
 from builder.wheel.install import install_wheel, make_environment, site_packages
 
+_OF_TESTS = re.compile(r"tests?|testing|conftest|test_\w+")
 _COMMANDS = ("cython", "meson")
 _LAUNCHER = f"{GUEST.target}/twin/on_host.py"
 _CYTHON_HOOK = f"{GUEST.target}/twin/cython_on_host.py"
@@ -46,7 +48,7 @@ def put_installed_first(folder: Path, python: str, modules: Sequence[str], trees
     """Keep the copies of these modules in the source `trees` from hiding the installed ones."""
     site = folder / site_packages(python)
     # Some wheels ship a top-level `tests` by mistake. The one that the recipe copies is meant.
-    names = [name for name in modules if name not in ("test", "tests", "testing", "conftest")]
+    names = [name for name in modules if not _OF_TESTS.fullmatch(name)]
     arguments = (names, tuple(f"{tree}/" for tree in trees))
     shutil.copyfile(GUEST.source / "testing/installed_first.py", site / "_rvwheels_first.py")
     (site / "rvwheels-first.pth").write_text(f"import _rvwheels_first; _rvwheels_first.enable{arguments!a}\n")

@@ -1,26 +1,16 @@
 """The steps. Each takes frozen values and returns one; `preparation.py` and `job.py` call them in order."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from builder.containers.engine.container import Mount
 from builder.containers.job_folder import JobFolder
 from builder.containers.spec import ContainerSpec
 from builder.pipeline.drivers import Driver
+from builder.pipeline.environment.project import SourceTree
 from builder.pipeline.plan import Budget, PlannedBuild
 from builder.pipeline.results import Platform
 from builder.recipe.model import PinnedRecipe
 from builder.sources.tree import Sources
-
-
-@dataclass(frozen=True)
-class SourceTree:
-    """The patched source, as no container has seen it."""
-
-    root: Path | None
-    """None where `rvwheels test` has no need to fetch it."""
-    subdir: str = "."
-    commit: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,35 +1,70 @@
-"""The audit step: the rules of `rvwheels audit`, and the stable ABI of a wheel that promises it."""
+"""The audit step: all that can be told by reading a wheel, and upstream's beside it."""
 
 import subprocess
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
 
-from builder.containers.engine.emulation import is_native
 from builder.errors import FailedError
 from builder.pipeline.events import Log
+from builder.pipeline.steps.compare import Compared
 from builder.recipe.model import PinnedRecipe
 from builder.record import Finding
-from builder.wheel.audit import audit_wheel, left_to_the_tests
+from builder.wheel.audit import audit_wheel
 from builder.wheel.further import FinishedWheel, further_names
+from builder.wheel.library_data import library_data_findings
+from builder.wheel.run_time_choice import asks_for_the_cpu, by_origin, is_in_own_code
+from builder.wheel.upstream_rules import upstream_findings
 
 
-def audit(wheel: FinishedWheel, recipe: PinnedRecipe, *, is_trial: bool) -> tuple[Finding, ...]:
-    """A further distribution has a name and a version of its own."""
+@dataclass(frozen=True)
+class Audited:
+    findings: tuple[Finding, ...]
+    for_the_tests: tuple[Finding, ...]
+    """Further errors, which stand unless the tests show that the code is chosen at run time."""
+    goes_beyond_baseline: bool
+
+
+def audit(
+    wheel: FinishedWheel, recipe: PinnedRecipe, compared: Compared | None, *, is_trial: bool
+) -> Audited:
+    """A further distribution has a name and a version of its own, and is not compared."""
     is_own = parse_wheel_filename(wheel.path.name)[0] not in further_names(recipe)
-    findings = audit_wheel(
+    found = audit_wheel(
         wheel.path,
         name=recipe.name if is_own else None,
         version=recipe.version if is_own and not is_trial else None,
         exclude=recipe.repair.exclude,
         allow=recipe.audit.allow,
     )
-    return findings if is_native() else left_to_the_tests(findings, wheel.bundled)
+    theirs = compared.theirs if compared else None
+    findings = []
+    for finding in found:
+        # A project that ships a licence has one, and then there is no right to leave it out.
+        if finding.rule == "missing-license" and theirs and theirs.licenses:
+            finding = finding.model_copy(update={"severity": "error"})
+        findings.append(by_origin(finding, wheel.bundled))
+    differences = list(
+        upstream_findings(wheel.path.name, compared.differences if compared else (), recipe.audit)
+    )
+    lacks_features = any(finding.is_fatal for finding in differences)
+    findings += library_data_findings(
+        wheel.path, wheel.bundled, theirs, recipe.audit, lacks_features=lacks_features
+    )
+    findings += differences
+
+    beyond = [finding for finding in findings if is_in_own_code(finding, wheel.bundled)]
+    undecided = [finding for finding in beyond if finding.is_fatal]
+    if undecided and not asks_for_the_cpu(wheel.path, wheel.bundled):
+        undecided = []
+    decided = tuple(finding for finding in findings if finding not in undecided)
+    return Audited(decided, tuple(undecided), bool(beyond))
 
 
-def require_passed_audit(wheel: Path, findings: Sequence[Finding], log: Log) -> None:
+def require_no_errors(findings: Sequence[Finding], log: Log) -> None:
     errors = []
     for finding in findings:
         text = f"{finding.rule}: {finding.file or finding.wheel}: {finding.message}"
@@ -43,11 +78,12 @@ def require_passed_audit(wheel: Path, findings: Sequence[Finding], log: Log) -> 
         raise FailedError(
             "the audit found errors" + "".join(errors), "audit.allow waives a rule, given a reason"
         )
-    if any(tag.abi == "abi3" for tag in parse_wheel_filename(wheel.name)[3]):
-        _require_stable_abi(wheel, log)
 
 
-def _require_stable_abi(wheel: Path, log: Log) -> None:
+def require_stable_abi(wheel: Path, log: Log) -> None:
+    """If its tag promises that."""
+    if not any(tag.abi == "abi3" for tag in parse_wheel_filename(wheel.name)[3]):
+        return
     command = [sys.executable, "-I", "-m", "abi3audit", "--strict", "--verbose", str(wheel)]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
     log.write(done.stdout)

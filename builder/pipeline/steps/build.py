@@ -14,9 +14,11 @@ from builder.pipeline.drivers import Driver
 from builder.pipeline.environment import BuildEnvironment
 from builder.pipeline.environment.compiler_cache import count_hits
 from builder.pipeline.environment.setuptools_guard import guarded, require_all_extensions
+from builder.pipeline.steps.compare import upstream_release
 from builder.pythons import is_free_threaded, serves
 from builder.recipe.model import PinnedRecipe
 from builder.record import CacheUse
+from builder.rust.toolchains import NATIVE_MARK
 from builder.sources.index.upstream import release_of
 from builder.wheel.further import further_names
 from builder.wheel.reader import elf_files, has_purelib
@@ -47,6 +49,8 @@ def built_wheels(
         except NeedsEmulationError as error:
             environment.log.tell(f"{error.message}, so it starts again; {error.hint}")
             used, container = stack.enter_context(driver.build(guarded(emulated())))
+        if NATIVE_MARK in used.folder.names("."):
+            used.log.tell("the project asks Rust for target-cpu=native, which is taken as rv64gc")
         yield BuiltWheels(_take_wheels(used), used, container, count_hits(used.folder))
 
 
@@ -55,7 +59,9 @@ def _take_wheels(environment: BuildEnvironment) -> tuple[Path, ...]:
     names = in_recipe_order(folder.names("wheels", ".whl"), environment.recipe)
     wheels = [folder.copy_out(f"wheels/{name}", folder.private / "raw" / name) for name in names]
     if not elf_files(wheels[0]) and not _is_pure_requirement(environment, wheels[0]):
-        raise FailedError(f"the build fell back to pure Python: {names[0]} holds no riscv64 code")
+        if not _is_pure_for_each_platform(environment):
+            raise FailedError(f"the build fell back to pure Python: {names[0]} holds no riscv64 code")
+        wheels[0] = retag(wheels[0], folder.private / "for-linux", platform=_RAW_PLATFORM)
     for wheel in wheels:
         require_all_extensions(environment, wheel)
     return tuple(_as_its_kind(environment, wheel) for wheel in wheels)
@@ -82,6 +88,13 @@ def in_recipe_order(names: list[str], recipe: PinnedRecipe) -> list[str]:
     raise FailedError(
         f"the build must leave {expected} in $WHEEL_DIR, and left {', '.join(names) or 'none'}", hint
     )
+
+
+def _is_pure_for_each_platform(environment: BuildEnvironment) -> bool:
+    """Upstream may tag a wheel for each platform only because its Python code differs between them."""
+    workspace = environment.finder.run.workspace
+    theirs = upstream_release(workspace, environment.recipe).outline_for(workspace.cache, environment.python)
+    return theirs is not None and not theirs.has_native_code
 
 
 def _is_pure_requirement(environment: BuildEnvironment, wheel: Path) -> bool:

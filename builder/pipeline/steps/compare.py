@@ -1,17 +1,25 @@
-"""Comparing a finished wheel with upstream's. It warns, and never fails a build."""
+"""Comparing a finished wheel with upstream's."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from builder.errors import RvwheelsError
 from builder.pipeline.events import Log
 from builder.pipeline.run import Run
 from builder.recipe.model import PinnedRecipe
-from builder.record import WheelDifference
+from builder.record import Comparison, WheelDifference
 from builder.sources.index.listing import Indexes
 from builder.sources.index.settings import configured_indexes
 from builder.sources.index.upstream import UpstreamRelease, release_of
-from builder.wheel.comparison import outline_of
+from builder.wheel.comparison import Outline, outline_of
 from builder.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Compared:
+    fact: Comparison
+    theirs: Outline | None = None
+    differences: tuple[WheelDifference, ...] = ()
 
 
 def upstream_release(workspace: Workspace, recipe: PinnedRecipe) -> UpstreamRelease:
@@ -22,19 +30,18 @@ def upstream_release(workspace: Workspace, recipe: PinnedRecipe) -> UpstreamRele
     return release_of(indexes, recipe.name, recipe.version)
 
 
-def compare_with_upstream(
-    run: Run, recipe: PinnedRecipe, python: str, wheel: Path, log: Log
-) -> tuple[WheelDifference, ...]:
-    if run.options.trial or recipe.source.path:  # nothing to compare with, so the wheel is not read
-        return ()
+def compare_with_upstream(run: Run, recipe: PinnedRecipe, python: str, wheel: Path, log: Log) -> Compared:
+    if run.options.trial or recipe.source.path:
+        return Compared(Comparison(not_compared="it was not built from a release"))
+    cache = run.workspace.cache
     try:
         release = upstream_release(run.workspace, recipe)
-        found = release.differences_of(outline_of(wheel), run.workspace.cache, python)
+        theirs = release.outline_for(cache, python)
+        if theirs is None:
+            return Compared(Comparison(not_compared="upstream has no manylinux wheel of this version"))
+        found = release.differences_of(outline_of(wheel), theirs, cache, python)
     except RvwheelsError as error:
         log.tell(f"warning: not compared with upstream's wheel: {error.message}")
-        return ()
-    if found is not None:
-        log.line(f"compared with upstream's wheel: {len(found) or 'no'} differences")
-    for difference in found or ():
-        log.tell(f"warning: the wheel {difference.message}")
-    return found or ()
+        return Compared(Comparison(not_compared="upstream's wheel could not be fetched"))
+    log.line(f"compared with {theirs.name.filename}: {len(found) or 'no'} differences")
+    return Compared(Comparison(wheel=theirs.name.filename), theirs, found)

@@ -2,19 +2,16 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 
 from builder.containers.engine.container import GUEST
-from builder.containers.job_folder import INBOX, JobFolder
+from builder.containers.job_folder import INBOX
 from builder.pipeline.environment.installed_wheel import InstalledWheel, LinkedFile
 from builder.pipeline.environment.variables import VENV
-from builder.recipe.model import PinnedRecipe
+from builder.pipeline.testbed import TestBed
+from builder.recipe.model import PinnedRecipe, reason_matching
 from builder.wheel.audit import allowed_libraries
-
-Execute = Callable[[str, Sequence[str]], str]
-"""Runs a described command on the test machine, and returns its `Verdicts`. Raises if it fails."""
 
 _VERDICT = re.compile(rb"(?:import \S{1,1000}|check .{1,1000}?): .{1,4000}\n")
 _LONGEST_VERDICT = 8 << 10
@@ -44,10 +41,9 @@ class Verdicts:
 class LoadingTests:
     recipe: PinnedRecipe
     wheel: InstalledWheel
-    folder: JobFolder
-    execute: Execute
+    bed: TestBed
 
-    def run(self, listed: Sequence[str], *, has_script: bool) -> list[str]:
+    def run(self, listed: Sequence[str], *, more_will_run: bool) -> list[str]:
         """Returns what a pass leaves unproved."""
         extensions = self.wheel.extension_modules
         modules = listed or list(extensions) or [name for name in self.wheel.outermost if "." not in name]
@@ -58,8 +54,10 @@ class LoadingTests:
         notes += [
             f"{name} is {said}" for name, said in checks.items() if said.startswith(("not ", "excused"))
         ]
+        if self.recipe.repair.exclude and (sonames := self.wheel.needs_from_outside - allowed_libraries()):
+            notes.append(f"it needs {', '.join(sorted(sonames))}, which users must install")
         # A package that the recipe lists may well import its extension modules, or call its libraries.
-        may_have_run = has_script or imported or (listed and extensions) or "started" in checks.values()
+        may_have_run = more_will_run or imported or (listed and extensions) or "started" in checks.values()
         if self.wheel.has_native_code and not may_have_run:
             loaded = ", beyond being loaded" if "loaded" in checks.values() else ""
             notes.append(f"none of the wheel's native code ran{loaded}; call it in test.run")
@@ -73,32 +71,35 @@ class LoadingTests:
         return dict(re.findall(r"import (\S+): (ok|needs \S+)$", output, re.MULTILINE))
 
     def _check(self, files: Sequence[LinkedFile]) -> dict[str, str]:
+        audit = self.recipe.audit
         described = [
             {
                 "path": f"{VENV}/{file.path}",
                 "name": file.name,
                 "is_program": file.is_program,
                 "lent": sorted(self.wheel.lent_to(file)),
-                "excuse": self._excuse(file),
+                "excuse": reason_matching(self.recipe.test.may_fail, file.name, file.path.name),
+                "waived": [rule for rule in audit.allow if audit.waiver(rule, file.name)],
             }
             for file in files
         ]
         folders = sorted({f"{VENV}/{file.path.parent}" for file in self.wheel.linked if not file.is_program})
-        plan = {"files": described, "folders": folders, "waived": list(self.recipe.audit.allow)}
+        plan = {"files": described, "folders": folders}
         output = self._script("binaries", "the test of libraries and programs", plan) if files else ""
         return dict(re.findall(r"check (.+?): (.+)$", output, re.MULTILINE))
 
-    def _excuse(self, file: LinkedFile) -> str | None:
-        for glob, reason in self.recipe.test.may_fail.items():
-            if fnmatchcase(file.name, glob) or fnmatchcase(file.path.name, glob):
-                return " ".join(reason.split())
-        return None
-
     def _script(self, name: str, what: str, plan: dict[str, object]) -> str:
         allowed = [*sorted(allowed_libraries()), *self.recipe.repair.exclude]
-        (self.folder.inbox / f"{name}.json").write_text(json.dumps(plan | {"allowed": allowed}))
+        (self.bed.folder.inbox / f"{name}.json").write_text(json.dumps(plan | {"allowed": allowed}))
         script = f"{GUEST.target}/testing/{name}.py"
-        return self.execute(what, [f"{VENV}/bin/python", "-B", script, f"{INBOX}/{name}.json"])
+        verdicts = Verdicts()
+
+        def sink(chunk: bytes) -> None:
+            self.bed.log.write(chunk)
+            verdicts.take(chunk)
+
+        self.bed.execute(what, [f"{VENV}/bin/python", "-B", script, f"{INBOX}/{name}.json"], sink)
+        return verdicts.text
 
 
 def _lacking(imports: dict[str, str]) -> Iterator[str]:

@@ -16,12 +16,13 @@ from builder.containers.job_folder import JobFolder
 from builder.containers.spec import ContainerSpec, Shell
 from builder.containers.twin.toolchain import Toolchain, get_toolchain
 from builder.pipeline.environment.compiler_cache import count_hits
+from builder.pipeline.environment.project import SourceTree
 from builder.pipeline.environment.variables import SHARED_VENV
 from builder.pipeline.events import BuildRequirements, Log
 from builder.pipeline.plan import Budget, PlannedBuild
 from builder.pipeline.results import Platform
 from builder.pipeline.run import Run
-from builder.pipeline.steps import PreparedBuild, SourceTree
+from builder.pipeline.steps import PreparedBuild
 from builder.pipeline.steps.requirements import install_requirements
 from builder.recipe.model import PinnedRecipe
 from builder.record import Acceleration, CacheUse, ImageUsed

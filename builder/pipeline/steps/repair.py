@@ -22,17 +22,20 @@ from builder.errors import FailedError
 from builder.pipeline.drivers.project_settings.installs import CIBUILDWHEELS_ROOT
 from builder.pipeline.environment.variables import SRC_DIR
 from builder.pipeline.environment.venv import bytecode_source, compile_bytecode
+from builder.pipeline.events import Log
 from builder.pipeline.steps import PreparedBuild
 from builder.pipeline.steps.build import BuiltWheels
 from builder.pythons import oldest_first
 from builder.record import Inputs
 from builder.rust.licenses import with_crates
-from builder.wheel.comparison import library_name, outline_of
+from builder.wheel.comparison import outline_of
 from builder.wheel.finish import finish_wheel
 from builder.wheel.further import FinishedWheel
-from builder.wheel.licenses.collected import CollectedLicenses, read_collected
+from builder.wheel.libraries import library_name
+from builder.wheel.licenses.collected import CollectedLicenses, in_utf8, is_license_path, read_collected
 from builder.wheel.licenses.vendored import compiled_from, read_code_tree, with_vendored
-from builder.wheel.reader import elf_files
+from builder.wheel.own_license import has_own_license, own_license_texts
+from builder.wheel.reader import elf_files, open_wheel
 
 # manylinux lets a wheel take these from the system, but a board without a desktop has none of them.
 _OF_A_DESKTOP = (
@@ -153,7 +156,7 @@ def without_own_libraries(build: PreparedBuild, repaired: RepairedWheel) -> Repa
             in_the_tree.add(name)
     if not (source and in_the_tree):
         return repaired
-    tree = read_code_tree(source, build.tree.subdir, source.with_name("resources"))
+    tree = read_code_tree(source, build.tree.subdir)
     own = in_the_tree & compiled_from(tree, repaired.path)
     others = {name: path for name, path in repaired.bundled.items() if name not in own}
     return replace(repaired, bundled=others, has_own_libraries=bool(own))
@@ -199,13 +202,32 @@ def finish(
     if source and elf_files(repaired.raw):
         if build.rust:
             licenses = with_crates(licenses, environment.folder, environment.log.tell)
-        tree = read_code_tree(source, build.tree.subdir, source.with_name("resources"))
+        tree = read_code_tree(source, build.tree.subdir)
         before, licenses = licenses, with_vendored(licenses, tree, repaired.raw)
         if repaired.has_own_libraries:
             licenses = with_vendored(licenses, tree, repaired.path)
         if added := [name.removeprefix("vendored/") for name in licenses.texts if name not in before.texts]:
             environment.log.tell(f"added the licences of vendored code: {', '.join(added)}")
+    if source:
+        licenses = _with_own_license(licenses, repaired.path, source, build.tree.subdir, environment.log)
     path = finish_wheel(
         repaired.path, environment.folder.private, recipe=build.recipe, inputs=inputs, collected=licenses
     )
     return FinishedWheel(path, licenses.bundled)
+
+
+def _with_own_license(
+    licenses: CollectedLicenses, wheel: Path, source: Path, subdir: str, log: Log
+) -> CollectedLicenses:
+    """Some backends leave it out. Only the usual place counts: a licence elsewhere may be a vendored one."""
+    with open_wheel(wheel) as opened:
+        metadata = opened.read(f"{opened.dist_info}/METADATA")
+        if has_own_license((name for name in opened.files if name.startswith(opened.dist_info)), metadata):
+            return licenses
+    added = {}
+    for name, text in own_license_texts(source, subdir).items():
+        if name not in licenses.texts and is_license_path(name):
+            added[name] = in_utf8(text)
+    if added:
+        log.tell(f"added the project's own {', '.join(added)}, which its build leaves out")
+    return replace(licenses, texts={**licenses.texts, **added})

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from builder.containers.engine.container import Mount
+from builder.containers.engine.emulation import cpuinfo_mounts
 from builder.containers.job_folder import JOB, JobFolder, copy_tree
 from builder.pipeline.environment import BuildEnvironment, resolve_into_inbox
 from builder.pipeline.environment.compiler_cache import STATISTICS, compiler_cache
@@ -15,6 +16,7 @@ from builder.pipeline.events import BuildRequirements, Log
 from builder.pipeline.owner import owner_of
 from builder.pipeline.run import Run
 from builder.pipeline.steps import PreparedBuild
+from builder.record import BASELINE_CPU
 from builder.rust.toolchains import BIN, CARGO_VARIABLES, COMPONENTS
 
 
@@ -49,6 +51,7 @@ def install_requirements(
     variables = {
         **build_variables(common, sources.epoch),
         **({} if recipe.build.network else {"PIP_NO_INDEX": "1"}),
+        "QEMU_CPU": BASELINE_CPU,  # or a probe would find what the tests' CPU and most boards lack
         **spec.toolchain.env,
         **ccache.env,
         **sources.env,
@@ -56,13 +59,16 @@ def install_requirements(
     if build.rust:
         variables |= prepend(variables, "PATH", BIN, COMPONENTS) | CARGO_VARIABLES
     twins = (*spec.toolchain.twin_mounts, *(host.mounts if host else ()))
+    cpuinfo = cpuinfo_mounts(folder.private, spec.cores)
     return BuildEnvironment(
         spec=spec,
         recipe=recipe,
         python=python,
         project=build.driver.project,
         folder=folder,
-        mounts=tuple(dict.fromkeys([*folder.mounts, *twins, *ccache.mounts, *extra_mounts, *build.rust])),
+        mounts=tuple(
+            dict.fromkeys([*folder.mounts, *cpuinfo, *twins, *ccache.mounts, *extra_mounts, *build.rust])
+        ),
         variables=variables,
         venv=venv,
         requirements=tuple(requirements),

@@ -30,7 +30,7 @@ from builder.release.publish.wheels import (
 from builder.release.rivals import are_rivals, made_alike, pythons_served
 from builder.release.targets.target import LocalFile, PublicFile, VersionFiles, refuse_other_bytes
 from builder.spec import Spec
-from builder.wheel.metadata import metadata_field
+from builder.wheel.project_facts import project_links, stated_license
 from builder.workspace import Workspace
 
 
@@ -197,14 +197,15 @@ def _publication(
     listed |= {f.filename: PublicFile(f.url, f.sha256) for f in release.sources}
     refuse_other_bytes(VersionFiles(name, version, sources.items + items), listed, f"packages/{name}.yaml")
     facts = Release(
-        license=built.license or metadata_field(items[0].metadata, "License-Expression"),
+        license=built.license or stated_license(items[0].metadata),
+        links=project_links(items[0].metadata),
         # Where a recipe pins the version, the site reads these from it, so that they can be corrected.
         comment=None if pin else built.notes,
         warning=None if pin else built.warning,
         patches=tuple(sorted({Path(p.filename).name for record in records for p in record.inputs.patches})),
         sources_withheld=sources.withheld,
     )
-    builds = {wheel.item.filename: build_facts(wheel.record) for wheel in wheels}
+    builds = {wheel.item.filename: build_facts(wheel.record, wheel.item.metadata) for wheel in wheels}
     return Publication(name, version, items, sources.items, facts, builds, built_by)
 
 

@@ -223,6 +223,7 @@ def _recorded(
     ]
     changes = {
         "license": facts.license or release.license,
+        "links": facts.links or release.links,
         "comment": release.comment or facts.comment,
         "warning": release.warning or facts.warning,
         "patches": tuple(sorted({*release.patches, *facts.patches})),

@@ -17,6 +17,7 @@ from builder.recipe.model import Recipe, VersionEntry
 from builder.release.ledger import Ledger, Release, ReleasedFile, SourceFile, local_path, unserved
 from builder.release.site.wheel_facts import Statement, facts_of, summary_of
 from builder.sources.http import redacted
+from builder.wheel.licenses.terms import as_spdx
 from builder.workspace import Workspace
 
 TO_ROOT = "../../"
@@ -42,6 +43,10 @@ class VersionView:
     def is_yanked(self) -> bool:
         return bool(self.links) and all(file.yank_reason is not None for file in self.links.values())
 
+    @property
+    def was_built_here(self) -> bool:
+        return any(file.build for file in self.links.values())
+
     def best_links(self, pythons: tuple[str, ...]) -> list[tuple[str, ReleasedFile | None]]:
         """For each Python, what an installer would take: not yanked, and with the highest build tag."""
         best: dict[str, tuple[str, ReleasedFile | None]] = dict.fromkeys(pythons, ("", None))
@@ -55,7 +60,8 @@ class VersionView:
 class PackageView:
     name: str
     license: str | None
-    source_code: str | None
+    addresses: dict[str, str]
+    """Of the project and its source, by heading."""
     deprecated: str | None
     warning: str | None
     notes: tuple[str, ...]
@@ -68,6 +74,13 @@ class PackageView:
     @property
     def links(self) -> dict[str, ReleasedFile]:
         return {href: file for version in reversed(self.versions) for href, file in version.links.items()}
+
+    @property
+    def license_links(self) -> dict[str, str]:
+        """The text of each licence that SPDX lists."""
+        names = re.findall(r"[\w.+-]+", as_spdx(self.license or "") or "")
+        listed = [name for name in names if name not in ("AND", "OR", "WITH") and "LicenseRef" not in name]
+        return {name: f"https://spdx.org/licenses/{name.rstrip('+')}.html" for name in listed}
 
     @functools.cached_property
     def latest(self) -> VersionView | None:
@@ -91,11 +104,17 @@ def view_of(workspace: Workspace, name: str, ledger: Ledger, recipe: Recipe | No
     )
     usual = workspace.settings.pythons or kind_of(workspace.settings.image).default_pythons
     licenses = [*(v.license for v in versions if v.links), recipe.license if recipe else None, ledger.license]
-    source = ledger.source_code or (recipe.source.git if recipe else None) or ""
+    addresses: dict[str, str] = {}
+    for version in reversed(versions):
+        addresses |= ledger.versions[version.version].links
+    if source := ledger.source_code or (recipe.source.git if recipe else None):
+        addresses["Source"] = source if re.match("https?://", source) else addresses.get("Source", "")
     return PackageView(
         name=name,
         license=next(filter(None, licenses), None),
-        source_code=redacted(source) if re.match("https?://", source) else None,
+        addresses={
+            heading: redacted(url) for heading, url in addresses.items() if re.match("https?://", url)
+        },
         deprecated=recipe.deprecated if recipe else None,
         warning=ledger.warning,
         notes=_distinct(recipe.notes if recipe else None, ledger.comment),

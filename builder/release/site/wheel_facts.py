@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from builder.record import BASELINE_CPU, VECTOR_CPU
 from builder.release.ledger import BuildFacts, ReleasedFile, TestedOn
 
 _COMPILERS = {
@@ -17,12 +18,16 @@ _COMPILERS = {
     "emulated": "with the image's compiler under QEMU",
     "native": "on a riscv64 machine",
 }
+_CPUS = {BASELINE_CPU: "an emulated rv64gc CPU", VECTOR_CPU: "an emulated CPU with the vector extension"}
 
 
 class Statement(NamedTuple):
     text: str
     detail: str = ""
     url: str | None = None
+
+
+_IMPORTED = "Built and tested", Statement("not known: this wheel was imported from another index")
 
 
 def summary_of(file: ReleasedFile) -> str:
@@ -62,7 +67,7 @@ def facts_of(files: Sequence[ReleasedFile]) -> dict[str, list[tuple[Statement, s
     """By heading. What holds for only some of the wheels comes with their names."""
     wheels: dict[tuple[str, Statement], list[str]] = defaultdict(list)
     for file in files:
-        for entry in dict.fromkeys(_statements(file.build)) if file.build else ():
+        for entry in dict.fromkeys(_statements(file.build)) if file.build else [_IMPORTED]:
             wheels[entry].append(_short_name(file.filename))
     facts: dict[str, list[tuple[Statement, str]]] = defaultdict(list)
     for (heading, statement), names in wheels.items():
@@ -91,28 +96,57 @@ def _statements(build: BuildFacts) -> Iterator[tuple[str, Statement]]:
         yield "Built", Statement("from this source", build.source)
     if build.run_url and build.run_url.startswith(("https://", "http://")):
         yield "Built", Statement("in this CI run", url=build.run_url)
-    places = defaultdict(list)
-    for test in build.tested:
-        places[_test_machine(test)].append(test.python)
-    for place, pythons in places.items():
-        # Not "imports only": the record does not tell whether cibuildwheel ran a project's own test command.
-        what = "imports and a test script" if build.test_script else "imports"
-        # A wheel for one Python says so itself.
-        detail = f"with {', '.join(pythons)}" if len(build.tested) > 1 else ""
-        yield "Tested", Statement(f"{what}, {place}", detail)
+    for statement in _tests_of(build):
+        yield "Tested", statement
+    if build.license_files:
+        yield "Licence texts", Statement(", ".join(build.license_files), "in the wheel's .dist-info folder")
     for library in build.bundled:
         origin = " ".join(filter(None, [library.package, library.version]))
         text = f"{library.filename}: {library.license or 'licence not identified'}"
         yield "Bundles", Statement(text, f"from {origin}" if origin else "")
     if not build.bundled:
         yield "Bundles", Statement("no shared libraries")
-    for difference in build.differences:
-        yield "Differs from upstream's wheel", Statement(difference.message)
+    for statement in _comparison_of(build):
+        yield "Upstream's wheel", statement
     for rule, reason in build.waived.items():
         yield "Audit exceptions", Statement(f"{rule}: {reason}")
+    if not build.waived:
+        yield "Audit exceptions", Statement("none")
+
+
+def _tests_of(build: BuildFacts) -> Iterator[Statement]:
+    places = defaultdict(list)
+    for test in build.tested:
+        places[_test_machine(test)].append(test.python)
+    # A wheel for one Python says so itself.
+    has_several = len({test.python for test in build.tested}) > 1
+    what = "imports and a test script" if build.test_script else "imports"
+    if build.smoke_only:
+        what = "imports only (--tests smoke)"
+    for place, pythons in places.items():
+        yield Statement(f"{what}, {place}", f"with {', '.join(pythons)}" if has_several else "")
+    for test in build.tested:
+        if suite := test.suite:
+            failed = f", {suite.failed} failed with nothing to judge them" if suite.failed else ""
+            counts = f"{suite.passed} passed{failed}, {suite.excused} excused, {suite.not_run} not run"
+            yield Statement(f"the project's suite: {counts}", f"with {test.python}" if has_several else "")
+        for note in test.notes:
+            yield Statement(f"note: {note}")
+
+
+def _comparison_of(build: BuildFacts) -> Iterator[Statement]:
+    for difference in build.differences:
+        yield Statement(f"this one {difference.message}")
+    if build.not_compared:
+        yield Statement("not compared", build.not_compared)
+    elif not build.differences:
+        yield Statement("no differences" if build.compared_with else "not known whether it was compared")
 
 
 def _test_machine(test: TestedOn) -> str:
     if test.machine == "vm":
         return "in a riscv64 virtual machine" + (f" with Linux {test.kernel}" if test.kernel else "")
-    return f"in a fresh container on {'an emulated rv64gc CPU' if test.cpu else 'a riscv64 machine'}"
+    if not test.cpu:
+        return "in a fresh container on a riscv64 machine"
+    cpu = _CPUS.get(test.cpu, f"the emulated CPU {test.cpu}")
+    return f"in a fresh container on {cpu}"

@@ -15,6 +15,8 @@ from builder.image_kinds import MANYLINUX, kind_of
 from builder.pythons import minor_of
 
 OLDEST_GLIBC = 17
+_OLDEST_GLIBC_ELSEWHERE = 5
+_OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 _ANY_GLIBC = 99
 
 
@@ -27,6 +29,8 @@ class TargetPython:
     glibc_minor: int
     takes_bare_tag: bool = True
     """Whether `linux_riscv64` wheels count. That tag promises nothing about the system."""
+    machine: str = "riscv64"
+    """The host's, for the tests that are run on upstream's wheel."""
 
     @property
     def portable(self) -> "TargetPython":
@@ -36,11 +40,14 @@ class TargetPython:
     @functools.cached_property
     def tag_ranks(self) -> dict[Tag, int]:
         """Every tag that the interpreter accepts; lower is better."""
-        platforms = [
-            f"manylinux_2_{minor}_riscv64" for minor in range(self.glibc_minor, OLDEST_GLIBC - 1, -1)
-        ]
+        oldest = OLDEST_GLIBC if self.machine == "riscv64" else _OLDEST_GLIBC_ELSEWHERE
+        platforms = []
+        for minor in range(self.glibc_minor, oldest - 1, -1):
+            platforms.append(f"manylinux_2_{minor}_{self.machine}")
+            if self.machine != "riscv64" and minor in _OLD_NAMES:
+                platforms.append(f"{_OLD_NAMES[minor]}_{self.machine}")
         if self.takes_bare_tag:
-            platforms.append("linux_riscv64")
+            platforms.append(f"linux_{self.machine}")
         version = (3, minor_of(self.python))
         tags = [
             *cpython_tags(version, [self.python], platforms),
@@ -54,7 +61,7 @@ class TargetPython:
             "implementation_name": "cpython",
             "implementation_version": self.version,
             "os_name": "posix",
-            "platform_machine": "riscv64",
+            "platform_machine": self.machine,
             "platform_python_implementation": "CPython",
             # The kernel is the host's, and must not decide what a wheel is built with.
             "platform_release": "6.6.0",
@@ -67,7 +74,7 @@ class TargetPython:
 
     def rank_of(self, filename: str) -> tuple[int, tuple[()] | tuple[int, str]] | None:
         """How well a wheel fits, by tags and then build number; higher is better. None if not at all."""
-        if not filename.endswith("-any.whl") and not ("riscv64" in filename and filename.endswith(".whl")):
+        if not filename.endswith("-any.whl") and not (self.machine in filename and filename.endswith(".whl")):
             return None
         _, _, build, tags = parse_wheel_filename(filename)
         ranks = [self.tag_ranks[tag] for tag in tags if tag in self.tag_ranks]

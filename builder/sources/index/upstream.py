@@ -14,7 +14,7 @@ from packaging.version import Version
 
 from builder.errors import NotReadyError
 from builder.pythons import BuildKind, kind_of_tag
-from builder.record import WheelDifference
+from builder.record import LOST_FEATURES, WheelDifference
 from builder.sources.download import cached_download, download
 from builder.sources.index.listing import Indexes, IndexFile
 from builder.wheel.comparison import Outline, compare, outline_of
@@ -91,15 +91,14 @@ class UpstreamRelease:
             return None
         return outline_of(download(cache, file.url, file.sha256))
 
-    def differences_of(self, ours: Outline, cache: Path, python: str) -> tuple[WheelDifference, ...] | None:
-        """None if there is no wheel to compare with. What the aarch64 wheel lacks too is for x86 alone."""
-        theirs = self.outline_for(cache, python)
-        if theirs is None:
-            return None
+    def differences_of(
+        self, ours: Outline, theirs: Outline, cache: Path, python: str
+    ) -> tuple[WheelDifference, ...]:
+        """What the aarch64 wheel lacks too is for x86 alone."""
         found = compare(ours, theirs)
-        lacks_something = any(difference.names for difference in found)
+        lacks_something = any(difference.kind in LOST_FEATURES for difference in found)
         if lacks_something and (other := self.outline_for(cache, python, "aarch64")):
-            return compare(ours, theirs.shared_with(other))
+            return compare(ours, theirs, other)
         return found
 
     def _tags(self) -> Iterable[tuple[IndexFile, Tag]]:

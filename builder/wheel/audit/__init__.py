@@ -5,14 +5,15 @@ import importlib
 import pkgutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import get_args
 
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from builder.errors import InputError
 from builder.recipe.loading import find_recipe
-from builder.recipe.model import PinnedRecipe
-from builder.record import BundledLibrary, Finding
+from builder.recipe.model import Audit, PinnedRecipe
+from builder.record import DifferenceKind, Finding, Record
 from builder.wheel.audit import rules
 from builder.wheel.audit.policy import allowed_libraries
 from builder.wheel.audit.rules import is_build_of
@@ -20,6 +21,7 @@ from builder.wheel.audit.rules import is_build_of
 __all__ = ["RULE_NAMES", "allowed_libraries", "audit_wheel"]
 
 RULE_NAMES = tuple(found.name.replace("_", "-") for found in pkgutil.iter_modules(rules.__path__))
+_RULES_OF_A_BUILD = ("library-data", *(f"upstream-{kind}" for kind in get_args(DifferenceKind)))
 
 
 def audit_wheel(
@@ -28,16 +30,15 @@ def audit_wheel(
     name: str | None = None,
     version: str | None = None,
     exclude: Sequence[str] = (),
-    allow: Mapping[str, str] | None = None,
+    allow: Mapping[str, str | dict[str, str]] | None = None,
 ) -> tuple[Finding, ...]:
     """Every finding, errors first. The keywords are the recipe's; an unreadable wheel is an InputError."""
     from builder.wheel.audit.contents import read_contents
 
-    allow = allow or {}
-    for unknown in sorted(allow.keys() - RULE_NAMES):
-        nearest = difflib.get_close_matches(unknown, RULE_NAMES, 1)
-        hint = f'did you mean "{nearest[0]}"?' if nearest else f"the rules are {', '.join(RULE_NAMES)}"
-        raise InputError(f'audit.allow: there is no rule "{unknown}"', hint)
+    waivers = Audit(allow=dict(allow or {}))
+    for rule in waivers.allow:
+        if hint := unknown_rule_hint(rule):
+            raise InputError(f'audit.allow: there is no rule "{rule}"', hint)
     expected = rules.Expected(name, version, tuple(exclude))
     findings: list[Finding] = []
     with read_contents(wheel) as contents:
@@ -46,30 +47,34 @@ def audit_wheel(
             findings += (
                 Finding(
                     rule=rule,
-                    severity=module.SEVERITY,
+                    severity="warning" if problem.is_doubtful else module.SEVERITY,
                     wheel=wheel.name,
                     file=problem.file,
                     message=problem.message,
                     changes=dict(problem.changes),
-                    waived=allow.get(rule),
+                    waived=waivers.waiver(rule, problem.file or ""),
                 )
                 for problem in dict.fromkeys(module.check(contents, expected))
             )
     return tuple(sorted(findings, key=lambda finding: finding.severity != "error"))
 
 
-def left_to_the_tests(findings: Sequence[Finding], bundled: Sequence[BundledLibrary]) -> tuple[Finding, ...]:
-    """For a wheel that is tested on an rv64gc CPU: waive `isa-baseline` in the distribution's libraries."""
-    packages = {library.filename: library.package for library in bundled if library.package_type}
+def as_its_build_decided(findings: Sequence[Finding], record: Record) -> tuple[Finding, ...]:
+    """A build knows more than the wheel shows: where its libraries are from, and how its tests went."""
+    reasons = {(finding.rule, finding.file): finding.waived for finding in record.findings}
+    return tuple(
+        finding.model_copy(update={"waived": finding.waived or reasons.get((finding.rule, finding.file))})
+        for finding in findings
+    )
 
-    def judged(finding: Finding) -> Finding:
-        package = packages.get((finding.file or "").partition(".libs/")[2])
-        if finding.rule != "isa-baseline" or finding.waived or not package:
-            return finding
-        reason = f"it is the distribution's own {package}, and the wheel is tested on an rv64gc CPU"
-        return finding.model_copy(update={"waived": reason})
 
-    return tuple(map(judged, findings))
+def unknown_rule_hint(rule: str) -> str | None:
+    """None if there is such a rule."""
+    known = sorted([*RULE_NAMES, *_RULES_OF_A_BUILD])
+    if rule in known:
+        return None
+    nearest = difflib.get_close_matches(rule, known, 1)
+    return f'did you mean "{nearest[0]}"?' if nearest else f"the rules are {', '.join(known)}"
 
 
 def audit_with_recipe(wheel: Path, recipes: Path) -> tuple[Finding, ...]:

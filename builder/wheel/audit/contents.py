@@ -31,6 +31,9 @@ MAX_RATIO = 100
 RATIO_COUNTS_FROM = 512 << 20
 STRONG_HASHES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s")
 
+BUILD_PATH = re.compile(rb"/(?:job|project|tmp/\.?(?:tmp|pip-|build-)[\w.-]*)/[\w./+-]{1,1000}")
+"""In a job's folder, or in a temporary one of a build backend."""
+
 _CHUNK = 1 << 20
 _LFS_POINTER = re.compile(
     rb"version https://\S+/spec/v1\r?\n(ext-.*\n)*oid sha256:[0-9a-f]{64}\r?\nsize \d+\s*"
@@ -47,6 +50,10 @@ class WheelMember:
     """As RECORD should state it, by the algorithm that RECORD names for this file."""
     is_script: bool
     is_lfs_pointer: bool
+    interpreter: str | None = None
+    """What a script's first line names."""
+    build_paths: frozenset[str] = frozenset()
+    """Those that Python code or a script holds."""
 
 
 @dataclass(frozen=True)
@@ -172,6 +179,8 @@ def _member(
         chunk = file.read(_CHUNK)
         is_native, is_script = chunk.startswith((ELF_MAGIC, ARCHIVE_MAGIC)), chunk.startswith(b"#!")
         is_pointer = len(chunk) < 1024 and _LFS_POINTER.fullmatch(chunk) is not None
+        interpreter = re.match(rb"#! ?([!-~]+)", chunk)
+        paths = BUILD_PATH.findall(chunk) if is_script or entry.filename.endswith(".py") else []
         while chunk:
             digest.update(chunk)
             size += len(chunk)
@@ -180,4 +189,13 @@ def _member(
             chunk = file.read(_CHUNK)
     encoded = base64.urlsafe_b64encode(digest.digest()).rstrip(b"=").decode()
     mode = entry.external_attr >> 16
-    return WheelMember(entry.filename, size, mode, f"{algorithm}={encoded}", is_script, is_pointer)
+    return WheelMember(
+        entry.filename,
+        size,
+        mode,
+        f"{algorithm}={encoded}",
+        is_script,
+        is_pointer,
+        interpreter[1].decode() if interpreter else None,
+        frozenset(map(bytes.decode, paths)),
+    )

@@ -18,6 +18,7 @@ PT_LOAD, PT_DYNAMIC, PT_INTERP = 1, 2, 3
 PT_GNU_EH_FRAME, PT_GNU_STACK, PT_RISCV_ATTRIBUTES = 0x6474E550, 0x6474E551, 0x70000003
 PF_X = 1
 SHT_PROGBITS, SHT_SYMTAB, SHT_DYNAMIC, SHT_DYNSYM, SHT_RISCV_ATTRIBUTES = 1, 2, 6, 11, 0x70000003
+SHT_GNU_VERNEED, SHT_GNU_VERSYM = 0x6FFFFFFE, 0x6FFFFFFF
 SHF_EXECINSTR = 4
 STT_OBJECT, STT_FUNC, STT_FILE, STB_WEAK = 1, 2, 4, 2
 DT_NEEDED, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_RELA, DT_RELASZ, DT_STRSZ = 1, 4, 5, 6, 7, 8, 10
@@ -158,6 +159,26 @@ class Elf:
         places = (name for name, info, *_ in table if info & 0xF == STT_FILE and name < table.names.size)
         return list(map(table.names.text, places))
 
+    def versioned_imports(self) -> dict[str, str]:
+        """The library that each symbol comes from, if the symbol has a version and so names one."""
+        tables = {section.type: section for section in self.sections}
+        symbols, needs, numbers = (
+            self.linkage.symbols,
+            tables.get(SHT_GNU_VERNEED),
+            tables.get(SHT_GNU_VERSYM),
+        )
+        if not (symbols and needs and numbers):
+            return {}
+        libraries = {}
+        for library, _, number, _ in _needed_versions(self.data.part(needs.offset, needs.size)):
+            libraries[number] = symbols.names.text(library)
+        found = {}
+        number_of_each = self.data.part(numbers.offset, numbers.size).rows("<H")
+        for (name, _, section, _, _), (number,) in zip(symbols, number_of_each, strict=False):
+            if not section and number in libraries:
+                found[symbols.names.text(name, 256)] = libraries[number]
+        return found
+
     def _at(self, address: int, size: int | None = None) -> Window:
         offset = self.offset_of(address)
         if offset is None:
@@ -266,17 +287,25 @@ class Elf:
     def _versions(self, tags: dict[int, int], names: Window) -> Iterator[tuple[str, str]]:
         if DT_VERNEED not in tags:
             return
-        table, at = self._at(tags[DT_VERNEED]), 0
-        for _ in range(tags.get(DT_VERNEEDNUM, 0)):
-            count, library, step, following = table.unpack("<2xHIII", at)
-            version_at = at
-            for _ in range(count):
-                version_at += step
-                flags, name, step = table.unpack("<4xH2xII", version_at)
-                if not flags & VER_FLG_WEAK:
-                    yield names.text(library), names.text(name)
-                if not step:
-                    break
-            if not following:
+        for library, flags, _, name in _needed_versions(
+            self._at(tags[DT_VERNEED]), tags.get(DT_VERNEEDNUM, 0)
+        ):
+            if not flags & VER_FLG_WEAK:
+                yield names.text(library), names.text(name)
+
+
+def _needed_versions(table: Window, most: int = 1 << 16) -> Iterator[tuple[int, int, int, int]]:
+    """The offset of the library's name, the version's flags and number, and the offset of its name."""
+    at = 0
+    for _ in range(most):
+        count, library, step, following = table.unpack("<2xHIII", at)
+        version_at = at
+        for _ in range(count):
+            version_at += step
+            flags, number, name, step = table.unpack("<4xHHII", version_at)
+            yield library, flags, number, name
+            if not step:
                 break
-            at += following
+        if not following:
+            break
+        at += following

@@ -51,6 +51,7 @@ class _Library(BaseModel):
     source_version: _Word | None = None
     license: str | None = None
     license_files: Annotated[tuple[_Path, ...], Field(min_length=1)]
+    outside_files: tuple[tuple[str, str], ...] = ()
 
 
 class _Manifest(BaseModel):

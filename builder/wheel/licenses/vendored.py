@@ -5,9 +5,11 @@ name one of its sources, or if `#include` lines lead into it. So the answer need
 and is the same with any cache or twin. In doubt a licence is bundled: one too many does no harm.
 """
 
+import hashlib
 import os
 import posixpath
 import re
+import tarfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -31,12 +33,18 @@ _INCLUDE = re.compile(rb"""(?m)^[ \t]*(?:#[ \t]*include|cdef[ \t]+extern[ \t]+fr
 # In place of the sources, after link-time optimisation with debug information or CMake's unity build.
 _MERGED = re.compile(r"<artificial>|unity_\d+_|.*\.ltrans\d")
 _LARGEST_TEXT = 1 << 20
+# Only at the start: Apache's exceptions and the PSF's history mention the GPL further down.
+_COPYLEFT_TITLE = re.compile(
+    rb"(?i)(General|Mozilla|Eclipse|Union)\s+Public\s+Licen[cs]e|Distribution License"
+)
+_TITLE_WITHIN = 1500
 
 
 @dataclass(frozen=True)
 class CodeTree:
     """Regular files only, by their path in the tree. A resource's path begins with `resources/`."""
 
+    root: Path
     code: Mapping[str, Path]
     scripts: Mapping[str, Path]
     licenses: Mapping[str, Mapping[str, Path]]
@@ -47,7 +55,9 @@ class CodeTree:
         return [str(folder) for folder in PurePosixPath(name).parents if str(folder) in self.licenses]
 
 
-def read_code_tree(source: Path, subdir: str, resources: Path) -> CodeTree:
+def read_code_tree(source: Path, subdir: str) -> CodeTree:
+    """The recipe's resources lie beside `source`."""
+    resources = source.with_name("resources")
     code, scripts, licenses = {}, {}, defaultdict[str, dict[str, Path]](dict)
     for name, path in (*_files(source, ""), *_files(resources, "resources/")):
         folder, base = posixpath.split(name)
@@ -62,7 +72,9 @@ def read_code_tree(source: Path, subdir: str, resources: Path) -> CodeTree:
         elif _LICENSE.fullmatch(base):
             licenses[folder][name] = path
     own = {"", "resources", *map(str, (PurePosixPath(subdir), *PurePosixPath(subdir).parents))}
-    return CodeTree(code, scripts, {folder: files for folder, files in licenses.items() if folder not in own})
+    return CodeTree(
+        source, code, scripts, {folder: files for folder, files in licenses.items() if folder not in own}
+    )
 
 
 def _files(root: Path, prefix: str) -> Iterator[tuple[str, Path]]:
@@ -90,11 +102,40 @@ def with_vendored(collected: CollectedLicenses, tree: CodeTree, raw_wheel: Path)
     present |= set(collected.texts.values())
     bundled, texts = list(collected.bundled), dict(collected.texts)
     for folder, found in wanted.items():
-        if not all(text in present or in_utf8(text) in present for text in found.values()):
+        is_copyleft = any(map(_COPYLEFT_TITLE.search, (text[:_TITLE_WITHIN] for text in found.values())))
+        if is_copyleft or not all(text in present or in_utf8(text) in present for text in found.values()):
             added = {f"vendored/{_plain(name)}": in_utf8(text) for name, text in found.items()}
             texts |= added
-            bundled.append(BundledLibrary(filename=_plain(folder), license_files=tuple(added)))
+            library = BundledLibrary(filename=_plain(folder), license_files=tuple(added), is_vendored=True)
+            bundled.append(_owing_its_source(library, tree, folder) if is_copyleft else library)
     return replace(collected, bundled=tuple(bundled), texts=texts)
+
+
+def _owing_its_source(library: BundledLibrary, tree: CodeTree, folder: str) -> BundledLibrary:
+    """Vendored code has no release of its own, so a hash of its files stands for its version."""
+    digest = hashlib.sha256()
+    for name, path in _files(_place_of(folder, tree.root), ""):
+        digest.update(os.fsencode(name) + b"\0" + hashlib.sha256(path.read_bytes()).digest())
+    name = re.sub(r"^\W", "_", posixpath.basename(library.filename))
+    source = {"source_package": name, "source_version": digest.hexdigest()[:12]}
+    return library.model_copy(update={"copyleft": True, **source})
+
+
+def pack_vendored(library: BundledLibrary, source: Path, target: Path) -> None:
+    """Leave the folder's files in `target` as an archive, whose bytes depend on nothing else."""
+    tree = read_code_tree(source, ".")
+    folder = next(name for name in tree.licenses if _plain(name) == library.filename)
+    stem = f"{library.source_package}-{library.source_version}"
+    with tarfile.open(target / f"{stem}.tar.xz", "w:xz") as archive:
+        for name, path in _files(_place_of(folder, source), f"{stem}/"):
+            member = tarfile.TarInfo(name)
+            member.size, member.mode = path.stat().st_size, 0o755 if os.access(path, os.X_OK) else 0o644
+            with path.open("rb") as content:
+                archive.addfile(member, content)
+
+
+def _place_of(folder: str, source: Path) -> Path:
+    return source / folder if (source / folder).is_dir() else source.parent / folder
 
 
 def compiled_from(tree: CodeTree, wheel: Path) -> set[str]:

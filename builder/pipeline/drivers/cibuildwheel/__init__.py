@@ -108,7 +108,7 @@ class Cibuildwheel(Driver):
         """The project's test settings are the defaults of the recipe's `test`."""
         plan, settings = super().test_plan(python), self._settings(python)
         given = self.recipe.test.model_fields_set
-        if "run" not in given and settings.test_command.strip():
+        if "run" not in given and not plan.runs_suite and settings.test_command.strip():
             script = self._test_script(settings, plan)
             plan = replace(plan, script=script, needs_source_tree=SRC_DIR in script)
         if not plan.script.strip():

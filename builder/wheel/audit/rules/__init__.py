@@ -25,6 +25,8 @@ class Problem:
     fix: str
     changes: RecipeFields = field(default_factory=dict, compare=False)
     """Recipe fields that fix it and lose nothing. They are printed right after `fix`."""
+    is_doubtful: bool = False
+    """Then it is a warning, whatever the rule's severity."""
 
     @property
     def message(self) -> str:

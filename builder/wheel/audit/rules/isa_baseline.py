@@ -10,9 +10,9 @@ from builder.wheel.audit.elf import Elf
 from builder.wheel.audit.instructions import beyond_baseline
 from builder.wheel.audit.rules import Expected, Problem, some_of
 
-SEVERITY = "warning"
+SEVERITY = "error"
 
-_BUILD_IT = "build with -march=rv64gc; if it does check, say so under audit.allow"
+_BUILD_IT = "build with -march=rv64gc; if it does check, show that in test.run, or say so under audit.allow"
 _TEST_IT = (
     "repair bundled this library, and a distribution's own usually does check; "
     "`rvwheels test` shows whether the wheel runs on rv64gc"
@@ -54,6 +54,7 @@ def check(wheel: Contents, expected: Expected) -> Iterator[Problem]:
                 f"is built with {some_of(sorted(found.values()), 40)}, beyond rv64gc: unless "
                 "it checks the CPU at run time, it dies with SIGILL on an rv64gc board",
                 _TEST_IT if _BUNDLED.fullmatch(file) else _BUILD_IT,
+                is_doubtful=_BUNDLED.fullmatch(file) is not None,
             )
 
 

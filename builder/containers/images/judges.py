@@ -1,0 +1,68 @@
+"""Debian for the host's CPU, in which upstream's wheel is tested for comparison."""
+
+import platform
+from collections.abc import Collection
+from pathlib import Path
+
+from builder.cache import key_of
+from builder.containers import REPOSITORY
+from builder.containers.engine.client import Engine
+from builder.containers.engine.container import GUEST, Mount, Sink
+from builder.containers.images.debian import bootstrap, load_seed
+from builder.containers.images.debs import dpkg_status
+from builder.containers.images.store import image_once
+from builder.containers.twin.host_tools import host_archive
+from builder.containers.twin.python import DEBIAN_PYTHONS
+from builder.errors import FailedError
+from builder.pythons import minor_of
+from builder.sources.debian import stage_debs
+
+JUDGES = f"{REPOSITORY}/judge"
+ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8"}
+
+# A test that lacked one of these only here would be excused for no reason.
+_PACKAGES = ("ca-certificates", "g++", "make", "mawk", "media-types", "netbase", "pkgconf", "tzdata")
+
+
+def nearest_judged_python(python: str) -> str:
+    """The same, where Debian has it."""
+    minor = min(DEBIAN_PYTHONS, key=lambda each: abs(each - minor_of(python)))
+    return f"cp3{minor}"
+
+
+def judge_image(engine: Engine, python: str, packages: Collection[str], sink: Sink) -> str:
+    """The id of an image with this Python and these further packages."""
+    minor = minor_of(python)
+    suite, own = DEBIAN_PYTHONS[minor], (*_PACKAGES, f"python3.{minor}", f"libpython3.{minor}-dev")
+    name = f"{JUDGES}:{key_of(platform.machine(), suite, own)[:16]}"
+    base = image_once(engine, name, lambda: _build(engine, suite, own, name))
+    if not packages:
+        return base
+    layer = f"{JUDGES}:{key_of(base, sorted(packages))[:16]}"
+    return image_once(engine, layer, lambda: _add(engine, suite, base, sorted(packages), layer, sink))
+
+
+def _build(engine: Engine, suite: str, packages: tuple[str, ...], reference: str) -> None:
+    engine.say(f"preparing an image for {platform.machine()}, to test upstream's wheel in; this happens once")
+    archive = host_archive(engine.cache, suite)
+    essential = archive.with_dependencies(["?essential", "mawk"])
+    everything = archive.with_dependencies(["?essential", *packages])
+    with engine.folder() as stage, engine.temporary_reference() as seed:
+        stage_debs(essential, stage / "essential")
+        stage_debs(sorted(set(everything) - set(essential)), stage / "rest")
+        load_seed(engine, sorted((stage / "essential").iterdir()), seed, archive.architecture, ENVIRONMENT)
+        with engine.container(seed, [Mount(stage, "/stage")]) as container:
+            bootstrap(engine, container, (), len(everything))
+            container.commit(reference)
+
+
+def _add(engine: Engine, suite: str, base: str, names: list[str], reference: str, sink: Sink) -> None:
+    debs = host_archive(engine.cache, suite).with_dependencies(names, dpkg_status(engine, base))
+    with engine.folder() as stage, engine.container(base, [Mount(stage, "/stage")]) as container:
+        stage_debs(debs, stage)
+        Path(stage, "security.list").touch()
+        if debs and (code := container.run(["bash", f"{GUEST.target}/image/install-debs.sh"], sink)):
+            raise FailedError(
+                f"installing {', '.join(names)} for {platform.machine()} exited with code {code}"
+            )
+        container.commit(reference)

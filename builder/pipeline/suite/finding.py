@@ -1,0 +1,138 @@
+"""Where a source tree has its tests, and how they are started. Its files are read, and never run."""
+
+import re
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from builder.disk import walked
+from builder.errors import FailedError
+from builder.pipeline.drivers import TestPlan
+from builder.pipeline.drivers.drop_in import DropIn
+from builder.pipeline.environment.project import Project
+from builder.recipe.model import PinnedRecipe, Tests
+
+_TEST_FILE = re.compile(r"(test\w*|\w+_tests?)\.py")
+_TEST_FOLDER = re.compile(r"_?(unit_?)?tests?|testing|testsuite")
+_HOLDS_TESTS = re.compile(rb"(?m)^\s*(async )?def test")
+_OTHERS_CODE = re.compile(
+    r"(?i)\..*|_?vendor\w*|third.?party|3rd.?party|deps|ext(ern(al)?)?|subprojects|submodules|contrib"
+    r"|docs?|examples?|bench\w*|build|tools|scripts|fuzz\w*"
+)
+_PYTEST = re.compile(r"\bpy\.?test\b")
+_DEEPEST_FOLDER = 3
+"""As in `bindings/python/tests`. Anything deeper is a vendored project's."""
+_LOOKED_AT = 1 << 18
+
+
+@dataclass(frozen=True)
+class Suite:
+    scripts: tuple[str, ...]
+    """Ways to run it, the most promising first."""
+    files: tuple[PurePosixPath, ...]
+    """The tests that were found, from the project's folder."""
+    inside_packages: dict[PurePosixPath, PurePosixPath]
+    """For the tests inside a package: each one's file or folder, and its place in site-packages."""
+    own: TestPlan
+    """The project's settings for cibuildwheel. Empty if it has no test command."""
+
+    @property
+    def reason(self) -> str:
+        if self.own.script:
+            return "the project's [tool.cibuildwheel] has a test command"
+        return f"the source has tests, such as {self.files[0]}"
+
+
+def find_suite(recipe: PinnedRecipe, project: Project, python: str) -> Suite | None:
+    folder = project.root / project.subdir
+    files = _test_files(folder)
+    inside_packages, outside = {}, []
+    for file in files:
+        holder = _holder_of(file)
+        if package := _package_around(folder, holder):
+            inside_packages[holder] = holder.relative_to(package.parent)
+        elif _is_the_projects_own(holder, file):
+            outside.append(file)
+
+    own = _own_plan(recipe, project, python)
+    found = [_pytest_on(project, outside)] if outside else []
+    if inside_packages:
+        modules = {".".join(place.with_suffix("").parts) for place in inside_packages.values()}
+        found.append(shlex.join(["python", "-m", "pytest", "-q", "--pyargs", *sorted(modules)]))
+    scripts = []
+    if found:
+        # A conftest.py that needs what riscv64 lacks would otherwise stop every test.
+        scripts = ["\n".join(found), "\n".join(["export PYTEST_ADDOPTS=--noconftest", *found])]
+    # A command that does not name pytest gives one verdict for all its tests, so it comes last.
+    if own.script:
+        scripts.insert(0 if _PYTEST.search(own.script) else len(scripts), own.script)
+    if not scripts:
+        return None
+    inside = [file for file in files if _holder_of(file) in inside_packages]
+    return Suite(tuple(scripts), (*outside, *inside), inside_packages, own)
+
+
+def _own_plan(recipe: PinnedRecipe, project: Project, python: str) -> TestPlan:
+    """Settings that cannot be read give none, and the tests are then found by their names."""
+    without_a_script = recipe.model_copy(update={"test": Tests(env=recipe.test.env)})
+    with suppress(FailedError, ValueError):
+        return DropIn(without_a_script, project).test_plan(python)
+    return TestPlan()
+
+
+def _test_files(root: Path) -> list[PurePosixPath]:
+    files = []
+    for folder, inner, names in walked(root):
+        inner[:] = sorted(name for name in inner if not _OTHERS_CODE.fullmatch(name))
+        for name in sorted(filter(_TEST_FILE.fullmatch, names)):
+            path = Path(folder, name)
+            if path.is_file() and not path.is_symlink() and _HOLDS_TESTS.search(start_of(path)):
+                files.append(PurePosixPath(path.relative_to(root)))
+    return files
+
+
+def start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_LOOKED_AT)
+
+
+def _holder_of(file: PurePosixPath) -> PurePosixPath:
+    """The outermost folder of tests around a file, or else the file itself."""
+    for folder in reversed(file.parents):
+        if _TEST_FOLDER.fullmatch(folder.name):
+            return folder
+    return file
+
+
+def _package_around(root: Path, path: PurePosixPath) -> PurePosixPath | None:
+    """The top-level package."""
+    package = None
+    for folder in path.parents[:-1]:
+        if not (root / folder / "__init__.py").is_file():
+            break
+        package = folder
+    return package
+
+
+def _is_the_projects_own(holder: PurePosixPath, file: PurePosixPath) -> bool:
+    if holder == file:
+        return len(file.parts) <= 2
+    return len(holder.parts) <= _DEEPEST_FOLDER
+
+
+def _pytest_on(project: Project, files: list[PurePosixPath]) -> str:
+    """The shallowest tests are the project's. pytest finds only some names by itself, such as `test_*.py`."""
+    holders = {_holder_of(file) for file in files}
+    in_folders = holders - set(files)
+    depth = min(len(holder.parts) for holder in in_folders or holders)
+    paths = sorted(f"./{holder}" for holder in holders if len(holder.parts) <= depth)
+    command = [
+        "python",
+        "-m",
+        "pytest",
+        "-q",
+        "--override-ini=python_files=test*.py *_test.py *_tests.py",
+        *paths,
+    ]
+    return f"(cd {shlex.quote(project.folder)} && {shlex.join(command)})"

@@ -1,0 +1,164 @@
+"""A test bed for the host's CPU, with upstream's wheel in place of ours and the same requirements."""
+
+import platform
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from builder.containers.engine.container import HOME, Mount
+from builder.containers.images.judges import ENVIRONMENT, judge_image, nearest_judged_python
+from builder.containers.job_folder import JobFolder, copy_tree
+from builder.containers.spec import bash
+from builder.errors import FailedError, InputError, NotReadyError
+from builder.image_kinds import DEBIAN
+from builder.pipeline.environment.project import Project
+from builder.pipeline.environment.variables import VENV, WHEEL_DIR, build_variables, expand, script_variables
+from builder.pipeline.suite.verdict import NoJudgeError
+from builder.pipeline.testbed import TestBed, WheelUnderTest, variables_of
+from builder.pythons import minor_of
+from builder.sources.download import download
+from builder.sources.index.resolve import ResolvedWheel, resolve
+from builder.sources.index.target import TargetPython
+from builder.sources.index.upstream import release_of
+from builder.wheel.install import install_wheel, make_environment
+
+_QEMU = f"{HOME}/qemu"
+_ANY_TIME = 1_000_000_000
+_TO_BUILD = ("autoconf", "automake", "cmake", "git", "libtool", "ninja-build", "zlib1g-dev")
+
+
+def host_qemu() -> Path | None:
+    """It comes with the QEMU that runs riscv64."""
+    found = shutil.which(f"qemu-{platform.machine()}-static")
+    return Path(found).resolve() if found else None
+
+
+@dataclass(frozen=True)
+class Upstream:
+    test: WheelUnderTest
+    project: Project
+    requirements: Sequence[ResolvedWheel]
+    """Those of the riscv64 test, without the wheel itself."""
+
+    @property
+    def python(self) -> str:
+        return nearest_judged_python(self.test.python)
+
+    def wheels(self, scratch: Path) -> list[Path]:
+        """The package's own comes first."""
+        recipe, found = self.test.build.recipe, []
+        own = None
+        # A folder or a trial is not the release that the index has under this name.
+        if not recipe.source.path and not self.test.run.options.trial:
+            with suppress(NotReadyError):
+                own = self._published(recipe.name, recipe.version)
+        found.append(own or self._built_from_source(JobFolder.create(scratch)))
+        for wheel in self.requirements:
+            pin = wheel.pin
+            same = (
+                wheel.path if self._target.rank_of(pin.filename) else self._published(pin.name, pin.version)
+            )
+            if same is None:
+                raise NoJudgeError(f"{pin.name} {pin.version} has no wheel for {self._where}")
+            found.append(same)
+        return found
+
+    def install(self, wheels: Sequence[Path], folder: JobFolder) -> None:
+        """With pip, which scripts expect."""
+        venv = folder.shared / "venv"
+        make_environment(venv, self.python, self._interpreter)
+        (folder.inbox / "wheels").mkdir()
+        has_pip = any(wheel.name.startswith("pip-") for wheel in wheels)
+        for wheel in (*wheels, *([] if has_pip else self._resolved(["pip"]))):
+            install_wheel(wheel, venv, self.python, VENV)
+            shutil.copyfile(wheel, folder.inbox / "wheels" / wheel.name)
+
+    @contextmanager
+    def bed(self, folder: JobFolder) -> Iterator[TestBed]:
+        packages = self.test.build.recipe.test.system_packages.apt
+        with self._opened(folder, packages, network=self.test.plan.network) as bed:
+            yield replace(bed, env=variables_of(self.test, ENVIRONMENT))
+
+    def emulate(self, bed: TestBed) -> None:
+        """From now on, the environment's Python runs under QEMU, and so does each one that a test starts."""
+        launcher = f'#!/bin/sh\nexec {_QEMU} -cpu max -0 {VENV}/bin/python {self._interpreter} "$@"\n'
+        script = f'cd {VENV}/bin && for name in python*; do rm "$name"; printf %s "$1" >"$name"; done'
+        bed.execute(
+            "emulating upstream's Python", ["sh", "-ec", f"{script}; chmod +x python*", "sh", launcher]
+        )
+
+    @property
+    def _target(self) -> TargetPython:
+        version = f"3.{minor_of(self.python)}.99"
+        return TargetPython(self.python, version, DEBIAN.glibc_minor, machine=platform.machine())
+
+    @property
+    def _where(self) -> str:
+        return f"{self.python} on {platform.machine()}"
+
+    @property
+    def _interpreter(self) -> str:
+        return f"/usr/bin/python3.{minor_of(self.python)}"
+
+    def _published(self, name: str, version: str) -> Path | None:
+        fitting = {}
+        for file in release_of(self.test.finder.indexes, name, version).files:
+            if rank := self._target.rank_of(file.filename):
+                fitting[rank] = file
+        if not fitting:
+            return None
+        best = fitting[max(fitting)]
+        return download(self.test.run.workspace.cache, best.url, best.sha256, best.filename)
+
+    def _resolved(self, requirements: Sequence[str]) -> list[Path]:
+        wheels = resolve(requirements, self._target, self.test.finder.indexes, self.test.run.workspace.cache)
+        return [wheel.path for wheel in wheels]
+
+    @contextmanager
+    def _opened(self, folder: JobFolder, packages: Sequence[str], *, network: bool) -> Iterator[TestBed]:
+        spec, log = replace(self.test.spec, shell_on_failure=None), self.test.log
+        try:
+            image = judge_image(spec.engine, self.python, packages, log.write)
+        except InputError as error:
+            raise NoJudgeError(error.message) from error
+        mounts = [*folder.mounts, *([Mount(qemu, _QEMU)] if (qemu := host_qemu()) else [])]
+        with spec.engine.container(image, mounts, network=network, memory=spec.memory) as container:
+            yield TestBed(spec, container, folder, {}, log)
+
+    def _built_from_source(self, folder: JobFolder) -> Path:
+        """By pip, with the recipe's scripts and settings. Of that build's environment nothing is kept."""
+        test, recipe = self.test, self.test.build.recipe
+        test.log.tell(f"upstream has no wheel for {self._where}, so the source is built for that")
+        asked = [text.replace("{version}", recipe.version) for text in recipe.build.requires]
+        options = ["--no-deps", "--no-build-isolation", f"--wheel-dir={WHEEL_DIR}"]
+        for key, values in recipe.build.config_settings.items():
+            options += [
+                f"--config-settings={key}={each}"
+                for each in ([values] if isinstance(values, str) else values)
+            ]
+        pip = shlex.join(["python", "-m", "pip", "wheel", *options, "."])
+        env = build_variables(
+            script_variables(ENVIRONMENT, VENV, recipe.version, "", test.spec.cores), _ANY_TIME
+        )
+        env = expand(recipe.env, env | {"PIP_NO_INDEX": "1"})
+
+        copy_tree(self.project.root, folder.shared / "src")
+        if (resources := self.project.root.with_name("resources")).is_dir():
+            copy_tree(resources, folder.shared / "resources")
+        for name in ("prefix", "wheels"):
+            (folder.shared / name).mkdir()
+        try:
+            self.install(self._resolved(["wheel", *self.project.requires, *asked]), folder)
+            packages = [*_TO_BUILD, *recipe.system_packages.apt]
+            with self._opened(folder, packages, network=recipe.build.network) as bed:
+                for script in (recipe.build.before_all, recipe.build.before_each, recipe.build.run or pip):
+                    command = bash(f"cd {shlex.quote(self.project.folder)}\n{script}")
+                    replace(bed, env=env, cwd="/").execute("its build", command)
+        except FailedError as error:
+            raise NoJudgeError(f"upstream has no wheel for {self._where}, and {error.message}") from error
+        for name in folder.names("wheels", ".whl"):
+            return folder.copy_out(f"wheels/{name}", folder.private / name)
+        raise NoJudgeError(f"upstream has no wheel for {self._where}, and its build left none")

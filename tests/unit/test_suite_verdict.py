@@ -1,0 +1,78 @@
+"""Whose fault a failed test is, with runs whose outcomes are given."""
+
+import pytest
+
+from builder.guest.testing.run_suite import COMMAND
+from builder.pipeline.suite import running
+from builder.pipeline.suite.verdict import Judges, NoJudgeError, judge
+
+PATIENCE = 60
+
+
+def run_of(outcome, name="a.py::t", seconds=0.01, control="passed"):
+    tests = {"a.py::control": {"outcome": control}}
+    if outcome:
+        tests[name] = {
+            "outcome": outcome,
+            "seconds": seconds,
+            "text": "x = 1\nE   assert 255 == -1\nE    +  where",
+        }
+    return running.SuiteRun(tests=tests)
+
+
+def counts(here, upstream, again=None, emulated="passed", waivers=None, **more):
+    judges = Judges(
+        again=lambda _: run_of(again or here),
+        upstream=lambda _: run_of(upstream, **more),
+        emulated_upstream=lambda _: run_of(emulated),
+    )
+    result = judge(run_of(here), judges, waivers or {}, PATIENCE).result
+    assert result.passed == 1
+    (kind,) = (name for name in ("failed", "excused", "not_run") if getattr(result, name) == 1)
+    return kind
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "kind"),
+    [
+        ({"here": "failed", "upstream": "passed"}, "failed"),
+        ({"here": "failed", "upstream": "failed"}, "excused"),
+        ({"here": "failed", "upstream": "skipped"}, "excused"),
+        ({"here": "failed", "upstream": None}, "excused"),
+        ({"here": "failed", "upstream": "passed", "again": "passed"}, "excused"),
+        ({"here": "failed", "upstream": "passed", "again": "skipped"}, "failed"),
+        ({"here": "failed", "upstream": "passed", "emulated": "failed"}, "excused"),
+        ({"here": "failed", "upstream": "passed", "emulated": "crashed"}, "failed"),
+        ({"here": "crashed", "upstream": "passed", "emulated": "failed"}, "failed"),
+        ({"here": "slow", "upstream": "passed", "seconds": 5}, "not_run"),
+        ({"here": "slow", "upstream": "passed"}, "failed"),
+        ({"here": "slow", "upstream": "passed", "emulated": "slow"}, "not_run"),
+        ({"here": "failed", "upstream": "passed", "waivers": {"t": "x86 only"}}, "excused"),
+        ({"here": "failed", "upstream": "passed", "waivers": {"b.py::*": "x86 only"}}, "failed"),
+    ],
+)
+def test_a_failure_counts_only_if_nothing_explains_it(outcomes, kind):
+    assert counts(**outcomes) == kind
+
+
+def test_an_upstream_on_which_nothing_passes_excuses_nothing():
+    with pytest.raises(NoJudgeError):
+        counts("failed", "failed", control="failed")
+
+
+def test_a_suite_that_passes_asks_no_judge():
+    assert (
+        judge(run_of("passed"), Judges(pytest.fail, pytest.fail, pytest.fail), {}, PATIENCE).result.passed
+        == 2
+    )
+
+
+def test_a_crash_at_exit_is_judged_by_upstreams_whole_run():
+    asked = []
+    judges = Judges(
+        lambda _: run_of("failed", COMMAND), lambda only: asked.append(only) or run_of(None), None
+    )
+    assert judge(run_of("failed", COMMAND), judges, {}, PATIENCE).result.failures == {
+        COMMAND: "assert 255 == -1"
+    }
+    assert asked == [None]

@@ -33,7 +33,6 @@ system-packages:
 repair:
   exclude: [libfribidi.so]  # Raqm loads it if the user has it, as in upstream's wheel
 test:
-  suite: true
   system-packages: {apt: [libfribidi0], dnf: [fribidi]}
   run: |
     python - <<'END'

@@ -39,7 +39,13 @@ def with_upstream(yard, index, ours, theirs, **fields):
 
 
 def test_a_bare_name_runs_the_suite_and_porting_makes_the_answers_agree(yard, index):
-    files = extension_project("rvwsuite", answer="(char) 255") | {"tests/test_it.py": SUITE}
+    # With a library, which the wheel that is built to judge ours does not bundle.
+    uses_yaml = {
+        "top": "#include <yaml.h>",
+        "on_import": "yaml_get_version_string();",
+        "extension": "libraries=['yaml']",
+    }
+    files = extension_project("rvwsuite", answer="(char) 255", **uses_yaml) | {"tests/test_it.py": SUITE}
     index.add_sdist("rvwsuite", "1.0", files)
     outcome = yard.run("port", "rvwsuite", *TARGET)
     assert "upstream has no wheel for cp313" in outcome.err

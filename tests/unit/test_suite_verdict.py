@@ -76,3 +76,13 @@ def test_a_crash_at_exit_is_judged_by_upstreams_whole_run():
         COMMAND: "assert 255 == -1"
     }
     assert asked == [None]
+
+
+@pytest.mark.parametrize(
+    ("error", "failed"),
+    [("AssertionError: /usr/bin/qemu-riscv64-static", 0), ("qemu: uncaught target signal 11", 1)],
+)
+def test_meeting_the_emulators_program_is_no_fault_but_a_crash_that_it_reports_is(error, failed):
+    here = running.SuiteRun(tests={"a.py::t": {"outcome": "failed", "text": f"E   {error}"}})
+    judges = Judges(lambda _: here, lambda _: run_of("passed"), None)
+    assert judge(here, judges, {}, PATIENCE).result.failed == failed

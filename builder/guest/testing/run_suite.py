@@ -1,6 +1,6 @@
 """Run a project's tests to their end or to a deadline, whatever crashes or hangs: `run_suite.py PLAN`.
 
-PLAN is a JSON file with `scripts`, which are tried in turn until one runs a test; `seconds` for them all;
+PLAN is a JSON file with `scripts`, which are tried in turn until one works; `seconds` for them all;
 `patience`, the seconds that one test may take; and `only`, as for suite_plugin.py. The scripts' output is
 passed on. The last line is MARK and a report in JSON: the number of the `script` that counts, each test's
 outcome, and how many were `unreached`.
@@ -45,6 +45,12 @@ class Outcomes:
         """A script may run a test twice, with other settings. Then a failure counts."""
         if name not in self.tests or self.tests[name]["outcome"] in ("passed", "imported", "skipped"):
             self.tests[name] = {"outcome": outcome, "text": text, "seconds": seconds}
+
+    @property
+    def has_worked(self) -> bool:
+        """Whether a test passed, or the script at least found tests and came to its end."""
+        has_passes = any(test["outcome"] == "passed" for test in self.tests.values())
+        return has_passes or (bool(self.collected) and COMMAND not in self.tests)
 
     @property
     def done(self) -> list[str]:
@@ -126,10 +132,10 @@ def main(plan: dict[str, Any]) -> None:
     attempts = []
     for script in plan["scripts"]:
         attempts.append(run_script(script, plan, deadline))
-        if attempts[-1].collected:
+        if attempts[-1].has_worked or time.monotonic() > deadline:
             break
-    # Where none ran a test of pytest's, the first that got anywhere has the most to say.
-    number = max(range(len(attempts)), key=lambda each: promise_of(attempts[each]))
+    # Where none has worked, the first has the most to say.
+    number = len(attempts) - 1 if attempts[-1].has_worked else 0
     outcomes = attempts[number]
     report = {
         "script": number,
@@ -137,10 +143,6 @@ def main(plan: dict[str, Any]) -> None:
         "unreached": len(outcomes.collected - outcomes.tests.keys()),
     }
     print(f"\n{MARK}{json.dumps(report)}")
-
-
-def promise_of(outcomes: Outcomes) -> tuple[bool, bool]:
-    return bool(outcomes.collected), bool(outcomes.tests.keys() - {COMMAND})
 
 
 if __name__ == "__main__":

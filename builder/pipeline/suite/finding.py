@@ -21,6 +21,8 @@ _OTHERS_CODE = re.compile(
     r"|docs?|examples?|bench\w*|build|tools|scripts|fuzz\w*"
 )
 _PYTEST = re.compile(r"\bpy\.?test\b")
+_WAYS_TO_START = ("", "-c /dev/null --rootdir=.", "-c /dev/null --rootdir=. --noconftest")
+"""A project's settings for pytest, or its conftest.py, may need another pytest or what riscv64 lacks."""
 _DEEPEST_FOLDER = 3
 """As in `bindings/python/tests`. Anything deeper is a vendored project's."""
 _LOOKED_AT = 1 << 18
@@ -61,9 +63,8 @@ def find_suite(recipe: PinnedRecipe, project: Project, python: str) -> Suite | N
         modules = {".".join(place.with_suffix("").parts) for place in inside_packages.values()}
         found.append(shlex.join(["python", "-m", "pytest", "-q", "--pyargs", *sorted(modules)]))
     scripts = []
-    if found:
-        # A conftest.py that needs what riscv64 lacks would otherwise stop every test.
-        scripts = ["\n".join(found), "\n".join(["export PYTEST_ADDOPTS=--noconftest", *found])]
+    for options in _WAYS_TO_START if found else ():
+        scripts.append("\n".join([f'export PYTEST_ADDOPTS="{options} ${{PYTEST_ADDOPTS-}}"', *found]))
     # A command that does not name pytest gives one verdict for all its tests, so it comes last.
     if own.script:
         scripts.insert(0 if _PYTEST.search(own.script) else len(scripts), own.script)

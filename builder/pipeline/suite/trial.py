@@ -139,7 +139,7 @@ class _Bench:
         folder = JobFolder.create(self.stack.enter_context(test.spec.engine.folder()))
         upstream.install(wheels, folder)
         _lay_out(test, self.suite, folder, upstream.python, self.modules)
-        return self.stack.enter_context(upstream.bed(folder))
+        return self.stack.enter_context(upstream.bed(wheels[0], folder))
 
     def _run(self, bed: TestBed, only: Collection[str] | None, heading: str) -> SuiteRun:
         bed.log.line(f"rvwheels: {heading}")

@@ -23,6 +23,7 @@ from builder.sources.download import download
 from builder.sources.index.resolve import ResolvedWheel, resolve
 from builder.sources.index.target import TargetPython
 from builder.sources.index.upstream import release_of
+from builder.wheel.comparison import outline_of
 from builder.wheel.install import install_wheel, make_environment
 
 _QEMU = f"{HOME}/qemu"
@@ -77,8 +78,12 @@ class Upstream:
             shutil.copyfile(wheel, folder.inbox / "wheels" / wheel.name)
 
     @contextmanager
-    def bed(self, folder: JobFolder) -> Iterator[TestBed]:
-        packages = self.test.build.recipe.test.system_packages.apt
+    def bed(self, wheel: Path, folder: JobFolder) -> Iterator[TestBed]:
+        """`wheel` may take from the system what ours bundles. The build's packages then supply that."""
+        recipe = self.test.build.recipe
+        packages = recipe.test.system_packages.apt
+        if outline_of(wheel).left_to_the_system:
+            packages += recipe.system_packages.apt
         with self._opened(folder, packages, network=self.test.plan.network) as bed:
             yield replace(bed, env=variables_of(self.test, ENVIRONMENT))
 

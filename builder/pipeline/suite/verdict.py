@@ -13,6 +13,7 @@ RunSome = Callable[[Collection[str] | None], SuiteRun]
 """Runs these tests or files of tests again, or all of them."""
 
 MOST_LISTED = 200
+_EMULATOR = "qemu-riscv64"
 _REPEATS = 2
 _SLOWDOWN = 100
 """More than QEMU costs any code that has been measured."""
@@ -67,6 +68,10 @@ def judge(first: SuiteRun, judges: Judges, waivers: Mapping[str, str], patience:
     for name in list(verdict.failed):
         if reason := reason_matching(waivers, name, name.rpartition("::")[2]):
             verdict.excuse(name, f"the recipe says: {reason}")
+        elif verdict.failed[name].outcome == "failed" and _EMULATOR in _telling_line(
+            verdict.failed[name].text
+        ):
+            verdict.excuse(name, "it has come upon QEMU's own program")
     if verdict.failed and judges.upstream:
         _ask_upstream(verdict, judges.upstream, patience)
     for _ in range(_REPEATS):

@@ -97,6 +97,7 @@ WORKSPACE_SETTINGS = (
     "pythons",
     "accel",
     "test-machine",
+    "tests",
     "catalogue",
     "jobs",
     "extra-indexes",

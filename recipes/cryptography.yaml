@@ -9,6 +9,11 @@ system-packages:
     - libssl-dev  # Debian builds it with this, and the source includes openssl/asn1.h
   dnf:
     - openssl-devel  # Debian builds it with this, and the source includes openssl/asn1.h
+notes: Legacy ciphers, such as RC4 and Blowfish, work only on a system that keeps OpenSSL's modules where the build's image does.
+audit:
+  allow:
+    library-data:
+      libcrypto: it reads no certificate folder, and only the legacy ciphers need a plug-in
 test:
   run: |
     python - <<'END'

@@ -23,7 +23,16 @@ MAX_ATTEMPTS = 5
 """For what another run may fix: a time limit, as the compiler cache is kept, or a machine's fault."""
 
 _ONLY_DESCRIBES = {"notes", "deprecated", "warning", "pythons"}
-_SETTINGS = {"image", "manylinux_image", "accel", "extra_indexes", "runner", "native_runner", "test_machine"}
+_SETTINGS = {
+    "image",
+    "manylinux_image",
+    "accel",
+    "extra_indexes",
+    "runner",
+    "native_runner",
+    "test_machine",
+    "tests",
+}
 
 
 class FailureNote(Fact):

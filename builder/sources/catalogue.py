@@ -14,6 +14,8 @@ from builder.store.code import SHIPPED
 from builder.workspace import Workspace
 
 _OF_ONE_RELEASE = {"version", "sha256", "commit", "tag"}
+_OF_THE_IMAGE = "library-data"
+"""This rule is about the image's libraries, which are the same for every release. So its waiver holds."""
 
 
 def shipped_recipe(workspace: Workspace, name: str) -> Recipe | None:
@@ -31,8 +33,9 @@ def nearest_version(recipe: Recipe, version: str) -> str:
 
 
 def waivers_in(recipe: PinnedRecipe) -> list[tuple[str, str]]:
-    """The section and the field of each waiver that the recipe gives."""
+    """The section and the field of each waiver that the recipe gives for its own versions alone."""
     fields = recipe.model_dump()
+    fields["audit"]["allow"].pop(_OF_THE_IMAGE, None)
     return [(section, field) for section, field in WAIVERS if fields[section][field]]
 
 
@@ -49,6 +52,8 @@ def carried_over(recipe: Recipe, bare: PinnedRecipe) -> PinnedRecipe | None:
     fields = nearest.model_dump(exclude_unset=True, exclude=_OF_ONE_RELEASE)
     for section, field in waivers_in(nearest):
         del fields[section][field]
+    if waiver := nearest.audit.allow.get(_OF_THE_IMAGE):
+        fields["audit"]["allow"] = {_OF_THE_IMAGE: waiver}
     pinned = _OF_ONE_RELEASE if nearest.source.address else _OF_ONE_RELEASE | {"source"}
     return PinnedRecipe.model_validate(fields | bare.model_dump(exclude_defaults=True, include=pinned))
 

@@ -41,6 +41,6 @@ def library_data_findings(
             wheel=wheel.name,
             file=library.filename,
             message=f"reads {', '.join(lacking)}, which the build's system has and the wheel lacks. "
-            f"Fix: leave it to the system with repair: {{exclude: [lib{name}.so]}}, or ship those files.",
+            f"Fix: leave it to the system with repair: {{exclude: [lib{name}.so*]}}, or ship those files.",
             waived=audit.waiver(RULE, library.filename, name, f"lib{name}"),
         )

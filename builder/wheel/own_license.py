@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from builder.disk import listed
 from builder.wheel.metadata import Headers
 
 _LICENSE = re.compile(
@@ -29,8 +30,9 @@ def own_license_texts(root: Path, subdir: str) -> dict[str, bytes]:
     """From the project's folder, or else from the nearest one above it that has any."""
     for folder in (Path(subdir), *Path(subdir).parents):
         texts = {}
-        for path in sorted((root / folder).iterdir()):
-            is_plain = path.is_file() and not path.is_symlink() and 0 < path.stat().st_size <= _LARGEST_TEXT
+        for path in listed(root / folder):
+            is_plain = path.resolve().is_relative_to(root.resolve()) and path.is_file()
+            is_plain = is_plain and 0 < path.stat().st_size <= _LARGEST_TEXT
             if is_plain and _is_license(path.name) and re.fullmatch(r"\w[\w.+-]*", path.name, re.ASCII):
                 texts[path.name] = path.read_bytes()
         if texts:

@@ -111,6 +111,8 @@ def test_only_the_distributions_own_library_is_left_to_the_test_on_rv64gc(tmp_pa
         ("/job/src/demo", False),
         ("/job/src/other/table.txt", False),
         ("/usr/share/demo/table.txt", False),
+        ("/project/demo/table.txt", True),
+        ("https://example.org/project/demo/table.txt", False),
     ],
 )
 def test_a_path_of_the_build_is_a_fault_if_it_leads_to_the_wheels_data(tmp_path, path, is_fault):

@@ -99,6 +99,12 @@ def test_a_workspaces_recipe_is_carried_with_its_patches_and_warning_and_without
     assert carried(root, "2.0").recipe.audit.allow == {"executable-stack": "checked"}
 
 
+def test_only_the_waiver_about_the_images_libraries_is_carried(root):
+    allow = "audit: {allow: {executable-stack: checked, library-data: not read}}\n"
+    write_files(root, {"recipes/demo.yaml": RECIPE.replace("{}", "own") + allow})
+    assert carried(root, "3.0").recipe.audit.allow == {"library-data": "not read"}
+
+
 def test_a_git_recipe_is_carried_to_another_tag_of_its_repository_or_refused(root):
     repository = Repository(root / "fork")
     first, second = (repository.commit({"file": tag}, tag=tag) for tag in ("v1.0", "v3.0"))

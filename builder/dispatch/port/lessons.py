@@ -74,8 +74,16 @@ def _from_the_audit(record: Record, finder: PackageFinder) -> Lesson:
             continue
         yield from changes_for(finding.changes, f"the audit's {finding.rule}")
         if finding.rule == LIBRARY_DATA:
-            name = library_name(finding.file or "")
-            yield from left_to_the_system(name, finder, f"lib{name} needs the files that come with it")
+            parted = library_name(finding.file or "")
+            for name in _with_its_siblings(finding.file or "", record):
+                yield from left_to_the_system(name, finder, f"lib{parted} needs the files that come with it")
+
+
+def _with_its_siblings(filename: str, record: Record) -> list[str]:
+    """The libraries of one package must be of one release, so none of them can stay in the wheel."""
+    packages = {library.package for library in record.bundled if library.filename == filename} - {None}
+    siblings = [library.filename for library in record.bundled if library.package in packages]
+    return list(map(library_name, siblings or [filename]))
 
 
 def _for_the_same_answers(failures: list[str], survey: Survey) -> Iterator[Lesson]:

@@ -135,7 +135,9 @@ def first_changes(survey: Survey, finder: PackageFinder, build: PlannedBuild) ->
 
 
 def _for_the_suite(survey: Survey, finder: PackageFinder) -> Iterator[RecipeChange]:
-    if survey.suite is None:
+    """Pure Python is the same on every CPU, so its tests could only take time."""
+    is_native = survey.upstream.has_native_code if survey.upstream else survey.tree.compiled
+    if survey.suite is None or not is_native:
         return
     yield RecipeChange(("test", "suite"), "true", survey.suite.reason)
     for module in survey.undeclared:

@@ -16,6 +16,7 @@ from builder.record import Finding
 from builder.wheel.audit import audit_wheel
 from builder.wheel.further import FinishedWheel, further_names
 from builder.wheel.library_data import library_data_findings
+from builder.wheel.own_license import has_own_license
 from builder.wheel.run_time_choice import asks_for_the_cpu, by_origin, is_in_own_code
 from builder.wheel.upstream_rules import upstream_findings
 
@@ -44,7 +45,7 @@ def audit(
     findings = []
     for finding in found:
         # A project that ships a licence has one, and then there is no right to leave it out.
-        if finding.rule == "missing-license" and theirs and theirs.licenses:
+        if finding.rule == "missing-license" and theirs and has_own_license(theirs.licenses, b""):
             finding = finding.model_copy(update={"severity": "error"})
         findings.append(by_origin(finding, wheel.bundled))
     differences = list(

@@ -1,7 +1,7 @@
 """The build step: running the driver, and holding its wheels to the recipe's `build.kind`."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 
 from builder.containers.engine.container import Container
 from builder.containers.twin.python import NeedsEmulationError
-from builder.errors import FailedError
+from builder.errors import FailedError, NotReadyError
 from builder.pipeline.drivers import Driver
 from builder.pipeline.environment import BuildEnvironment
 from builder.pipeline.environment.compiler_cache import count_hits
@@ -93,8 +93,11 @@ def in_recipe_order(names: list[str], recipe: PinnedRecipe) -> list[str]:
 def _is_pure_for_each_platform(environment: BuildEnvironment) -> bool:
     """Upstream may tag a wheel for each platform only because its Python code differs between them."""
     workspace = environment.finder.run.workspace
-    theirs = upstream_release(workspace, environment.recipe).outline_for(workspace.cache, environment.python)
-    return theirs is not None and not theirs.has_native_code
+    with suppress(NotReadyError):  # the fall-back is then the error to show
+        release = upstream_release(workspace, environment.recipe)
+        theirs = release.outline_for(workspace.cache, environment.python)
+        return theirs is not None and not theirs.has_native_code
+    return False
 
 
 def _is_pure_requirement(environment: BuildEnvironment, wheel: Path) -> bool:

@@ -84,7 +84,7 @@ def _own_plan(recipe: PinnedRecipe, project: Project, python: str) -> TestPlan:
 
 def _test_files(root: Path) -> list[PurePosixPath]:
     files = []
-    for folder, inner, names in walked(root):
+    for folder, inner, names in walked(root) if root.is_dir() else ():
         inner[:] = sorted(name for name in inner if not _OTHERS_CODE.fullmatch(name))
         for name in sorted(filter(_TEST_FILE.fullmatch, names)):
             path = Path(folder, name)

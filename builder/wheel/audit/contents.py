@@ -31,8 +31,14 @@ MAX_RATIO = 100
 RATIO_COUNTS_FROM = 512 << 20
 STRONG_HASHES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s")
 
-BUILD_PATH = re.compile(rb"/(?:job|project|tmp/\.?(?:tmp|pip-|build-)[\w.-]*)/[\w./+-]{1,1000}")
-"""In a job's folder, or in a temporary one of a build backend."""
+_FOLDERS_OF_A_BUILD = (
+    rb"/job/(?:src|prefix|venv|before-all|resources|wheels)",
+    rb"(?<![\w./-])/project",  # cibuildwheel's name for the source
+    rb"/tmp/\.?(?:tmp|pip-|build-)[\w.-]*",  # a build backend's
+)
+BUILD_PATH = re.compile(rb"(?:%b)/[\w./+-]{1,1000}" % b"|".join(_FOLDERS_OF_A_BUILD))
+_QUOTED_BUILD_PATH = re.compile(rb"(?<=[\"'])" + BUILD_PATH.pattern)
+"""In Python, any other is in a comment or a compiler's flag."""
 
 _CHUNK = 1 << 20
 _LFS_POINTER = re.compile(
@@ -180,7 +186,11 @@ def _member(
         is_native, is_script = chunk.startswith((ELF_MAGIC, ARCHIVE_MAGIC)), chunk.startswith(b"#!")
         is_pointer = len(chunk) < 1024 and _LFS_POINTER.fullmatch(chunk) is not None
         interpreter = re.match(rb"#! ?([!-~]+)", chunk)
-        paths = BUILD_PATH.findall(chunk) if is_script or entry.filename.endswith(".py") else []
+        paths = []
+        if entry.filename.endswith(".py"):
+            paths = _QUOTED_BUILD_PATH.findall(chunk)
+        elif is_script:
+            paths = BUILD_PATH.findall(chunk)
         while chunk:
             digest.update(chunk)
             size += len(chunk)

@@ -12,7 +12,7 @@ SEVERITY = "error"
 
 _SOURCE = re.compile(r"(?i)\.(c|cc|cpp|cxx|h|hh|hpp|hxx|inc|ipp|tcc|f|f90|s|rs|go|py[ix]?|px[di]|in|src)$")
 """`__FILE__` and its like name these, for messages."""
-_SOURCE_TREE = "/job/src/"
+_SOURCE_TREES = ("/job/src/", "/project/")
 _CHUNK = 1 << 22
 
 
@@ -34,7 +34,7 @@ def check(wheel: Contents, expected: Expected) -> Iterator[Problem]:
     code_folders = {str(PurePosixPath(name).parent) for name in installed if _is_code(name)}
     for file, path in sorted(named):
         # A package's folder in the source tree is a compiler's include path as often as not.
-        folders = data_folders - code_folders if path.startswith(_SOURCE_TREE) else data_folders
+        folders = data_folders - code_folders if path.startswith(_SOURCE_TREES) else data_folders
         if tail := next((each for each in _tails(path) if each in data or each in folders), None):
             yield Problem(
                 file,
@@ -49,7 +49,7 @@ def _is_code(name: str) -> bool:
 
 def _tails(path: str) -> Iterator[str]:
     parts = PurePosixPath(path).parts
-    for start in range(3, len(parts)):
+    for start in range(2, len(parts)):
         yield "/".join(parts[start:])
 
 

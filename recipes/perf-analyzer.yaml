@@ -65,6 +65,10 @@ licenses:
     LICENSE.libb64: $PA/libb64-src/LICENSE.md
     LICENSE.rapidjson: $RESOURCES_DIR/rapidjson/license.txt
     LICENSE.openssl: $OUT/LICENSE.openssl
+audit:
+  allow:
+    library-data:
+      libcrypto: where the system keeps its certificates elsewhere, SSL_CERT_FILE can name them
 test:
   run: |
     reported=$(perf_analyzer --version 2>&1)

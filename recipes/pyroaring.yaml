@@ -3,7 +3,6 @@ license: MIT
 versions:
   "1.2.0": {sha256: "e33bf8fc8d8aad7373f62147cb5dbfaf0fdcf19af8069d034cd8ef4fb41a78af"}
 test:
-  suite: true
   run: |
     python - <<'END'
     from pyroaring import BitMap, BitMap64

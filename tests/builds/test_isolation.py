@@ -60,7 +60,7 @@ def test_libraries_of_the_standard_library_and_the_policy_are_no_fault(yard):
 
 def test_an_instruction_beyond_rv64gc_dies_in_the_test(yard):
     zba = '__asm__ volatile(".option push; .option arch, +zba; sh1add t0, t0, t0; .option pop" ::: "t0");'
-    yard.add(extension_project(on_import=zba))
+    yard.add(extension_project(on_import=zba), audit={"allow": {"isa-baseline": "said in error"}})
     outcome = yard.build(expect=1)
     assert "failed in step test" in outcome.err
     assert "tiny: Illegal instruction" in outcome.err

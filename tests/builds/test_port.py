@@ -69,7 +69,9 @@ def test_download_is_left_to_a_person(yard, index):
 def test_much_code_gets_debug_sections_only_if_upstreams_has_them(yard, index, flag):
     theirs = compiled(yard.root / "theirs.so", "char table[1 << 22] = {1};", flag)
     tag = "cp313-cp313-manylinux_2_28_x86_64"
-    wheel = packed(yard.root, {"rvwported.so": theirs}, tag=tag, project="rvwported")
+    wheel = packed(
+        yard.root, {"rvwported.so": theirs, "rvwported/__init__.py": None}, tag=tag, project="rvwported"
+    )
     index.add("rvwported", wheel.name, wheel.read_bytes())
     index.add_sdist("rvwported", "1.0", extension_project("rvwported"))
     yard.run("build", "rvwported", *TARGET)

@@ -123,6 +123,14 @@ def test_a_library_is_not_parted_from_its_data(yard, index):
     assert "needs libasound.so.2" in record_of(yard.wheels[0])["tested"][0]["notes"][0]
 
 
+def test_a_tls_library_that_is_asked_for_the_systems_certificates_is_not_bundled(yard):
+    answer = "SSL_CTX_set_default_verify_paths(SSL_CTX_new(TLS_method()))"
+    files = extension_project(top="#include <openssl/ssl.h>", answer=answer, extension="libraries=['ssl']")
+    yard.add(files, system_packages={"apt": ["libssl-dev"]})
+    (job,) = yard.build(expect=1).json["jobs"]
+    assert "library-data" in job["reason"] and "/usr/lib/ssl/certs" in job["reason"]
+
+
 def test_a_build_sees_the_cpu_of_the_tests(yard):
     write_files(yard.root, {"src/tiny/probe.c": f"int main(void) {{ return {COUNT_BITS} != 8; }}"})
     probes = "gcc probe.c -o probe\nif ./probe; then exit 1; fi\ngrep -x 'isa.*: rv64imafdc' /proc/cpuinfo"

@@ -20,6 +20,7 @@ from builder.sources.debian_packages import stem_of
 from builder.wheel.audit import allowed_libraries
 from builder.wheel.libraries import library_name
 from builder.wheel.library_data import RULE as LIBRARY_DATA
+from builder.wheel.library_data import names_in_package
 
 _COMPILING = ("before-all", "build")
 _MAY_LACK_A_LIBRARY = (UNKNOWN, "needs-network", "pure-python-fallback", "extension-left-out")
@@ -73,17 +74,12 @@ def _from_the_audit(record: Record, finder: PackageFinder) -> Lesson:
         if not finding.is_fatal:
             continue
         yield from changes_for(finding.changes, f"the audit's {finding.rule}")
-        if finding.rule == LIBRARY_DATA:
-            parted = library_name(finding.file or "")
-            for name in _with_its_siblings(finding.file or "", record):
-                yield from left_to_the_system(name, finder, f"lib{parted} needs the files that come with it")
-
-
-def _with_its_siblings(filename: str, record: Record) -> list[str]:
-    """The libraries of one package must be of one release, so none of them can stay in the wheel."""
-    packages = {library.package for library in record.bundled if library.filename == filename} - {None}
-    siblings = [library.filename for library in record.bundled if library.package in packages]
-    return list(map(library_name, siblings or [filename]))
+        if finding.rule == LIBRARY_DATA and any(each.filename == finding.file for each in record.bundled):
+            library = next(each for each in record.bundled if each.filename == finding.file)
+            reason = f"lib{library_name(library.filename)} needs the files that come with it"
+            # The libraries of one package must be of one release, so none of them can stay in the wheel.
+            for name in sorted(names_in_package(library, record.bundled)):
+                yield from left_to_the_system(name, finder, reason)
 
 
 def _for_the_same_answers(failures: list[str], survey: Survey) -> Iterator[Lesson]:

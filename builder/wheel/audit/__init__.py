@@ -61,7 +61,8 @@ def audit_wheel(
 
 def as_its_build_decided(findings: Sequence[Finding], record: Record) -> tuple[Finding, ...]:
     """A build knows more than the wheel shows: where its libraries are from, and how its tests went."""
-    reasons = {(finding.rule, finding.file): finding.waived for finding in record.findings}
+    about_the_cpu = (finding for finding in record.findings if finding.rule == "isa-baseline")
+    reasons = {(finding.rule, finding.file): finding.waived for finding in about_the_cpu}
     return tuple(
         finding.model_copy(update={"waived": finding.waived or reasons.get((finding.rule, finding.file))})
         for finding in findings

@@ -72,7 +72,7 @@ class Shop:
             "status": "built",
             "queued_at": "2026-01-01T00:00:00Z",
             "inputs": {"recipe": {"name": name, "version": version, "license": "MIT", "pythons": ["cp313"]}},
-            "tested": [{"python": "cp313", "cpu": "rv64"}],
+            "tested": [{"python": "cp313", "cpu": "sifive-u54"}],
             "outputs": [{"filename": path.name, "sha256": sha256_of(path)}],
         }
         for patch in record.get("inputs", {}).get("patches", ()):

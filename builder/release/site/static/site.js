@@ -28,7 +28,7 @@ if (search) {
   const total = count.textContent;
   const filter = () => {
     // People paste requirements, such as name[extra]>=1.0.
-    const typed = search.value.replace(/[[(<>=!~;@].*/, "");
+    const typed = search.value.replace(/[[(<>=!~].*/, "");
     const words = typed.toLowerCase().replace(/[-_.]+/g, "-").split(/\s+/).filter(Boolean);
     for (const row of rows) row.hidden = !words.every((word) => row.dataset.name.includes(word));
     const matches = rows.filter((row) => !row.hidden).length;

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.support.engines import wait_until
@@ -43,9 +43,13 @@ class DaskCluster:
 
     def logs_of(self, name, package):
         """The logs of what this worker is building now."""
-        return list(
-            self.folder.glob(f"{name}/*/worker-*/rvwheels-*/*/*/*/*/*/.rvwheels/runs/*/{package}-*.log")
-        )
+        while True:
+            with suppress(FileNotFoundError):  # a worker has just removed a finished job's folder
+                return list(
+                    self.folder.glob(
+                        f"{name}/*/worker-*/rvwheels-*/*/*/*/*/*/.rvwheels/runs/*/{package}-*.log"
+                    )
+                )
 
 
 @contextmanager

@@ -27,7 +27,7 @@ def library_data_findings(
 ) -> Iterator[Finding]:
     """Where upstream bundles the same library, the comparison says what has to come with it.
 
-    If that has found that the wheel `lacks_features`, this may well be why.
+    Such a library is reported only if the wheel `lacks_features`, as a likely cause of that.
     """
     parted = [library for library in bundled if library.outside_files]
     if not parted:

@@ -74,8 +74,8 @@ def _from_the_audit(record: Record, finder: PackageFinder) -> Lesson:
         if not finding.is_fatal:
             continue
         yield from changes_for(finding.changes, f"the audit's {finding.rule}")
-        if finding.rule == LIBRARY_DATA and any(each.filename == finding.file for each in record.bundled):
-            library = next(each for each in record.bundled if each.filename == finding.file)
+        library = next((each for each in record.bundled if each.filename == finding.file), None)
+        if finding.rule == LIBRARY_DATA and library:
             reason = f"lib{library_name(library.filename)} needs the files that come with it"
             # The libraries of one package must be of one release, so none of them can stay in the wheel.
             for name in sorted(names_in_package(library, record.bundled)):

@@ -17,7 +17,7 @@ from builder.record import BASELINE_CPU, VECTOR_CPU, Tested, TestLevel
 def run_tests(
     test: WheelUnderTest, level: TestLevel, *, goes_beyond_baseline: bool = False
 ) -> Iterator[Tested]:
-    """One for each CPU. That of a suite which fails the wheel comes too, before the error is raised."""
+    """Yields a result for each CPU. If a suite fails the wheel, its result is yielded before the error."""
     test = replace(test, plan=_at_level(test.plan, level))
     for number, cpu in enumerate(_cpus(test, goes_beyond_baseline)):
         if number:
@@ -43,7 +43,7 @@ def _at_level(plan: TestPlan, level: TestLevel) -> TestPlan:
         return plan
     if plan.script.strip() or plan.imports:
         return plan
-    # Only what is left out, or the suite, needs these. That finds them itself, and compiles none.
+    # The default imports need no test requirement. A suite resolves its own, and compiles none of them.
     return replace(plan, requires=(), extras=())
 
 

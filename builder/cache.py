@@ -18,6 +18,7 @@ from builder.waiting import POLL_SECONDS, raise_if_interrupted
 _PACKAGE = Path(__file__).parent
 PARTS = {
     "results": "built wheels, and what was learnt while building them",
+    "libraries": "built libraries, and what Debian's archive said of their sources",
     "ccache": "compiled objects, by package",
     "downloads": "sdists, archives and wheels",
     "git": "mirrors of repositories",

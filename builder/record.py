@@ -46,10 +46,31 @@ class FileHash(Fact):
 class Origin(Fact):
     """Where a source tree or a resource came from. URLs never hold credentials."""
 
-    kind: Literal["sdist", "url", "git", "path"]
+    kind: Literal["sdist", "url", "git", "path", "debian"]
     url: str | None = None
     sha256: str | None = None
     commit: str | None = None
+    debian: str | None = None
+    """Debian's source package with its whole version, such as `tiff=4.7.0-3+deb13u3`."""
+
+
+class LibraryInputs(Fact):
+    """All that a library is made of, but for the image."""
+
+    name: str
+    version: str
+    key: str
+    """A hash over these, and over the keys of the libraries that it needs."""
+    recipe: dict[str, Any]
+    recipe_origin: RecipeOrigin
+    source: Origin
+    patches: tuple[FileHash, ...] = ()
+
+
+class LibraryUsed(Fact):
+    name: str
+    version: str
+    status: Literal["built", "cached"]
 
 
 class Inputs(Fact):
@@ -65,6 +86,8 @@ class Inputs(Fact):
     source_state: str | None = None
     """For a folder: a hash of its order of file times, and of what git takes for changed or ignored."""
     resources: dict[str, Origin] = {}
+    libraries: tuple[LibraryInputs, ...] = ()
+    """Each after those that it needs."""
     patches: tuple[FileHash, ...] = ()
     source_date_epoch: int | None = None
     build_tag: str | None = None
@@ -122,7 +145,7 @@ class Requirement(Fact):
 
 class StepTime(Fact):
     name: str
-    """fetch, image, patch, rust, before-all, requirements, build, repair, licenses, audit, test, deliver."""
+    """As in the diagram of docs/concepts/builds.md."""
     seconds: float
     ok: bool = True
 
@@ -196,10 +219,10 @@ class Comparison(Fact):
 
 class BundledLibrary(Fact):
     filename: str
-    """Its name inside the wheel."""
+    """Its name inside the wheel. A library recipe that is linked statically gives its own name."""
     package: str | None = None
     version: str | None = None
-    package_type: Literal["deb", "rpm"] | None = None
+    package_type: Literal["deb", "rpm", "recipe"] | None = None
     source_package: str | None = None
     source_version: str | None = None
     license: str | None = None
@@ -234,6 +257,8 @@ class Failure(Fact):
     timed_out: bool = False
     line: str | None = None
     """The log's first real error, if a command failed."""
+    library: str | None = None
+    """The library recipe whose build failed."""
 
 
 class CacheUse(Fact):
@@ -275,6 +300,7 @@ class Record(Fact):
     image: ImageUsed | None = None
     acceleration: Acceleration | None = None
     rust: RustUsed | None = None
+    libraries: tuple[LibraryUsed, ...] = ()
     host: Host | None = None
     executor: str = "local"
     context: Context = Context()

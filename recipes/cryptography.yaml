@@ -15,6 +15,8 @@ audit:
     library-data:
       libcrypto: it reads no certificate folder, and only the legacy ciphers need a plug-in
 test:
+  suite: true
+  suite-timeout: 2m
   run: |
     python - <<'END'
     import hashlib

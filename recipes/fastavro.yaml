@@ -3,6 +3,8 @@ license: MIT
 versions:
   "1.14.0": {sha256: "4f613bc4d666ccc25b6568197f223ecab691016147ed3ac9b851bd75446f0e75"}
 test:
+  suite: true
+  suite-timeout: 2m
   run: |
     python - <<'END'
     import io, fastavro

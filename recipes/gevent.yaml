@@ -3,6 +3,8 @@ license: MIT
 versions:
   "26.9.0": {sha256: "4dd4703d71737a456c1c9df5cd43a82934e5b10c87549caa02495f487d1ef0b1"}
 test:
+  suite: true
+  suite-timeout: 2m
   requires: [cffi]
   run: |
     python - <<'END'

@@ -2,12 +2,10 @@ name: h5py
 license: BSD-3-Clause
 versions:
   "3.16.0": {sha256: "a0dbaad796840ccaa67a4c144a0d0c8080073c34c76d5a6941d6818678ef2738"}
-system-packages:
-  apt:
-    - libhdf5-dev  # upstream's wheel bundles libhdf5
-  dnf:
-    - hdf5-devel
+libraries: [hdf5]
 test:
+  suite: true
+  suite-timeout: 2m
   run: |
     python - <<'END'
     import h5py, numpy

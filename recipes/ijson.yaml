@@ -2,11 +2,7 @@ name: ijson
 license: BSD-3-Clause AND ISC
 versions:
   "3.6.0": {sha256: "ec8f9265524e724905ecf00bdd061c374baaa8d5045ef50425695fb06efb45f5"}
-system-packages:
-  apt:
-    - libyajl-dev  # the build needs yajl/yajl_version.h
-  dnf:
-    - yajl-devel
+libraries: [yajl]
 test:
   requires: [pytest]
   sources: [tests]

@@ -5,6 +5,7 @@ versions:
 build:
   before-all: cp crates/jiter-python/jiter.pyi .  # the sdist moves the project away from its type stubs
 test:
+  suite: true
   run: |
     python - <<'END'
     import jiter

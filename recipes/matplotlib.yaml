@@ -3,15 +3,15 @@ license: PSF-2.0
 versions:
   "3.11.2":
     sha256: "cec596316640f2b394b8f0daa0ea61a8eae82d017b620b9f202befb972a59ea4"
-    warning: Built with the distribution's FreeType and Raqm, so text can differ from upstream's by a pixel.
-system-packages:
-  apt: [libfreetype-dev, libqhull-dev, libraqm-dev]
-  dnf: [freetype-devel, qhull-devel, libraqm-devel]
+    warning: Built with other releases of FreeType and Raqm, so text can differ from upstream's by a pixel.
+libraries: [qhull, raqm]
 build:
   config-settings:
     # Otherwise Meson downloads each.
     setup-args: [-Dsystem-freetype=true, -Dsystem-libraqm=true, -Dsystem-qhull=true]
 test:
+  suite: true
+  suite-timeout: 2m
   run: |
     python - <<'END'
     import io, matplotlib.pyplot as plot, numpy

@@ -3,6 +3,8 @@ license: MPL-2.0 AND (Apache-2.0 OR MIT)
 versions:
   "3.13.0": {sha256: "d1de5eb04485110c5da4c657e49168995d55e076b1ce60f1a042e254f4186c4f"}
 test:
+  suite: true
+  suite-timeout: 2m
   run: |
     python - <<'END'
     import datetime, orjson

@@ -9,30 +9,15 @@ build:
       - vendor  # as in the project's [tool.cibuildwheel]
     fribidi: vendor  # as in the project's [tool.cibuildwheel]
     imagequant: disable  # as in the project's [tool.cibuildwheel]
+libraries: [harfbuzz, libavif, tiff]  # a distribution's would bring some thirty more, and the GPL
 system-packages:
-  apt:
-    - libavif-dev  # upstream's wheel bundles libavif
-    - libfreetype-dev  # upstream's wheel bundles libfreetype
-    - libharfbuzz-dev  # upstream's wheel bundles libharfbuzz
-    - libjpeg-dev  # upstream's wheel bundles libjpeg
-    - liblcms2-dev  # upstream's wheel bundles liblcms2
-    - libopenjp2-7-dev  # upstream's wheel bundles libopenjp2
-    - libtiff-dev  # upstream's wheel bundles libtiff
-    - libwebp-dev  # upstream's wheel bundles libwebp
-    - libxcb1-dev  # upstream's wheel bundles libxcb
-  dnf:
-    - libavif-devel  # upstream's wheel bundles libavif
-    - freetype-devel  # upstream's wheel bundles libfreetype
-    - harfbuzz-devel  # upstream's wheel bundles libharfbuzz
-    - libjpeg-turbo-devel  # upstream's wheel bundles libjpeg
-    - lcms2-devel  # upstream's wheel bundles liblcms2
-    - openjpeg2-devel  # upstream's wheel bundles libopenjp2
-    - libtiff-devel  # upstream's wheel bundles libtiff
-    - libwebp-devel  # upstream's wheel bundles libwebp
-    - libxcb-devel  # upstream's wheel bundles libxcb
+  apt: [libfreetype-dev, libjpeg-dev, liblcms2-dev, libopenjp2-7-dev, libwebp-dev, libxcb1-dev]
+  dnf: [freetype-devel, libjpeg-turbo-devel, lcms2-devel, openjpeg2-devel, libwebp-devel, libxcb-devel]
 repair:
   exclude: [libfribidi.so]  # Raqm loads it if the user has it, as in upstream's wheel
 test:
+  suite: true
+  suite-timeout: 2m
   system-packages: {apt: [libfribidi0], dnf: [fribidi]}
   run: |
     python - <<'END'

@@ -5,6 +5,8 @@ versions:
 build:
   kind: abi3  # upstream's wheel is cp37-abi3
 test:
+  suite: true
+  suite-timeout: 2m
   run: |
     python - <<'END'
     import hashlib

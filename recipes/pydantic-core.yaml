@@ -3,6 +3,8 @@ license: MIT
 versions:
   "2.50.5": {sha256: "1e740886083ff95530d694e6a3f09ed914bcf92a496d16acd307c6c3484fc36d"}
 test:
+  suite: true
+  suite-timeout: 2m
   run: |
     python - <<'END'
     from pydantic_core import SchemaSerializer, SchemaValidator, core_schema

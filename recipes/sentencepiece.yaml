@@ -11,6 +11,7 @@ licenses:
     LICENSE.esaxx: sentencepiece/third_party/esaxx/LICENSE
     LICENSE.protobuf-lite: sentencepiece/third_party/protobuf-lite/LICENSE
 test:
+  suite: true
   run: |
     python - <<'END'
     import io, sentencepiece

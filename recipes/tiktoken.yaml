@@ -3,6 +3,7 @@ license: MIT
 versions:
   "0.14.0": {sha256: "231dec90efcdccf1b565a1416107736f1e09b1a08fe736ef9d6363e626d03874"}
 test:
+  suite: true
   run: |
     python - <<'END'
     import tiktoken

@@ -3,6 +3,8 @@ license: MIT
 versions:
   "0.24.0": {sha256: "5249873ab53a31c2593c5edcfe0cbb334c733b3f15740e0b8576bb3b66c7ce3b"}
 test:
+  suite: true
+  suite-timeout: 2m
   run: |
     python - <<'END'
     import asyncio, uvloop

@@ -5,6 +5,7 @@ versions:
 build:
   kind: abi3  # upstream's wheel is cp310-abi3
 test:
+  suite: true
   run: |
     python - <<'END'
     import pathlib, tempfile, threading, watchfiles

@@ -13,6 +13,7 @@ from builder.release.ledger import BundledFile, Release, ReleasedFile, ledger_na
 from builder.release.rivals import build_tag, outranks
 from builder.sources.debian import DebianArchive, current_mirrors
 from builder.sources.debian_mirrors import SUITE
+from builder.sources.debian_source import all_versions
 from builder.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -74,27 +75,46 @@ def needing_a_rebuild(
     found = []
     for image in sorted({wheel.image for wheel in wheels if wheel.image}):
         own = [wheel for wheel in wheels if wheel.image == image]
-        packages = sorted({each.package for wheel in own for each in wheel.libraries if each.package})
-        if not packages:
-            continue
-        if kind_of(image).is_built_in:
+        libraries = [library for wheel in own for library in wheel.libraries]
+        packages = sorted({each.package for each in libraries if each.package and not each.built_from})
+        current: dict[str, str] = {}
+        if packages and kind_of(image).is_built_in:
             current = _newest_in_debian(workspace, packages)
-        else:
+        elif packages:
             with open_engine() as engine:
                 current = _newest_in_image(workspace, engine, image, packages)
+        revisions = _newest_revisions(workspace, {each.built_from for each in libraries if each.built_from})
         for wheel in own:
-            if updates := _updates_for(wheel, current):
+            if updates := _updates_for(wheel, current, revisions):
                 found.append(replace(wheel, updates=updates))
     return found
 
 
-def _updates_for(wheel: ReleasedWheel, current: dict[str, str]) -> tuple[LibraryUpdate, ...]:
+def _updates_for(
+    wheel: ReleasedWheel, current: dict[str, str], revisions: dict[str, str]
+) -> tuple[LibraryUpdate, ...]:
     updates = {}
     for library in wheel.libraries:
-        newest = current.get(library.package or "")
-        if library.package and library.version and newest and _is_newer(newest, library.version):
-            updates[library.package] = LibraryUpdate(library.package, library.version, newest)
+        version, newest = library.version, current.get(library.package or "")
+        if library.built_from:
+            version, newest = library.built_from.partition("=")[2], revisions.get(library.built_from)
+        if library.package and version and newest and _is_newer(newest, version):
+            updates[library.package] = LibraryUpdate(library.package, version, newest)
     return tuple(updates.values())
+
+
+def _newest_revisions(workspace: Workspace, sources: set[str]) -> dict[str, str]:
+    """For each source package of Debian's: the release of the first suite that is not behind it."""
+    newest = {}
+    for source in sorted(source for source in sources if "=" in source):
+        if problem := current_mirrors().problem:
+            raise NotReadyError(problem, "check the network")
+        name, _, release = source.partition("=")
+        for offered in all_versions(workspace.cache, name):
+            if not _is_newer(release, offered.release):
+                newest[source] = offered.release
+                break
+    return newest
 
 
 def _is_newer(current: str, bundled: str) -> bool:

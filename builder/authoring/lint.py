@@ -10,10 +10,13 @@ from typing import Literal
 from packaging.utils import canonicalize_name, canonicalize_version
 
 from builder.disk import walked
+from builder.errors import InputError
 from builder.image_kinds import kind_of
+from builder.recipe.consistency import Problem
 from builder.recipe.document import DocumentError, Location, read_document
-from builder.recipe.loading import Problem, chosen_files, examine, label_of
-from builder.recipe.model import PinnedRecipe, Recipe
+from builder.recipe.loading import AnyRecipe, chosen_files, examine, label_of, model_of
+from builder.recipe.model import Pinned, PinnedRecipe
+from builder.sources.libraries import libraries_of
 from builder.sources.patches import patch_files, subfolders
 from builder.workspace import Workspace
 
@@ -40,15 +43,18 @@ def lint_workspace(workspace: Workspace, names: Sequence[str] = ()) -> tuple[int
 
     files = chosen_files(workspace.recipes, names)
     remarks: list[Remark] = []
-    first_files: dict[str, Path] = {}
+    first_files: dict[Path, Path] = {}
     versions: dict[str, list[str] | None] = {}
     for path in files:
         name = canonicalize_name(path.stem)
-        if (first := first_files.setdefault(name, path)) != path:
+        if (first := first_files.setdefault(path.with_name(name), path)) != path:
             remarks.append(
                 Remark(label_of(path), 1, "error", f"{label_of(first)} is for this package too; keep one")
             )
-        versions[name], found = _lint_file(path, workspace)
+        own, found = _lint_file(path, workspace)
+        # A library may have a package's name, and then shares its folder of patches.
+        others = versions.get(name, [])
+        versions[name] = None if own is None or others is None else [*others, *own]
         remarks += found
     remarks += patch_remarks(workspace.patches, versions, only_these=bool(names))
     return len(files), sorted(dict.fromkeys(remarks), key=lambda remark: (remark.file, remark.line))
@@ -61,7 +67,7 @@ def _lint_file(path: Path, workspace: Workspace) -> tuple[list[str] | None, list
     except DocumentError as error:
         text = "; ".join(filter(None, (error.problem, error.hint)))
         return None, [Remark(label, error.line or 1, "error", text)]
-    recipe, problems = examine(document, path.stem)
+    recipe, problems = examine(model_of(label), document, path.stem)
     found: list[tuple[Severity, Location, str]] = [("error", *problem) for problem in problems]
     if recipe:
         found += _judge(recipe, workspace)
@@ -69,27 +75,42 @@ def _lint_file(path: Path, workspace: Workspace) -> tuple[list[str] | None, list
     return list(recipe.versions) if recipe else None, remarks
 
 
-def _judge(recipe: Recipe, workspace: Workspace) -> Iterator[tuple[Severity, Location, str]]:
+def _judge(recipe: AnyRecipe, workspace: Workspace) -> Iterator[tuple[Severity, Location, str]]:
     for version in recipe.versions:
         pinned = recipe.at(version)
-        checks: dict[Severity, Iterator[Problem]] = {
-            "error": _errors(pinned, workspace),
-            "warning": _warnings(pinned, workspace),
-        }
-        for severity, problems in checks.items():
+        checks: list[tuple[Severity, Iterator[Problem]]] = [
+            ("error", _errors_of_any(pinned, workspace)),
+            ("warning", _warnings_of_any(pinned)),
+        ]
+        if isinstance(pinned, PinnedRecipe):
+            checks += [("error", _errors(pinned, workspace)), ("warning", _warnings(pinned, workspace))]
+        for severity, problems in checks:
             for location, message in problems:
                 yield severity, recipe.written_at(version, location), message
 
 
-def _errors(recipe: PinnedRecipe, workspace: Workspace) -> Iterator[Problem]:
+def _errors_of_any(recipe: Pinned, workspace: Workspace) -> Iterator[Problem]:
+    """Be it a package or a library."""
+    yield from _spdx_errors({("license",): recipe.license})
+    if (path := recipe.source.path) and not (workspace.root / Path(path).expanduser()).is_dir():
+        yield ("source", "path"), f'"{path}" is not a folder; the path starts at the workspace'
+    try:
+        libraries_of(workspace, recipe)
+    except InputError as error:
+        yield ("libraries",), "; ".join(filter(None, (error.message.partition("\n")[0], error.hint)))
+
+
+def _spdx_errors(licenses: Mapping[Location, str | None]) -> Iterator[Problem]:
     from builder.wheel.licenses.terms import spdx_problem
 
-    licenses: dict[Location, str | None] = {("license",): recipe.license}
-    for pattern, library in recipe.licenses.libraries.items():
-        licenses["licenses", "libraries", pattern, "license"] = library.license
     for location, expression in licenses.items():
         if expression and (problem := spdx_problem(expression)):
             yield location, problem
+
+
+def _errors(recipe: PinnedRecipe, workspace: Workspace) -> Iterator[Problem]:
+    for pattern, library in recipe.licenses.libraries.items():
+        yield from _spdx_errors({("licenses", "libraries", pattern, "license"): library.license})
     image = workspace.image_for(recipe)
     for python in workspace.pythons_for(recipe, image):
         if problem := kind_of(image).python_problem(python):
@@ -99,13 +120,11 @@ def _errors(recipe: PinnedRecipe, workspace: Workspace) -> Iterator[Problem]:
 
         if fix := unknown_rule_hint(rule):
             yield ("audit", "allow", rule), f'unknown audit rule "{rule}"; {fix}'
-    if (path := recipe.source.path) and not (workspace.root / Path(path).expanduser()).is_dir():
-        yield ("source", "path"), f'"{path}" is not a folder; the path starts at the workspace'
 
 
-def _warnings(recipe: PinnedRecipe, workspace: Workspace) -> Iterator[Problem]:
-    source, image = recipe.source, workspace.image_for(recipe)
-    if not recipe.license:
+def _warnings_of_any(recipe: Pinned) -> Iterator[Problem]:
+    source = recipe.source
+    if not recipe.license and not source.debian:  # Debian's copyright file states it
         yield ("name",), 'no "license"; add the SPDX expression of the package'
     if source.tag and "{version}" not in source.tag:
         yield ("source", "tag"), '"source.tag" has no {version}, so `outdated` finds no new tags'
@@ -116,6 +135,10 @@ def _warnings(recipe: PinnedRecipe, workspace: Workspace) -> Iterator[Problem]:
     for key in ("git", "url"):
         if re.search(r"://[^/\s]*:[^/\s]*@", getattr(source, key) or ""):
             yield ("source", key), "the address holds a password; use a credential helper or ~/.netrc"
+
+
+def _warnings(recipe: PinnedRecipe, workspace: Workspace) -> Iterator[Problem]:
+    image = workspace.image_for(recipe)
     manager = kind_of(image).package_manager
     lists = {
         ("system-packages",): recipe.system_packages,

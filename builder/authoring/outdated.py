@@ -12,13 +12,13 @@ from builder.authoring.new_versions import NewVersion, versions_after
 from builder.authoring.recipe_editor import add_version, rewrite, with_field
 from builder.disk import replacing, scratch_in
 from builder.errors import FailedError, NotReadyError, RvwheelsError
-from builder.recipe.loading import load_recipe
-from builder.recipe.model import PinnedRecipe, Recipe
+from builder.recipe.loading import AnyRecipe, label_of, load_as, model_of
+from builder.recipe.model import Pinned, PinnedRecipe
 from builder.release.ledger import unserved
 from builder.sources.index.settings import configured_indexes
 from builder.sources.index.upstream import UpstreamRelease, releases_of, riscv64_since
 from builder.sources.patches import AlreadyAppliedError, Patch, apply_patch, patch_folder, read_patches
-from builder.sources.tree import fetch_sources, unpack_sources
+from builder.sources.tree import fetch_with_patches, unpack_sources
 from builder.workspace import Workspace
 
 _OF_ONE_VERSION = {"sha256", "commit", "tag", "warning", "notes", "source"}
@@ -61,7 +61,7 @@ def update_recipe(path: Path, workspace: Workspace, wanted: Wanted, write: bool)
     """An error is returned, not raised: one unreachable upstream must not hide the news of the others."""
     update = Update(canonicalize_name(path.stem))
     try:
-        recipe = load_recipe(path)
+        recipe = _load(path)
         newest = recipe.at(max(recipe.versions, key=Version))
         update.current = newest.version
         releases = _look(newest, workspace, wanted, update)
@@ -86,7 +86,29 @@ def update_recipe(path: Path, workspace: Workspace, wanted: Wanted, write: bool)
     return update
 
 
-def _look(newest: PinnedRecipe, workspace: Workspace, wanted: Wanted, update: Update) -> list[NewVersion]:
+def _load(path: Path) -> AnyRecipe:
+    return load_as(model_of(label_of(path)), path)
+
+
+def _look(newest: Pinned, workspace: Workspace, wanted: Wanted, update: Update) -> list[NewVersion]:
+    if isinstance(newest, PinnedRecipe):
+        found = _of_a_package(newest, workspace, update)
+    elif newest.source.kind in ("git", "debian"):
+        found = versions_after(newest, [], workspace)
+    else:
+        found = []
+        if newest.source.url:
+            update.notes.append("no index lists a library, so new versions at its address cannot be found")
+    chosen = [
+        release
+        for release in found
+        if (wanted.yanked or not release.yanked)
+        and (wanted.pre or not Version(release.version).is_prerelease)
+    ]
+    return chosen[-1:] if wanted.latest else chosen
+
+
+def _of_a_package(newest: PinnedRecipe, workspace: Workspace, update: Update) -> list[NewVersion]:
     source = newest.source
     if newest.deprecated or source.path:
         return []
@@ -100,15 +122,9 @@ def _look(newest: PinnedRecipe, workspace: Workspace, wanted: Wanted, update: Up
     indexes = configured_indexes(workspace.settings.extra_indexes + newest.extra_indexes)
     listed = releases_of(indexes, newest.name)
     found = versions_after(newest, listed, workspace)
-    if not source.git:
+    if source.kind in ("sdist", "url"):
         update.notes += _unpinnable(newest, listed, found)
-    chosen = [
-        release
-        for release in found
-        if (wanted.yanked or not release.yanked)
-        and (wanted.pre or not Version(release.version).is_prerelease)
-    ]
-    return chosen[-1:] if wanted.latest else chosen
+    return found
 
 
 def _covering_release(
@@ -141,7 +157,7 @@ def _unpinnable(
 
 def _pin(path: Path, release: NewVersion, workspace: Workspace) -> list[CarriedPatch]:
     """Patches first: a version that is pinned without them would be built without them."""
-    recipe = load_recipe(path)
+    recipe = _load(path)
     previous = max(recipe.versions, key=Version)
     entry = release.pin(workspace) | recipe.versions[previous].model_dump(
         exclude_unset=True, include={"source"}
@@ -150,8 +166,9 @@ def _pin(path: Path, release: NewVersion, workspace: Workspace) -> list[CarriedP
     folder = patch_folder(workspace.patches, recipe.name, previous)
     patches = read_patches(workspace.patches, recipe.name, previous)
     if folder and patches and not patch_folder(workspace.patches, recipe.name, release.version):
-        data = recipe.model_dump(exclude_unset=True) | {"versions": {release.version: entry}, "resources": {}}
-        carried = _try_patches(patches, Recipe.model_validate(data).at(release.version), workspace)
+        alone = {"versions": {release.version: entry}, "resources": {}, "downloads": {}}
+        data = recipe.model_dump(exclude_unset=True) | alone
+        carried = _try_patches(patches, recipe.model_validate(data).at(release.version), workspace)
         kept = [patch for patch, fate in zip(patches, carried, strict=True) if fate.status != "dropped"]
         if kept:
             with replacing(folder.with_name(release.version)) as partial:
@@ -162,10 +179,8 @@ def _pin(path: Path, release: NewVersion, workspace: Workspace) -> list[CarriedP
     return carried
 
 
-def _try_patches(
-    patches: tuple[Patch, ...], recipe: PinnedRecipe, workspace: Workspace
-) -> list[CarriedPatch]:
-    sources = fetch_sources(recipe, workspace)
+def _try_patches(patches: tuple[Patch, ...], recipe: Pinned, workspace: Workspace) -> list[CarriedPatch]:
+    sources = fetch_with_patches(recipe, workspace, ())
     fates = []
     with scratch_in(workspace.cache) as scratch:
         unpack_sources(sources, Path(scratch, "src"), Path(scratch, "resources"))

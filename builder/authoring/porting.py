@@ -11,18 +11,22 @@ from builder.disk import write_atomically
 from builder.dispatch.names import builds_for
 from builder.dispatch.port.porting import Port, port
 from builder.errors import RvwheelsError
+from builder.pipeline.events import Message
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.run import Run
+from builder.recipe.changes import RecipeChange, applied, written_libraries
 from builder.recipe.document import read_text
-from builder.recipe.loading import label_of, recipe_files
-from builder.recipe.model import PinnedRecipe
+from builder.recipe.loading import LIBRARIES, label_of, recipe_files
+from builder.recipe.model import PINS, Pinned
 from builder.recipe.writing import recipe_text
 from builder.sources.catalogue import patches_for
 from builder.sources.index.repository import NoSourceError
 from builder.sources.index.settings import configured_indexes
+from builder.sources.libraries import NamedLibrary, libraries_of
 from builder.spec import Spec
 
-_PINS = ("sha256", "commit", "tag")
+_DEFINING = ("source", "version", "sha256")
+"""The changes with which porting starts a library's recipe."""
 
 
 @dataclass(frozen=True)
@@ -73,13 +77,13 @@ def _port_package(run: Run, spec: Spec, write: bool) -> PortedPackage:
         return replace(outcome, recipe=_write_new(run, build, ended))
     if not ended.last.changes:
         return replace(outcome, status="not-needed", reason="its recipe builds as it is")
-    return replace(outcome, edit=_edit(existing, build.recipe.version, ended, write))
+    return replace(outcome, edit=_edit(run, build, existing, ended, write))
 
 
 def _write_new(run: Run, build: PlannedBuild, ended: Port) -> Path:
     recipe, workspace = build.recipe, run.workspace
     path = workspace.recipes / f"{recipe.canonical_name}.yaml"
-    text = with_changes(recipe_text(_fields_of(recipe)), label_of(path), recipe.version, ended.last.changes)
+    text = with_changes(recipe_text(_fields_of(recipe)), label_of(path), recipe.version, _own_changes(ended))
     # Once the workspace has the recipe, the catalogue's patches no longer come with it.
     if build.origin == "catalogue":
         folder = workspace.patches / recipe.canonical_name / recipe.version
@@ -87,26 +91,56 @@ def _write_new(run: Run, build: PlannedBuild, ended: Port) -> Path:
             target = folder / Path(patch.fact.filename).name
             if not target.exists():
                 write_atomically(target, patch.content)
+    _write_libraries(run, build, ended)
     create_file(path, text)
     return path
 
 
-def _fields_of(recipe: PinnedRecipe) -> dict[str, object]:
+def _own_changes(ended: Port) -> list[RecipeChange]:
+    return [change for change in ended.last.changes if not change.of_library]
+
+
+def _library_files(run: Run, build: PlannedBuild, ended: Port) -> dict[Path, str]:
+    """The text of each library recipe that porting wrote, and has not given up since."""
+    changes, files = ended.last.changes, {}
+    written = [NamedLibrary(recipe, "port") for recipe in written_libraries(changes)]
+    for library in libraries_of(run.workspace, applied(build.recipe, changes), written):
+        if library in written:
+            name, version = library.recipe.name, library.recipe.version
+            path = run.workspace.recipes / LIBRARIES / f"{name}.yaml"
+            own = [change for change in changes if change.of_library == name]
+            (bare,) = written_libraries([change for change in own if change.location[0] in _DEFINING])
+            others = [
+                replace(change, of_library=None) for change in own if change.location[0] not in _DEFINING
+            ]
+            files[path] = with_changes(recipe_text(_fields_of(bare)), label_of(path), version, others)
+    return files
+
+
+def _write_libraries(run: Run, build: PlannedBuild, ended: Port) -> None:
+    for path, text in _library_files(run, build, ended).items():
+        create_file(path, text)
+        run.report(Message(f"{build.label}: wrote {label_of(path)}"))
+
+
+def _fields_of(recipe: Pinned) -> dict[str, object]:
     fields = recipe.model_dump(mode="json", exclude_defaults=True, exclude={"version", "warning"})
-    pin = {name: fields.pop(name) for name in _PINS if name in fields}
+    pin = {name: fields.pop(name) for name in PINS if name in fields}
     return {"name": recipe.name} | fields | {"versions": {recipe.version: pin}}
 
 
-def _edit(path: Path, version: str, ended: Port, write: bool) -> str:
+def _edit(run: Run, build: PlannedBuild, path: Path, ended: Port, write: bool) -> str:
     def changed(text: str, label: str) -> str:
-        return with_changes(text, label, version, ended.last.changes)
+        return with_changes(text, label, build.recipe.version, _own_changes(ended))
 
     label = label_of(path)
     before = read_text(path, label)
-    lines = difflib.unified_diff(
-        before.splitlines(), changed(before, label).splitlines(), label, label, lineterm=""
-    )
-    edit = "\n".join(lines)
+    texts = {label: (before, changed(before, label))}
+    texts |= {label_of(file): ("", text) for file, text in _library_files(run, build, ended).items()}
+    lines: list[str] = []
+    for name, (old, new) in texts.items():
+        lines += difflib.unified_diff(old.splitlines(), new.splitlines(), name, name, lineterm="")
     if write:
+        _write_libraries(run, build, ended)
         rewrite(path, changed)
-    return edit
+    return "\n".join(lines)

@@ -15,7 +15,8 @@ from builder.disk import replacing
 from builder.errors import InputError
 from builder.recipe.changes import RecipeChange, RecipeFields, applied, value_at
 from builder.recipe.document import parse_document, read_text
-from builder.recipe.loading import label_of, recipe_from
+from builder.recipe.loading import AnyRecipe, label_of, model_of, read_as
+from builder.recipe.model import PINS
 from builder.recipe.writing import dumped, entry_text, round_trip, styled, styled_entry
 
 _CANNOT_BE_EDITED = (InputError, YAMLError, LookupError)
@@ -73,7 +74,7 @@ def with_version(text: str, label: str, version: str, entry: RecipeFields) -> st
             f'{label}: cannot add a version to "versions" as it is laid out',
             f"add it by hand: {entry_text(version, entry, on_one_line=True).strip()}",
         )
-    recipe_from(after)  # raises if the entry does not fit the recipe's kind of source
+    _recipe_in(changed, label)  # raises if the entry does not fit the recipe's kind of source
     return changed
 
 
@@ -94,7 +95,7 @@ def with_field(text: str, label: str, name: str, value: str) -> str:
 
 def with_changes(text: str, label: str, version: str, changes: Sequence[RecipeChange]) -> str:
     """Each change goes where the file sets that field for this version, with its reason as a comment."""
-    before = recipe_from(parse_document(text, label))
+    before = _recipe_in(text, label)
     with suppress(*_CANNOT_BE_EDITED):
         newline = _newline_of(text)
         changed = text.removesuffix(newline) + newline  # a script at the end needs its last line break
@@ -103,11 +104,15 @@ def with_changes(text: str, label: str, version: str, changes: Sequence[RecipeCh
             is_switch = isinstance(value_at(before.at(version), change.location), bool)
             changed = _with_change(changed, label, location, change, is_switch=is_switch)
         # An anchor may have carried a change to a second place.
-        after = recipe_from(parse_document(changed, label)).at(version)
+        after = _recipe_in(changed, label).at(version)
         if after.model_dump() == applied(before.at(version), changes).model_dump():
             return changed
     edits = "".join(f"\n  {change}" for change in changes)
     raise InputError(f"{label}: cannot be edited as it is laid out", f"add by hand:{edits}")
+
+
+def _recipe_in(text: str, label: str) -> AnyRecipe:
+    return read_as(model_of(label), parse_document(text, label))
 
 
 def _with_change(
@@ -125,6 +130,10 @@ def _with_change(
             is_on_one_line = is_on_one_line or bool(section.fa.flow_style())
         given = change.value == "true" if is_switch else change.value
         value = styled(given, on_one_line=is_on_one_line or change.is_item)
+        if name in PINS and not change.value:
+            del section[name]
+            written.pop()
+            return
         if not change.is_item:
             section[styled(name)] = value
             return

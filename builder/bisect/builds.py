@@ -112,7 +112,8 @@ class TrialBuilds:
 
 
 _LATER_FIELDS = {
-    "source": ("workdir",),
+    "source": ("workdir", "debian"),
+    "repair": ("add",),
     "build": ("overrides", "also", "parallel", "may-fail", "cibuildwheel-variables"),
     "licenses": ("withheld-sources",),
     "test": ("machine", "may-fail", "suite", "suite-timeout"),
@@ -126,6 +127,11 @@ def _as_saved(recipe: PinnedRecipe) -> dict[str, Any]:
     for section, names in _LATER_FIELDS.items():
         for name in set(names) - set(chosen.get(section, ())):
             del whole[section][name]
+    for name in {"libraries", "downloads"} - chosen.keys():
+        del whole[name]
+    for key, resource in whole["resources"].items():
+        for name in {"debian", "sdist", "version", "replaces"} - chosen["resources"][key].keys():
+            del resource[name]
     for packages in (whole["system-packages"], whole["test"]["system-packages"]):
         if not packages["optional"]:
             del packages["optional"]

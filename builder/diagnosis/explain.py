@@ -1,6 +1,7 @@
 """Explaining a failure from its log: the step, the first real error, the likely cause and the fix."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,9 @@ from builder.recipe.changes import RecipeFields
 
 UNKNOWN = "unknown"
 _OWN_LINES = ("rvwheels: ", "==> ")
+_AFTER_A_DOWNLOAD = re.compile(
+    r"(?i)curl|wget|download|\btar\b|zip|no such file|not found|\*\*\*|non-zero|fail"
+)
 
 
 @dataclass(frozen=True)
@@ -156,7 +160,11 @@ class _LogScan:
     def _weigh(self, lines: list[Line]) -> None:
         if not lines:
             return
-        ranks = {signature.rank for signature in self.found if not signature.only_with}
+        ranks = {
+            signature.rank
+            for signature in self.found
+            if not (signature.only_with or signature.may_be_harmless)
+        }
         # A flood of errors is cheap to read: once the first is known, few things can outrank it.
         settled = "cause" in ranks or ("error" in ranks and self.stopped)
         open_ranks = RANKS[: 1 if settled else 2 if "error" in ranks else None]
@@ -246,9 +254,26 @@ def _most_telling(found: dict[Signature, _Evidence]) -> _Evidence | None:
     ids = {signature.id for signature in found}
     ranked: dict[str, _Evidence] = {}
     for signature, evidence in found.items():
+        if signature.may_be_harmless and _is_outdone(signature, found):
+            continue
         if signature.only_with is None or signature.only_with in ids:
             ranked.setdefault(signature.rank, evidence)
     cause, error = ranked.get("cause"), ranked.get("error")
     if cause and error and cause.after_stop and not error.after_stop:
         del ranked["cause"]  # the build was already lost to an error that no signature knows
     return next((ranked[rank] for rank in RANKS if rank in ranked), None)
+
+
+def _is_outdone(harmless: Signature, found: dict[Signature, _Evidence]) -> bool:
+    """Whether the log has a real error beside a failed download, and not only what follows from that."""
+    later = list(found)[list(found).index(harmless) :]
+    for signature, evidence in found.items():
+        if signature.rank in ("cause", "error", "symptom") and signature.id != harmless.id:
+            return True
+        if (
+            signature.rank == "complaint"
+            and signature in later
+            and not _AFTER_A_DOWNLOAD.search(evidence.line)
+        ):
+            return True
+    return False

@@ -1,5 +1,7 @@
 """One planned build on this machine. Only a package without a recipe is ported."""
 
+import json
+
 from packaging.version import Version
 
 from builder.dispatch.recipes import recipe_for
@@ -7,10 +9,14 @@ from builder.pipeline.build import run_build
 from builder.pipeline.events import JobResult, Message
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.run import Run
+from builder.recipe.changes import applied
+from builder.recipe.model import PinnedRecipe
 from builder.sources.catalogue import nearest_version, waivers_in
 
 
 def build_or_port(run: Run, build: PlannedBuild) -> list[JobResult]:
+    if build.only_library:
+        return run_build(run, build)
     if build.origin == "none" and run.options.port and not run.options.trial:
         return _port(run, build)
     if said := _whose_recipe(run, build):
@@ -26,7 +32,20 @@ def _port(run: Run, build: PlannedBuild) -> list[JobResult]:
     if last.changes and not last.failed and is_from_the_index:
         keep = f"`rvwheels port {build.recipe.canonical_name}` writes the recipe"
         run.report(Message(f"{build.label}: ported; {keep}"))
+    elif not last.failed and any(change.location[0] == "downloads" for change in last.changes):
+        pins = _pins_as_toml(applied(build.recipe, last.changes))
+        run.report(Message(f"{build.label}: to keep these pins, add to pyproject.toml:\n{pins}"))
     return list(last.results)
+
+
+def _pins_as_toml(recipe: PinnedRecipe) -> str:
+    lines = ["[tool.rvwheels.downloads]"]
+    for address, pin in recipe.downloads.items():
+        fields = (
+            f"{name} = {json.dumps(value)}" for name, value in pin.model_dump(exclude_none=True).items()
+        )
+        lines.append(f"{json.dumps(address)} = {{{', '.join(fields)}}}")
+    return "\n".join(lines)
 
 
 def _whose_recipe(run: Run, build: PlannedBuild) -> str | None:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from builder.cache import PARTS
 from builder.disk import listed, remove_abandoned
 from builder.dispatch.executor import Executor, Machines, skip_jobs
+from builder.dispatch.libraries import with_libraries_ahead
 from builder.dispatch.order import QueuedBuild, order_builds
 from builder.errors import NotReadyError
 from builder.pipeline.events import BuildsQueued, JobResult, Message
@@ -90,8 +91,10 @@ def queue_builds(run: Run, builds: Sequence[PlannedBuild]) -> list[QueuedBuild]:
             lambda each: requirements_of(run.workspace, each.recipe, each.pythons, wheelhouse), builds
         )
         requirements = dict(zip((build.label for build in builds), found, strict=True))
-    # One after another, builds take the same time in any order.
-    return order_builds(builds, requirements, {} if is_local else _expected_seconds(run, builds))
+    # One after another, builds take the same time in any order. The first that needs a library builds it.
+    if is_local:
+        return order_builds(builds, requirements, {})
+    return with_libraries_ahead(run, order_builds(builds, requirements, _expected_seconds(run, builds)))
 
 
 def _expected_seconds(run: Run, builds: Sequence[PlannedBuild]) -> dict[str, float]:

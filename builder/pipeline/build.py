@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from builder.containers.engine.emulation import is_native
 from builder.errors import NotReadyError, RvwheelsError
 from builder.pipeline import results
-from builder.pipeline.events import JobResult, Message
+from builder.pipeline.events import JobResult, Log, Message
 from builder.pipeline.forecast import why_needless
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.recorder import Recorder, add_to_all, as_expected, shared_step, still_open
@@ -16,6 +16,9 @@ from builder.sources.tree import Sources
 
 def run_build(run: Run, build: PlannedBuild) -> list[JobResult]:
     """Every job ends with a record, whatever happens. Only an interrupt or a bug of ours is raised."""
+    if build.only_library:
+        _build_ahead(run, build)
+        return []
     recorders = [Recorder(run, build, job) for job in build.jobs]
     try:
         _reuse_or_build(run, build, recorders)
@@ -38,6 +41,20 @@ def fail_build(run: Run, build: PlannedBuild, step: str, error: Exception) -> li
     if expected is None:
         raise error
     return [Recorder(run, build, job).fail(expected, step) for job in build.jobs]
+
+
+def _build_ahead(run: Run, build: PlannedBuild) -> None:
+    """If the library fails here, each build that needs it tries again, and so has the log in its own job."""
+    from builder.pipeline.steps.libraries import get_libraries
+
+    try:
+        for library in results.planned_libraries(run, build):
+            if library.label == build.only_library:
+                list(get_libraries(run, build, [*library.needs, library], Log(build.label, (), run.report)))
+    except Exception as error:
+        if (expected := as_expected(error)) is None:
+            raise
+        run.report(Message(f"{build.label}: {expected.message}"))
 
 
 def _reuse_or_build(run: Run, build: PlannedBuild, recorders: Sequence[Recorder]) -> None:

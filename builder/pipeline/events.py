@@ -51,6 +51,20 @@ class StepEnded:
 
 
 @dataclass(frozen=True)
+class Sought:
+    """What a build looked for in vain. No record has it, since an address may hold a token."""
+
+    addresses: tuple[str, ...] = ()
+    """Those that start with `git+` are repositories."""
+    programs: tuple[str, ...] = ()
+    """The last one first."""
+
+    def then(self, later: "Sought") -> "Sought":
+        addresses, programs = (*self.addresses, *later.addresses), (*later.programs, *self.programs)
+        return Sought(tuple(dict.fromkeys(addresses)), tuple(dict.fromkeys(programs)))
+
+
+@dataclass(frozen=True)
 class JobResult:
     record: Record
     pythons: tuple[str, ...]
@@ -58,6 +72,8 @@ class JobResult:
     wheels: tuple[Path, ...] = ()
     exit_code: int = 0
     explanation: tuple[str, ...] = ()
+    sought: Sought | None = None
+    """Set if the build was watched."""
 
 
 Event = Message | BuildsQueued | StepStarted | LogOutput | StepEnded | JobResult
@@ -148,3 +164,7 @@ class BuildRequirements:
     """Told as soon as they are resolved, so that the record of a build that then fails has them."""
 
     pins: tuple[Requirement, ...]
+
+
+Listener = Callable[[BuildRequirements | Sought], None]
+"""Hears what a step finds out while it runs, and so also if it then fails."""

@@ -123,7 +123,7 @@ def _run_job(run: Run, build: PreparedBuild, recorder: Recorder) -> None:
             repaired = [repair(built, tools, path) for path in built.paths]
         with recorder.step("licenses"):
             repaired = [without_own_libraries(build, each) for each in repaired]
-            licenses = [collect_licenses(built, tools, each, build.test_spec.image) for each in repaired]
+            licenses = [collect_licenses(build, built, tools, each) for each in repaired]
             container_running.close()
             wheels = []
             for wheel, its_licenses in zip(repaired, licenses, strict=True):

@@ -16,6 +16,7 @@ from builder.recipe.loading import label_of, recipe_files
 from builder.recipe.model import Limits, PinnedRecipe
 from builder.recipe.values import bytes_of
 from builder.record import RecipeOrigin, Requirement, RustUsed, TestLevel
+from builder.sources.libraries import NamedLibrary, libraries_of
 from builder.sources.tree import Trial
 from builder.workspace import Accel, TestMachine, Workspace
 
@@ -94,6 +95,12 @@ class PlannedBuild:
     """False where the image must stay as it is: a bisection compares images, and `verify` repeats a build."""
     application: ApplicationVersions = field(default_factory=ApplicationVersions)
     """For `build -r`: the versions to build and test with."""
+    own_libraries: tuple[NamedLibrary, ...] = ()
+    """Library recipes that go before those in files: what porting wrote, or what a record holds."""
+    only_library: str | None = None
+    """For a cluster: the label of one of the recipe's libraries, which is built ahead of all that need it."""
+    is_watched: bool = False
+    """For porting: find out which addresses and programs the build looks for in vain."""
 
     @property
     def config_settings(self) -> dict[str, tuple[str, ...]]:
@@ -103,11 +110,16 @@ class PlannedBuild:
 
     @property
     def label(self) -> str:
-        return f"{self.recipe.canonical_name} {self.recipe.version}"
+        return self.only_library or f"{self.recipe.canonical_name} {self.recipe.version}"
+
+    def libraries(self, workspace: Workspace) -> tuple[NamedLibrary, ...]:
+        return libraries_of(workspace, self.recipe, self.own_libraries)
 
     @property
     def jobs(self) -> tuple[Job, ...]:
         """Oldest Python first. Pythons that share a wheel share the job of the oldest among them."""
+        if self.only_library:
+            return ()
         shared = tuple(python for python in self.pythons if self.shares_wheel_on(python))
         jobs = {}
         for python in self.pythons:
@@ -131,6 +143,7 @@ def plan_build(
         if problem := kind_of(image).python_problem(python):
             where = "--python" if options.pythons else _where_pythons(workspace, recipe, python)
             raise InputError(f"{where}: {problem}")
+    libraries_of(workspace, recipe)  # so that a wrong name shows before anything is built
     return PlannedBuild(recipe, image, reference_of(image, workspace.settings), pythons, origin=origin)
 
 

@@ -7,14 +7,18 @@ There are three parts because a caller may have its answer after each, and then 
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 from builder.containers.job_folder import JobFolder
 from builder.pipeline.drivers import driver_for
 from builder.pipeline.environment.project import read_project
+from builder.pipeline.libraries.building import install_libraries
 from builder.pipeline.plan import PlannedBuild, divide
 from builder.pipeline.recorder import Recorder, add_to_all, shared_step
+from builder.pipeline.results import planned_libraries
 from builder.pipeline.run import Run
 from builder.pipeline.steps import PreparedBuild, prepare, rust
+from builder.pipeline.steps.libraries import get_libraries
 from builder.pipeline.steps.prepare import BuildImages
 from builder.sources.tree import Sources
 
@@ -57,9 +61,15 @@ def patched(
 def equipped(
     run: Run, build: PreparedBuild, recorders: Sequence[Recorder], *, runs_scripts: bool = True
 ) -> Iterator[PreparedBuild]:
-    """The build with all that its backend may need: further compilers, and what `before-all` makes."""
+    """The build with all that its backend may need: libraries, compilers, and what `before-all` makes."""
     label, first = build.plan.label, recorders[0]
     with ExitStack() as stack:
+        if runs_scripts and build.recipe.libraries:
+            with shared_step(recorders, label, "libraries") as log:
+                for ready in get_libraries(run, build.plan, planned_libraries(run, build.plan), log):
+                    add_to_all(recorders, ready.used)
+                    build = replace(build, libraries=(*build.libraries, ready.built))
+                install_libraries(build.libraries, build.folder)
         if rust.is_wanted(build):
             with shared_step(recorders, label, "rust") as log:
                 build, used, acceleration = rust.with_rust(run, build, log)

@@ -2,10 +2,12 @@
 
 import os
 
+from builder.recipe.library import PinnedLibrary
 from builder.recipe.model import PinnedRecipe, merge
 from builder.record import Record
-from builder.release.currency import current_recipe
+from builder.release.currency import current_library, current_recipe
 from builder.release.recorded_recipe import WITHHELD, recorded_recipe
+from builder.sources.libraries import NamedLibrary
 from builder.workspace import Workspace
 
 
@@ -17,6 +19,17 @@ def recalled_recipe(workspace: Workspace, record: Record) -> PinnedRecipe:
         return today
     given = {name: os.environ[name] for name in withheld_variables(built) if name in os.environ}
     return with_variables(built, given)
+
+
+def recalled_libraries(workspace: Workspace, record: Record) -> tuple[NamedLibrary, ...]:
+    """As for the recipe: each is its file's if that is unchanged, since only the file has any token."""
+    libraries = []
+    for built in record.inputs.libraries:
+        today = current_library(workspace, built)
+        is_unchanged = today is not None and recorded_recipe(today.recipe).fields == built.recipe
+        recorded = NamedLibrary(PinnedLibrary.model_validate(built.recipe), built.recipe_origin)
+        libraries.append(today if today and is_unchanged else recorded)
+    return tuple(libraries)
 
 
 def withheld_variables(recipe: PinnedRecipe) -> list[str]:

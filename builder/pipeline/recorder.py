@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import assert_never
 
 from builder.errors import DiskFullError, NotReadyError, RvwheelsError
-from builder.pipeline.events import BuildRequirements, JobResult, Log, StepEnded, timed_step
+from builder.pipeline.events import BuildRequirements, JobResult, Log, Sought, StepEnded, timed_step
 from builder.pipeline.log_file import LogFile
 from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.run import Run
@@ -24,6 +24,7 @@ from builder.record import (
     Finding,
     ImageUsed,
     Inputs,
+    LibraryUsed,
     Record,
     RustUsed,
     Status,
@@ -45,6 +46,7 @@ Recordable = (
     | ImageUsed
     | Acceleration
     | RustUsed
+    | LibraryUsed
     | BuildRequirements
     | CacheUse
     | StepTime
@@ -70,6 +72,8 @@ def with_fact(record: Record, fact: Recordable) -> Record:
             change = {"acceleration": fact}
         case RustUsed():
             change = {"rust": fact}
+        case LibraryUsed():
+            change = {"libraries": (*record.libraries, fact)}
         case BuildRequirements():
             change = {"requirements": fact.pins}
         case CacheUse():
@@ -106,6 +110,7 @@ class Recorder:
         self._job = job
         self._recipe = build.recipe
         self._result: JobResult | None = None
+        self._sought = Sought() if build.is_watched else None
         self.log = Log(label, (self._file,), run.report)
         self._record = Record(
             id=secrets.token_hex(12),
@@ -146,14 +151,18 @@ class Recorder:
         identity = {"name": build.recipe.canonical_name, "version": build.recipe.version}
         self._record = self._record.model_copy(update=identity)
 
-    def add(self, *facts: Recordable) -> None:
+    def add(self, *facts: Recordable | Sought) -> None:
         for fact in facts:
-            self._record = with_fact(self._record, fact)
+            if not isinstance(fact, Sought):
+                self._record = with_fact(self._record, fact)
+            elif self._sought:
+                self._sought = self._sought.then(fact)
 
     def take_build_from(self, earlier: Record) -> None:
         """The wheel is that job's, and so is all that is known of how it was compiled."""
         self.add(*filter(None, [earlier.image, earlier.acceleration, earlier.rust]), *earlier.bundled)
         self.add(BuildRequirements(earlier.requirements))
+        self.add(*(library.model_copy(update={"status": "cached"}) for library in earlier.libraries))
         self._record = self._record.model_copy(update={"compiled_in": earlier.compiled_in or earlier.run})
 
     def answer_for(self, pythons: tuple[str, ...]) -> None:
@@ -177,7 +186,9 @@ class Recorder:
         self._record = record
         self.log.line(f"rvwheels: {record.status}" + (f": {record.reason}" if record.reason else ""))
         self._file.close()
-        self._result = JobResult(record, self._job.serves, tuple(wheels), exit_code, tuple(explanation))
+        self._result = JobResult(
+            record, self._job.serves, tuple(wheels), exit_code, tuple(explanation), self._sought
+        )
         try:
             self.save()
         finally:  # on a full disk too
@@ -192,7 +203,12 @@ class Recorder:
 
     def fail(self, error: RvwheelsError, step: str | None = None) -> JobResult:
         """`step` is by default the last that began."""
-        from builder.containers.engine.container import CommandError, TestScriptError, TimeLimitError
+        from builder.containers.engine.container import (
+            CommandError,
+            LibraryError,
+            TestScriptError,
+            TimeLimitError,
+        )
         from builder.diagnosis.explain import explain_log
 
         message = without_tokens(error.message, self._recipe)
@@ -211,6 +227,7 @@ class Recorder:
             test_exit_code=error.code if isinstance(error, TestScriptError) else None,
             timed_out=isinstance(error, TimeLimitError),
             line=line or None,
+            library=error.library if isinstance(error, LibraryError) else None,
         )
         # Our own errors say it all; only a tool's output needs interpreting.
         detail = [f"hint: {error.hint}"] if error.hint else found.lines()
@@ -255,7 +272,7 @@ def still_open(recorders: Sequence[Recorder]) -> list[Recorder]:
     return [recorder for recorder in recorders if recorder.is_open]
 
 
-def add_to_all(recorders: Sequence[Recorder], *facts: Recordable) -> None:
+def add_to_all(recorders: Sequence[Recorder], *facts: Recordable | Sought) -> None:
     for recorder in recorders:
         recorder.add(*facts)
 

@@ -9,6 +9,7 @@ from builder import __version__
 from builder.cache import key_of
 from builder.containers.images.names import is_fixed
 from builder.pipeline.events import JobResult
+from builder.pipeline.library_plan import PlannedLibrary, plan_libraries
 from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.recorder import Recorder, still_open
 from builder.pipeline.run import Run
@@ -19,6 +20,7 @@ from builder.release.recorded_recipe import recorded_recipe
 from builder.release.wheelhouse import deliver, objection
 from builder.sources.index.settings import fingerprint_of
 from builder.sources.installers import installer_settings
+from builder.sources.libraries import system_packages_of
 from builder.sources.tree import Sources, fetch_sources
 from builder.store.code import building_code, judging_code
 from builder.store.entries import NoteEntry, WheelEntry
@@ -51,6 +53,10 @@ def sources_of(run: Run, build: PlannedBuild) -> Sources:
     return sources
 
 
+def planned_libraries(run: Run, build: PlannedBuild) -> tuple[PlannedLibrary, ...]:
+    return plan_libraries(run.workspace, build.libraries(run.workspace))
+
+
 def inputs_of(run: Run, build: PlannedBuild, sources: Sources) -> Inputs:
     recipe = recorded_recipe(build.recipe)
     return Inputs(
@@ -59,6 +65,7 @@ def inputs_of(run: Run, build: PlannedBuild, sources: Sources) -> Inputs:
         source=sources.origin,
         source_state=sources.state,
         resources=sources.resources,
+        libraries=tuple(library.inputs for library in planned_libraries(run, build)),
         patches=sources.patches,
         source_date_epoch=sources.epoch,
         build_tag=run.options.build_tag,
@@ -78,7 +85,8 @@ def build_key(run: Run, inputs: Inputs, platform: Platform, job: Job) -> str:
     return key_of(
         {
             "recipe": recipe,
-            "sources and flags": inputs.model_dump(exclude={"key", "build_key", "recipe"}),
+            "sources and flags": inputs.model_dump(exclude={"key", "build_key", "recipe", "libraries"}),
+            "libraries": [library.key for library in inputs.libraries],
             "platform": platform,
             "python": job.python,
             "indexes": (run.workspace.settings.extra_indexes, fingerprint_of(installer_settings())),
@@ -113,7 +121,8 @@ def give_keys(run: Run, recorder: Recorder, inputs: Inputs, platform: Platform) 
 
 
 def _platform_key(run: Run, build: PlannedBuild) -> str:
-    return key_of(build.reference, run.accel, build.pythons, build.recipe.system_packages)
+    packages = system_packages_of(build.recipe, build.libraries(run.workspace))
+    return key_of(build.reference, run.accel, build.pythons, packages)
 
 
 def remembered_platform(run: Run, build: PlannedBuild) -> Platform | None:

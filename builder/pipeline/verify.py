@@ -14,7 +14,8 @@ from builder.image_kinds import kind_of
 from builder.pipeline.application import ApplicationVersions
 from builder.pipeline.build import run_build
 from builder.pipeline.plan import PlannedBuild
-from builder.pipeline.recalled import recalled_recipe, withheld_variables
+from builder.pipeline.recalled import recalled_libraries, recalled_recipe, withheld_variables
+from builder.pipeline.results import planned_libraries
 from builder.pipeline.run import Run
 from builder.pythons import serves
 from builder.recipe.model import PinnedRecipe
@@ -56,6 +57,7 @@ def verify(run: Run, wheel: Path, record: Record) -> Verdict:
     _check_withheld(recipe, record, wheel)
     _check_sources(run, recipe, record, wheel)
     build = _as_recorded(run, recipe, record, wheel)
+    _check_libraries(run, build, record, wheel)
     at_hand = [*listed(run.out, "*.whl"), *listed(run.workspace.requirements, "*.whl")]
     with TemporaryDirectory() as out:
         options = replace(
@@ -101,6 +103,7 @@ def _as_recorded(run: Run, recipe: PinnedRecipe, record: Record, wheel: Path) ->
         layer=record.image.layer or None,
         takes_updates=bool(record.image.layer),
         application=ApplicationVersions.of(record),
+        own_libraries=recalled_libraries(run.workspace, record),
     )
 
 
@@ -137,12 +140,24 @@ def _check_sources(run: Run, recipe: PinnedRecipe, record: Record, wheel: Path) 
         raise InputError(f"{wheel.name} was built from other files than its source folder has now")
 
 
+def _check_libraries(run: Run, build: PlannedBuild, record: Record, wheel: Path) -> None:
+    for library, then in zip(planned_libraries(run, build), record.inputs.libraries, strict=True):
+        if (library.inputs.patches, library.inputs.source.sha256) != (then.patches, then.source.sha256):
+            raise InputError(
+                f"{wheel.name} was built with other patches or files of the {library.label}",
+                "check out those",
+            )
+
+
 def _other_conditions(then: Record, now: Record, found: tuple[Difference, ...]) -> tuple[str, ...]:
     notes = [] if found else ["every member is the same; only the compression differs"]
     if then.image and now.image and then.image.digest != now.image.digest:
         notes.append(f"the image was {then.image.digest}, and is now {now.image.digest}")
     if then.image and now.image and then.image.packages not in ("", now.image.packages):
         notes.append("the image's packages have had updates, and the layer of that build is gone")
+    for old, new in zip(then.inputs.libraries, now.inputs.libraries, strict=True):
+        if old.source.debian != new.source.debian:
+            notes.append(f"Debian's source was {old.source.debian}, and is now {new.source.debian}")
     if then.inputs.rvwheels != now.inputs.rvwheels:
         notes.append(f"rvwheels was {then.inputs.rvwheels}, and is now {now.inputs.rvwheels}")
     if then.rust and now.rust and then.rust.release != now.rust.release:

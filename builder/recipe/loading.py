@@ -5,17 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, cast, get_args
 
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from builder.disk import listed
 from builder.errors import InputError
+from builder.recipe.consistency import Problem, inconsistencies
 from builder.recipe.document import Document, Location, read_document
-from builder.recipe.model import PinnedRecipe, Recipe
+from builder.recipe.library import LibraryRecipe
+from builder.recipe.model import Recipe
 
 MAX_PROBLEMS_SHOWN = 20
 
@@ -29,7 +30,11 @@ _EXPECTED = {
     "int_parsing": "must be a whole number",
     "too_short": "must not be empty",
 }
-Problem = tuple[Location, str]
+LIBRARIES = "libraries"
+"""The folder of library recipes, inside that of recipes."""
+
+AnyRecipe = Recipe | LibraryRecipe
+Model = TypeVar("Model", bound=AnyRecipe)
 
 
 def yaml_files(folder: Path) -> list[Path]:
@@ -48,8 +53,8 @@ def recipe_files(folder: Path) -> dict[str, Path]:
 
 
 def chosen_files(folder: Path, names: Sequence[str]) -> list[Path]:
-    """The files of the named recipes, or all files. A name without a recipe is an error."""
-    files = yaml_files(folder)
+    """The files of the named recipes, or all files, with those of libraries. An unknown name is an error."""
+    files = [*yaml_files(folder), *yaml_files(folder / LIBRARIES)]
     known = {canonicalize_name(path.stem) for path in files}
     # Shells and commit hooks hand over file names.
     wanted = {
@@ -63,7 +68,15 @@ def chosen_files(folder: Path, names: Sequence[str]) -> list[Path]:
 
 
 def label_of(path: Path) -> str:
-    return f"{path.parent.name}/{path.name}"
+    return "/".join(path.parts[-3:] if is_library_file(path) else path.parts[-2:])
+
+
+def is_library_file(path: Path) -> bool:
+    return path.parent.name == LIBRARIES
+
+
+def model_of(label: str) -> type[AnyRecipe]:
+    return LibraryRecipe if is_library_file(Path(label)) else Recipe
 
 
 def find_recipe(folder: Path, name: str) -> Recipe | None:
@@ -71,12 +84,25 @@ def find_recipe(folder: Path, name: str) -> Recipe | None:
     return load_recipe(path) if path else None
 
 
+def find_library(recipes: Path, name: str) -> LibraryRecipe | None:
+    path = recipe_files(recipes / LIBRARIES).get(canonicalize_name(name))
+    return load_as(LibraryRecipe, path) if path else None
+
+
 def load_recipe(path: Path) -> Recipe:
-    return recipe_from(read_document(path, label_of(path)), path.stem)
+    return load_as(Recipe, path)
+
+
+def load_as(model: type[Model], path: Path) -> Model:
+    return read_as(model, read_document(path, label_of(path)), path.stem)
 
 
 def recipe_from(document: Document, file_stem: str | None = None) -> Recipe:
-    recipe, problems = examine(document, file_stem)
+    return read_as(Recipe, document, file_stem)
+
+
+def read_as(model: type[Model], document: Document, file_stem: str | None = None) -> Model:
+    recipe, problems = examine(model, document, file_stem)
     if problems or recipe is None:
         lines = [f"{document.where(location)}: {message}" for location, message in problems]
         more = f"`rvwheels lint` lists all {len(lines)} problems" if len(lines) > MAX_PROBLEMS_SHOWN else None
@@ -84,18 +110,20 @@ def recipe_from(document: Document, file_stem: str | None = None) -> Recipe:
     return recipe
 
 
-def examine(document: Document, file_stem: str | None = None) -> tuple[Recipe | None, list[Problem]]:
+def examine(
+    model: type[Model], document: Document, file_stem: str | None = None
+) -> tuple[Model | None, list[Problem]]:
     """Every problem in the order of the file, and the recipe without its faulty fields, if one is left."""
     if not isinstance(document.data, dict):
         return None, [((), 'a recipe is a map with "name" and "versions"; `rvwheels new` writes one')]
     problems: list[Problem] = []
-    recipe: Recipe | None = None
+    recipe: Model | None = None
     try:
-        recipe = Recipe.model_validate(document.data)
+        recipe = _validated(model, document.data)
     except ValidationError as error:
-        problems = [(details["loc"], describe(details)) for details in error.errors()]
+        problems = [(details["loc"], describe(details, model)) for details in error.errors()]
         with suppress(ValidationError):
-            recipe = Recipe.model_validate(_without(document.data, [location for location, _ in problems]))
+            recipe = _validated(model, _without(document.data, [location for location, _ in problems]))
     if recipe:
         # A version whose pin is misspelt also has no pin. Saying so would only hide the cause.
         explained = {location[:length] for location, _ in problems for length in (1, 2, 3)}
@@ -110,6 +138,10 @@ def examine(document: Document, file_stem: str | None = None) -> tuple[Recipe | 
     return recipe, sorted(dict.fromkeys(problems), key=lambda problem: document.line(problem[0]))
 
 
+def _validated(model: type[Model], data: dict[str, Any]) -> Model:
+    return cast(Model, model.model_validate(data))
+
+
 def _without(data: dict[str, Any], faulty: list[Location]) -> dict[str, Any]:
     below = defaultdict(list)
     for location in faulty:
@@ -122,11 +154,11 @@ def _without(data: dict[str, Any], faulty: list[Location]) -> dict[str, Any]:
     }
 
 
-def describe(details: ErrorDetails) -> str:
+def describe(details: ErrorDetails, model: type[BaseModel] = Recipe) -> str:
     location = details["loc"]
     field = ".".join(part for part in location if isinstance(part, str) and "[" not in part)
     if details["type"] == "extra_forbidden":
-        known = _field_names(location[:-1])
+        known = _field_names(model, location[:-1])
         nearest = difflib.get_close_matches(str(location[-1]).lower(), known, 1)
         fix = f'did you mean "{nearest[0]}"?' if nearest else f"the fields here are {', '.join(known)}"
         return f'unknown field "{location[-1]}"; {fix}'
@@ -137,8 +169,7 @@ def describe(details: ErrorDetails) -> str:
     return f"{field}: {details['msg'].removeprefix('Value error, ')}"
 
 
-def _field_names(location: Location) -> list[str]:
-    model: type[BaseModel] = Recipe
+def _field_names(model: type[BaseModel], location: Location) -> list[str]:
     parts = iter(location)
     for part in parts:
         annotation = model.model_fields[str(part).replace("-", "_")].annotation
@@ -153,44 +184,3 @@ def models_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield annotation
     for argument in get_args(annotation):
         yield from models_in(argument)
-
-
-def inconsistencies(recipe: Recipe) -> Iterator[Problem]:
-    """Faults that show only once a version's overrides are merged in."""
-    seen: dict[Version, str] = {}
-    for version in recipe.versions:
-        here = ("versions", version)
-        if (first := seen.setdefault(Version(version), version)) != version:
-            yield here, f'"{version}" and "{first}" are the same version; keep only one'
-        pinned = recipe.at(version)
-        if problem := _pin_problem(pinned):
-            yield here, f'version "{version}" {problem}'
-        for location, message in _field_problems(pinned):
-            yield recipe.written_at(version, location), message
-
-
-def _pin_problem(recipe: PinnedRecipe) -> str | None:
-    if recipe.source.path:
-        return None
-    if recipe.source.git:
-        return None if recipe.commit else 'has no pin; add commit: "<40 hex digits>"'
-    if recipe.commit and not recipe.sha256:
-        return 'pins a commit, but "source.git" is not set; set it, or pin the archive by sha256'
-    return None if recipe.sha256 else 'has no pin; add sha256: "<the hash of the archive>"'
-
-
-def _field_problems(recipe: PinnedRecipe) -> Iterator[Problem]:
-    source, build = recipe.source, recipe.build
-    if sum(map(bool, (source.git, source.url, source.path))) > 1:
-        yield ("source",), '"source" takes one of git, url and path; remove the others'
-    for key, resource in recipe.resources.items():
-        as_git, as_url = (resource.git, resource.commit), (resource.url, resource.sha256)
-        if not (all(as_git) and not any(as_url)) and not (all(as_url) and not any(as_git)):
-            yield ("resources", key), f'resource "{key}" needs either git and commit, or url and sha256'
-    if build.driver == "script" and not build.run.strip():
-        yield ("build", "driver"), 'the script driver needs "build.run"; add the commands that make the wheel'
-    if build.driver != "script" and build.run.strip():
-        yield ("build", "run"), '"build.run" is for the script driver; add "driver: script"'
-    for pattern, library in recipe.licenses.libraries.items():
-        if not (library.license and library.file):
-            yield ("licenses", "libraries", pattern), f'library "{pattern}" needs both license and file'

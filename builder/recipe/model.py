@@ -39,6 +39,9 @@ class Source(Section):
     git: v.Address | None = Field(None, description="A git repository; each version pins a `commit`.")
     url: v.Address | None = Field(None, description="An archive, `{version}` filled in; pinned by `sha256`.")
     path: v.Text | None = Field(None, description="A folder, relative to the workspace; needs no pin.")
+    debian: v.Key | None = Field(
+        None, description="A source package of Debian's, with its patches; `sha256` pins its `orig` archive."
+    )
     tag: v.Text | None = Field(None, description="How tags name versions, such as `v{version}`.")
     submodules: bool = Field(False, description="Check out submodules too.")
     subdir: v.InsidePath | None = Field(None, description="The project's folder. Patches apply at the root.")
@@ -50,15 +53,21 @@ class Source(Section):
     @property
     def address(self) -> str | None:
         """None for an sdist on the index."""
-        return self.git or self.url or self.path
+        return self.git or self.url or self.path or self.debian
 
     @property
-    def kind(self) -> Literal["git", "url", "path", "sdist"]:
+    def kind(self) -> Literal["git", "url", "path", "debian", "sdist"]:
         if self.git:
             return "git"
         if self.url:
             return "url"
+        if self.debian:
+            return "debian"
         return "path" if self.path else "sdist"
+
+
+SOURCE_KINDS = ("git", "url", "path", "debian")
+PINS = ("sha256", "commit", "tag")
 
 
 class Resource(Section):
@@ -66,7 +75,24 @@ class Resource(Section):
     commit: v.Commit | None = Field(None, description="The pinned commit.")
     submodules: bool = Field(False, description="Check out submodules too.")
     url: v.Address | None = Field(None, description="An archive or a single file, with `sha256`.")
+    debian: v.Key | None = Field(
+        None, description="A source package of Debian's, with `version` and `sha256`."
+    )
+    sdist: v.PackageName | None = Field(
+        None, description="A project on the index, with `version` and `sha256`."
+    )
+    version: v.VersionText | None = Field(None, description="The version of `debian` or `sdist`.")
     sha256: v.Sha256 | None = Field(None, description="The hash of the download.")
+    replaces: v.Key | None = Field(
+        None, description="What CMake's FetchContent takes from here, by its name."
+    )
+
+
+class Download(Section):
+    sha256: v.Sha256 | None = Field(None, description="Pins a file.")
+    commit: v.Commit | None = Field(None, description="Pins a git repository.")
+    tag: v.RefName | None = Field(None, description="The tag by which the build asks for the commit.")
+    branch: v.RefName | None = Field(None, description="The branch by which the build asks for the commit.")
 
 
 class SystemPackages(Section):
@@ -80,6 +106,14 @@ class SystemPackages(Section):
     @property
     def installs_any(self) -> bool:
         return bool(self.apt or self.dnf or self.optional)
+
+    def plus(self, *others: "SystemPackages") -> "SystemPackages":
+        lists = {}
+        for name in SystemPackages.model_fields:
+            lists[name] = tuple(
+                dict.fromkeys(item for each in (self, *others) for item in getattr(each, name))
+            )
+        return self.model_copy(update=lists)
 
 
 class Build(Section):
@@ -122,6 +156,11 @@ class Build(Section):
 class Repair(Section):
     exclude: tuple[v.Text, ...] = Field((), description="Libraries not to bundle; globs are allowed.")
     strip: bool = Field(False, description="Strip symbols.")
+    add: dict[v.InsidePath, v.Text] = Field(
+        default_factory=dict,
+        description="What the project loads and does not pack: the place in the wheel, and a library's "
+        "file name or a path under `$PREFIX` or `/usr`.",
+    )
 
 
 class LibraryLicense(Section):
@@ -204,40 +243,36 @@ WAIVERS = (("audit", "allow"), ("build", "may-fail"), ("test", "may-fail"), ("li
 """The sections and fields that excuse a fault. Whoever wrote one has seen only the versions in the recipe."""
 
 
-class Fields(Section):
-    """What a recipe sets, and a version may override."""
+class Ingredients(Section):
+    """What a package and a library are both built from."""
 
     license: v.Text | None = Field(None, description="SPDX expression.")
-    notes: v.Text | None = Field(None, description="Shown on the package's page.")
-    deprecated: v.Text | None = Field(None, description="Why the recipe is no longer needed.")
-    image: v.Address | None = Field(None, description="`manylinux`, `debian` or an OCI reference.")
-    pythons: tuple[v.Python, ...] = Field((), description="Default: the image's set.")
-    source: Source = _section(Source(), description="One of git, url and path. Default: the index's sdist.")
+    source: Source = _section(
+        Source(), description="One of git, url, path and debian. A package's default: the index's sdist."
+    )
     resources: dict[v.Key, Resource] = Field(
         default_factory=dict, description="Further sources, at `$RESOURCES_DIR/<key>`."
     )
+    downloads: dict[v.WebAddress, Download] = Field(
+        default_factory=dict, description="What the build fetches by itself. It gets these offline."
+    )
+    libraries: tuple[v.LibraryName, ...] = Field(
+        (), description="Library recipes, built first and found under `$PREFIX`."
+    )
     system_packages: SystemPackages = _section(SystemPackages(), description="Installed for the build.")
-    extra_indexes: tuple[v.Address, ...] = Field((), description="Further indexes for requirements.")
     env: dict[v.VariableName, v.Text] = Field(
         default_factory=dict, description="Variables for the build. `$NAME` in a value is expanded."
     )
-    build: Build = _section(Build())
-    repair: Repair = _section(Repair())
-    licenses: Licenses = _section(Licenses())
-    audit: Audit = _section(Audit())
-    test: Tests = _section(Tests())
-    limits: Limits = _section(Limits())
 
 
-class VersionEntry(Fields):
+class Pin(Section):
     sha256: v.Sha256 | None = Field(None, description="Pins an sdist or an archive.")
     commit: v.Commit | None = Field(None, description="Pins a git source.")
     tag: v.Text | None = Field(None, description="This version's git tag, if `source.tag` does not give it.")
-    warning: v.Text | None = Field(None, description="Shown on the package's page.")
 
 
-class PinnedRecipe(VersionEntry):
-    """One version of a recipe, its overrides merged in: the input of a build."""
+class Pinned(Pin, Ingredients):
+    """One version of a package or a library."""
 
     name: v.PackageName
     version: v.VersionText
@@ -247,7 +282,57 @@ class PinnedRecipe(VersionEntry):
         return canonicalize_name(self.name)
 
 
-class Recipe(Fields):
+class Fields(Ingredients):
+    """What a recipe sets, and a version may override."""
+
+    notes: v.Text | None = Field(None, description="Shown on the package's page.")
+    deprecated: v.Text | None = Field(None, description="Why the recipe is no longer needed.")
+    image: v.Address | None = Field(None, description="`manylinux`, `debian` or an OCI reference.")
+    pythons: tuple[v.Python, ...] = Field((), description="Default: the image's set.")
+    extra_indexes: tuple[v.Address, ...] = Field((), description="Further indexes for requirements.")
+    build: Build = _section(Build())
+    repair: Repair = _section(Repair())
+    licenses: Licenses = _section(Licenses())
+    audit: Audit = _section(Audit())
+    test: Tests = _section(Tests())
+    limits: Limits = _section(Limits())
+
+
+class VersionEntry(Pin, Fields):
+    warning: v.Text | None = Field(None, description="Shown on the package's page.")
+
+
+class PinnedRecipe(Pinned, VersionEntry):
+    """One version of a recipe, its overrides merged in: the input of a build."""
+
+
+class Versioned(Section):
+    """A recipe's file, with all its versions."""
+
+    name: v.PackageName
+    versions: Mapping[str, Pin]
+
+    @property
+    def canonical_name(self) -> str:
+        return canonicalize_name(self.name)
+
+    def fields_at(self, version: str) -> dict[str, Any]:
+        shared = self.model_dump(exclude_unset=True, exclude={"versions"})
+        own = self.versions[version].model_dump(exclude_unset=True)
+        return merge(shared, own) | {"version": version}
+
+    def written_at(self, version: str, location: Location) -> Location:
+        """Where the file sets a field of this version: in the version's entry, or for all versions."""
+        own = self.versions[version].model_dump(exclude_unset=True)
+        if location[0] not in PINS:
+            for part in location:
+                if not isinstance(own, dict) or part not in own:
+                    return location
+                own = own[str(part)]
+        return ("versions", version, *location)
+
+
+class Recipe(Versioned, Fields):
     """How to build one package for riscv64."""
 
     name: v.PackageName = Field(description="The package's name on the index.")
@@ -255,23 +340,8 @@ class Recipe(Fields):
         min_length=1, description="Each version's pin, and any field that it overrides."
     )
 
-    @property
-    def canonical_name(self) -> str:
-        return canonicalize_name(self.name)
-
     def at(self, version: str) -> PinnedRecipe:
-        shared = self.model_dump(exclude_unset=True, exclude={"versions"})
-        own = self.versions[version].model_dump(exclude_unset=True)
-        return PinnedRecipe.model_validate(merge(shared, own) | {"version": version})
-
-    def written_at(self, version: str, location: Location) -> Location:
-        """Where the file sets a field of this version: in the version's entry, or for all versions."""
-        own = self.versions[version].model_dump(exclude_unset=True)
-        for part in location:
-            if not isinstance(own, dict) or part not in own:
-                return location
-            own = own[str(part)]
-        return ("versions", version, *location)
+        return PinnedRecipe.model_validate(self.fields_at(version))
 
 
 def merge(base: dict[str, Any], override: dict[str, Any]) -> dict[str, Any]:
@@ -280,8 +350,8 @@ def merge(base: dict[str, Any], override: dict[str, Any]) -> dict[str, Any]:
     for key, value in override.items():
         old = merged.get(key)
         if isinstance(old, dict) and isinstance(value, dict):
-            if key == "source" and value.keys() & {"git", "url", "path"}:
-                old = {name: kept for name, kept in old.items() if name not in ("git", "url", "path")}
+            if key == "source" and value.keys() & set(SOURCE_KINDS):
+                old = {name: kept for name, kept in old.items() if name not in SOURCE_KINDS}
             merged[key] = merge(old, value)
         else:
             merged[key] = value

@@ -90,6 +90,12 @@ def _as_one_problem(value: object, validate: ValidatorFunctionWrapHandler) -> ob
 Text = Annotated[str, _matching(r"[^\0]*", "text: it holds a NUL")]
 TextOrList = Annotated[Text | tuple[Text, ...], WrapValidator(_as_one_problem)]
 PackageName = Annotated[str, _matching(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?", "a package name")]
+LibraryName = Annotated[
+    str,
+    _matching(
+        r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?(==\d[\w.+]*)?", "a library's name, or NAME==VERSION"
+    ),
+]
 VersionText = Annotated[str, _parsed_by(_version)]
 Python = Annotated[str, AfterValidator(check_python)]
 Sha256 = Annotated[str, _matching(r"[0-9a-fA-F]{64}", "a sha256 of 64 hex digits"), AfterValidator(str.lower)]
@@ -97,6 +103,10 @@ Commit = Annotated[
     str, _matching(r"[0-9a-fA-F]{40}", "a full commit id of 40 hex digits"), AfterValidator(str.lower)
 ]
 Address = Annotated[str, _matching(r"[^-\0\n][^\0\n]*", "a URL or a path")]
+WebAddress = Annotated[
+    str, _matching(r"https?://[^/\s@?#]+(/[^\s#]*)?", "an http or https address without a login")
+]
+RefName = Annotated[str, _matching(r"(?!.*\.\.)\w[\w.+/@-]*", "the name of a tag or a branch")]
 VariableName = Annotated[str, _matching(r"[A-Za-z_][A-Za-z0-9_]*", "the name of a variable")]
 Key = Annotated[str, _matching(r"[A-Za-z0-9_][A-Za-z0-9._+-]*", "a plain name without slashes or spaces")]
 SystemPackage = Annotated[str, _matching(r"[A-Za-z0-9_][A-Za-z0-9._+:=~()*-]*", "the name of one package")]

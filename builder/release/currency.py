@@ -4,14 +4,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from packaging.version import Version
 from pydantic import ValidationError
 
 from builder.errors import InputError
+from builder.recipe.library import PinnedLibrary
 from builder.recipe.loading import find_recipe
 from builder.recipe.model import PinnedRecipe
-from builder.record import Record
+from builder.record import LibraryInputs, Record
 from builder.release.recorded_recipe import recorded_recipe
 from builder.sources.catalogue import carried_over, patches_for, shipped_recipe
+from builder.sources.libraries import NamedLibrary, libraries_of, library_patches, library_recipe
 from builder.sources.tree import fetch_sources
 from builder.workspace import Workspace
 
@@ -44,6 +47,38 @@ def current_recipe(workspace: Workspace, record: Record, built: PinnedRecipe) ->
     return None
 
 
+def current_library(workspace: Workspace, built: LibraryInputs) -> NamedLibrary | None:
+    """What a file has for this version today."""
+    found = library_recipe(workspace, built.name)
+    if found is None or built.version not in found[0].versions:
+        return None
+    return NamedLibrary(found[0].at(built.version), found[1])
+
+
+def _changed_library(workspace: Workspace, record: Record, today: PinnedRecipe) -> str | None:
+    """No file holds what porting wrote. The catalogue's recipe may have been carried to another version."""
+    built = {library.name: library for library in record.inputs.libraries}
+    ported = [
+        NamedLibrary(PinnedLibrary.model_validate(each.recipe), "port")
+        for each in built.values()
+        if each.recipe_origin == "port"
+    ]
+    try:
+        libraries = libraries_of(workspace, today, ported)
+    except InputError:
+        return "with a library whose recipe is gone or faulty"
+    for library in libraries:
+        name, now = library.recipe.canonical_name, recorded_recipe(library.recipe).fields
+        then = built.get(name)
+        is_shipped = then is not None and then.recipe_origin == library.origin == "catalogue"
+        if then and is_shipped and Version(then.version) > Version(library.recipe.version):
+            now |= {"version": then.version, "sha256": then.source.sha256}
+        patches = tuple(patch.fact for patch in library_patches(workspace, library))
+        if then is None or then.recipe != now or then.patches != patches:
+            return f"before a change of the library {name}"
+    return None
+
+
 def difference_from(
     workspace: Workspace, record: Record, built: PinnedRecipe, today: PinnedRecipe
 ) -> str | None:
@@ -56,6 +91,8 @@ def difference_from(
         return changes[0]
     if list(now) != list(used):
         return "with its patches in another order"
+    if built.libraries and (change := _changed_library(workspace, record, today)):
+        return change
     # A record that does not name its source says too little to be compared.
     if today is built or not (built.sha256 or built.commit or built.source.path):
         return None
@@ -97,5 +134,5 @@ def _changed_folder(workspace: Workspace, record: Record, today: PinnedRecipe) -
         return None
     if not (workspace.root / Path(path).expanduser()).is_dir():
         return None
-    now = fetch_sources(today.model_copy(update={"resources": {}}), workspace).origin
+    now = fetch_sources(today.model_copy(update={"resources": {}, "downloads": {}}), workspace).origin
     return None if now.sha256 == source.sha256 else f"before a change in {path}"

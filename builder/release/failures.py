@@ -12,10 +12,11 @@ from builder.cache import key_of
 from builder.disk import listed, walked, write_atomically
 from builder.errors import InputError
 from builder.recipe.loading import find_recipe
-from builder.recipe.model import PinnedRecipe
+from builder.recipe.model import Pinned, PinnedRecipe
 from builder.record import RECORD_SUFFIX, Fact, Record, read_record
 from builder.release.ledger import missing_pythons, read_ledger, unserved
 from builder.sources.http import without_secrets
+from builder.sources.libraries import libraries_of, library_patches
 from builder.sources.patches import read_patches
 from builder.workspace import Workspace
 
@@ -59,13 +60,23 @@ def _own_inputs(workspace: Workspace, pinned: PinnedRecipe) -> list[object]:
     inputs: list[object] = [pinned.model_dump(mode="json", exclude_defaults=True, exclude=_ONLY_DESCRIBES)]
     with suppress(InputError):  # the build will say what is wrong
         inputs.append([patch.fact for patch in read_patches(workspace.patches, pinned.name, pinned.version)])
-        if pinned.source.path:
-            from builder.sources.folder import read_folder
-
-            written = (workspace.packages, workspace.state, workspace.wheelhouse)
-            folder = workspace.root / Path(pinned.source.path).expanduser()
-            inputs.append(read_folder(folder, written, pinned.source.workdir).files)
+        inputs += _files_of(workspace, pinned)
+        for library in libraries_of(workspace, pinned):
+            inputs.append(library.recipe.model_dump(mode="json", exclude_defaults=True))
+            inputs.append([patch.fact for patch in library_patches(workspace, library)])
+            inputs += _files_of(workspace, library.recipe)
     return inputs
+
+
+def _files_of(workspace: Workspace, pinned: Pinned) -> list[object]:
+    """Nothing unless its source is a folder."""
+    if not pinned.source.path:
+        return []
+    from builder.sources.folder import read_folder
+
+    written = (workspace.packages, workspace.state, workspace.wheelhouse)
+    folder = workspace.root / Path(pinned.source.path).expanduser()
+    return [read_folder(folder, written, pinned.source.workdir).files]
 
 
 def _inputs_of_requirement(workspace: Workspace, name: str) -> Iterator[object]:

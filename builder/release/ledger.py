@@ -104,6 +104,8 @@ class BundledFile(Entry):
     package: v.Text | None = None
     version: v.Text | None = None
     license: v.Text | None = None
+    built_from: v.Text | None = None
+    """For a library recipe: the pin of its source, or Debian's source package as `NAME=VERSION`."""
 
 
 class UpstreamDifference(Entry):

@@ -4,7 +4,7 @@ import functools
 import math
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -14,12 +14,13 @@ from packaging.version import Version
 from builder.cache import code_key, key_of
 from builder.containers.images.names import is_fixed, reference_of
 from builder.errors import InputError, NotReadyError
-from builder.recipe.loading import MAX_PROBLEMS_SHOWN, load_recipe, recipe_files
+from builder.recipe.loading import LIBRARIES, MAX_PROBLEMS_SHOWN, load_recipe, recipe_files
 from builder.recipe.model import PinnedRecipe
 from builder.recipe.values import seconds_of
 from builder.release.failures import fingerprint, standing_failure
 from builder.release.ledger import read_ledger, unserved
 from builder.release.workers import for_each_package
+from builder.sources.libraries import known_libraries, libraries_of
 from builder.spec import Spec, no_such_package
 from builder.workspace import Settings, Workspace
 
@@ -43,8 +44,9 @@ class Changes:
         return name in self.recipes or (name, canonicalize_version(version)) in self.patched
 
 
-def changes_since(root: Path, ref: str) -> Changes:
+def changes_since(workspace: Workspace, ref: str) -> Changes:
     """What the working tree changed since it branched off `ref`, new files included."""
+    root = workspace.root
     if (repository := _git(root, "rev-parse", "--git-dir")).returncode:
         raise InputError(f"--changed-since needs a git checkout: {repository.stderr.strip()}")
     commit = _git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
@@ -59,12 +61,29 @@ def changes_since(root: Path, ref: str) -> Changes:
         *_listed(root, "diff", "--name-only", "--no-renames", "--relative", base.strip()),
         *_listed(root, "ls-files", "--others", "--exclude-standard"),
     ]
-    recipes = [path for path in paths if path.parent.name == "recipes" and len(path.parts) == 2]
+    files = [path for path in paths if path.suffix.lower() in (".yaml", ".yml")]
+    recipes = {canonicalize_name(path.stem) for path in files if str(path.parent) == "recipes"}
+    libraries = {canonicalize_name(path.stem) for path in files if str(path.parent) == f"recipes/{LIBRARIES}"}
     patches = [path.parts for path in paths if path.parts[0] == "patches" and len(path.parts) > 3]
-    return Changes(
-        frozenset(canonicalize_name(p.stem) for p in recipes if p.suffix.lower() in (".yaml", ".yml")),
-        frozenset((canonicalize_name(parts[1]), canonicalize_version(parts[2])) for parts in patches),
-    )
+    patched = frozenset((canonicalize_name(parts[1]), canonicalize_version(parts[2])) for parts in patches)
+    libraries |= {name for name, _version in patched} & set(known_libraries(workspace))
+    return Changes(frozenset(recipes | _needing(workspace, libraries)), patched)
+
+
+def _needing(workspace: Workspace, libraries: Collection[str]) -> set[str]:
+    """The packages that are built with any of these. One whose recipe is faulty is named, for its error."""
+    found = set()
+    for name, file in recipe_files(workspace.recipes).items() if libraries else ():
+        try:
+            recipe = load_recipe(file)
+            used = [
+                each for version in recipe.versions for each in libraries_of(workspace, recipe.at(version))
+            ]
+            if any(library.recipe.canonical_name in libraries for library in used):
+                found.add(name)
+        except InputError:
+            found.add(name)
+    return found
 
 
 def _listed(root: Path, *arguments: str) -> list[PurePosixPath]:

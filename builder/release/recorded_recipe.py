@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from builder.cache import key_of
-from builder.recipe.model import PinnedRecipe
+from builder.recipe.model import Pinned, PinnedRecipe
 from builder.sources.http import without_secrets
 
 WITHHELD = "<withheld>"
@@ -27,7 +27,7 @@ class RecordedRecipe:
     """A hash of the texts in which something was replaced, which tells when one of those has changed."""
 
 
-def recorded_recipe(recipe: PinnedRecipe) -> RecordedRecipe:
+def recorded_recipe(recipe: Pinned) -> RecordedRecipe:
     originals: list[str] = []
 
     def public(value: Any, path: tuple[str, ...]) -> Any:

@@ -64,6 +64,8 @@ class Archive:
 
     path: Path
     filename: str
+    drops_outside_links: bool = False
+    """Otherwise a link that leaves the archive is an error."""
 
     def is_archive(self) -> bool:
         """False for a single file. A zip with a suffix of its own, such as .jar, counts as one."""
@@ -135,7 +137,10 @@ class Archive:
             root = top[0]
         for path, member in links.items():
             if path.is_relative_to(root) and leaves(path, root):
-                raise self._refused(f'"{member.name}" is a link to "{member.target}", outside the archive')
+                if not self.drops_outside_links:
+                    problem = f'"{member.name}" is a link to "{member.target}", outside the archive'
+                    raise self._refused(problem)
+                path.unlink()
         return root, newest
 
     def _inside(self, name: str) -> PurePosixPath:

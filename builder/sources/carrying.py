@@ -3,7 +3,7 @@
 from packaging.version import Version
 
 from builder.errors import InputError
-from builder.recipe.model import PinnedRecipe, Recipe
+from builder.recipe.model import Pinned, PinnedRecipe, Recipe
 from builder.sources.catalogue import carried_over, nearest_version
 from builder.sources.download import download, hash_of_download
 from builder.sources.git.mirror import spells, version_of_tag
@@ -51,7 +51,7 @@ def _pin_in_source_of(nearest: PinnedRecipe, version: str, workspace: Workspace)
     )
 
 
-def tagged_releases(known: PinnedRecipe, workspace: Workspace) -> dict[str, str]:
+def tagged_releases(known: Pinned, workspace: Workspace) -> dict[str, str]:
     """The commit of each version in the repository that `known` is built from.
 
     Without `source.tag`, tags named like the pinned one count; others may be of another product.

@@ -11,6 +11,7 @@ from builder.errors import NotReadyError, RvwheelsError
 from builder.record import BundledLibrary, CopyleftSource, FileHash
 from builder.sources.debian import DebianArchive
 from builder.sources.debian_mirrors import SUITE
+from builder.store.libraries import source_archive_of
 
 FetchFromBuild = Callable[[BundledLibrary, Path], None]
 """Leaves an rpm's source package, or vendored code, in the given empty folder. Only a build can."""
@@ -61,6 +62,10 @@ def _cached(library: BundledLibrary, cache: Path, fetch: FetchFromBuild | None) 
                     DebianArchive(cache, SUITE, "riscv64", sources=True).source_files(
                         package, version, partial
                     )
+                elif library.package_type == "recipe":
+                    if not (archive := source_archive_of(cache, package, version)):
+                        raise NotReadyError(f"the library {package} has left the cache; use --force")
+                    shutil.copyfile(archive, partial / archive.name)
                 elif library.is_vendored:
                     if fetch is None:
                         raise NotReadyError(f"{library.filename} is only in the build's source; use --force")

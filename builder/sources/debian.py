@@ -86,6 +86,20 @@ class DebianArchive:
             return dict(HeaderParser().parsestr(shown).items())
         return {}
 
+    def source_paragraphs(self, source: str | None = None) -> list[dict[str, str]]:
+        """The index's fields for each version of a source package, or of all of them."""
+        with self._apt():
+            lists = [file.read_text(errors="replace") for file in self._home.glob("lists/*_Sources")]
+        start = "Package: " + (f"{re.escape(source)}\n" if source else "")
+        found = (text for listing in lists for text in re.findall(rf"(?s){start}.*?\n\n", f"{listing}\n"))
+        return [dict(re.findall(r"(?m)^([\w-]+): ?(.*(?:\n .*)*)", text)) for text in found]
+
+    def installed_with(self, packages: Sequence[str]) -> set[str]:
+        """The names of these packages, and of all that they depend on."""
+        with self._apt() as apt:
+            uris = apt.run("install", "--print-uris", "--", *packages)
+        return set(re.findall(r"^'\S+' ([^_\s]+)_", uris, re.MULTILINE))
+
     def remembered_version(self, package: str, generation: str, *, refresh: bool = False) -> str:
         """Empty if there is no such package. Asked once per `generation`, so later runs need no network."""
         key = key_of(self.suite, self.architecture, package, generation)

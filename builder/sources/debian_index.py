@@ -6,7 +6,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -36,6 +36,7 @@ class DebianIndex:
     suite: str
     tell: Callable[[str], None]
     _is_reachable: bool = True
+    _paragraphs: dict[tuple[str, bool], dict[str, str]] = field(default_factory=dict)
 
     def owners(self, pattern: str) -> list[tuple[str, str]]:
         """Each path whose end matches, and its package. For speed, the pattern starts with plain text."""
@@ -56,6 +57,21 @@ class DebianIndex:
     def version_of(self, package: str) -> str | None:
         return self._paragraph(package, sources=False).get("Version")
 
+    def source_of(self, package: str) -> str | None:
+        """The name of the source package that builds it."""
+        fields = self._paragraph(package, sources=False)
+        return fields.get("Source", package).partition(" ")[0] if fields else None
+
+    def loaded_with(self, development_package: str) -> set[str]:
+        """The packages that its shared libraries bring with them, at any depth."""
+        depends = self._paragraph(development_package, sources=False).get("Depends", "")
+        # Its own libraries are those of exactly its version: libtiff6 (= 4.7.0-3).
+        own = [name for name in re.findall(r"(lib[\w.+-]+) \(= ", depends) if not name.endswith("-dev")]
+        with self._unless_unreachable():
+            if own and self._is_reachable:
+                return DebianArchive(self.cache, self.suite, "riscv64").installed_with(own) - set(own)
+        return set()
+
     def project_with(self, module: str) -> str | None:
         """The name on the index of the Python project that has this top-level module."""
         holders = {name for _, name in self.owners(rf"{_PYTHON}/{re.escape(module)}(?:/__init__)?\.py")}
@@ -72,9 +88,10 @@ class DebianIndex:
 
     def _paragraph(self, package: str, sources: bool) -> dict[str, str]:
         with self._unless_unreachable():
-            if self._is_reachable:
-                return DebianArchive(self.cache, self.suite, "riscv64", sources).paragraph(package)
-        return {}
+            if self._is_reachable and (package, sources) not in self._paragraphs:
+                archive = DebianArchive(self.cache, self.suite, "riscv64", sources)
+                self._paragraphs[package, sources] = archive.paragraph(package)
+        return self._paragraphs.get((package, sources), {})
 
     @contextmanager
     def _unless_unreachable(self) -> Iterator[None]:

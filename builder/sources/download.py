@@ -1,6 +1,7 @@
 """The download cache. A file enters it only whole and verified, under its own hash."""
 
 import shutil
+from collections.abc import Callable
 from contextvars import ContextVar
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
@@ -36,7 +37,13 @@ def cached_download(cache: Path, sha256: str) -> Path | None:
     return None
 
 
-def download(cache: Path, url: str, sha256: str | None = None, filename: str | None = None) -> Path:
+def download(
+    cache: Path,
+    url: str,
+    sha256: str | None = None,
+    filename: str | None = None,
+    fetch: Callable[[str, Path], None] | None = None,
+) -> Path:
     """Return `<cache>/downloads/<sha256>/<file name>`, fetching an http(s) or file URL if need be."""
     check_url(url)
     filename = filename or filename_of(url)
@@ -46,7 +53,7 @@ def download(cache: Path, url: str, sha256: str | None = None, filename: str | N
     folder.mkdir(parents=True, exist_ok=True)
     with scratch_in(folder) as scratch:
         partial = scratch / filename
-        _fetch(url, partial)
+        (fetch or _fetch)(url, partial)
         actual = sha256_of(partial)
         if sha256 and actual != sha256:
             raise HashMismatchError(

@@ -1,6 +1,7 @@
 """One HTTP session for all downloads, and URLs that are safe to show."""
 
 import functools
+import os
 import re
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -23,6 +24,14 @@ def redacted(text: str) -> str:
 def without_secrets(text: str) -> str:
     """`text` without the queries of its URLs either, since tokens travel there too."""
     return re.sub(r"(://[^\s?]*)\?\S*", r"\1", redacted(text))
+
+
+def mirrored(url: str) -> str:
+    """Where to fetch a source, a resource or a download: at MIRROR/HOST/PATH, if a mirror is set."""
+    mirror = os.environ.get("RVWHEELS_DOWNLOAD_MIRROR")
+    if mirror and url.startswith("https://"):
+        return f"{mirror.rstrip('/')}/{redacted(url).removeprefix('https://')}"
+    return url
 
 
 def check_url(url: str) -> None:

@@ -145,6 +145,8 @@ class Patch:
     content: bytes = field(repr=False)
     remedy: str = "make the patch again against this version, with paths from the root of the source"
     """What to do if it does not apply."""
+    strip: int | None = None
+    """The folders to take off its paths. By default, the patch and the tree tell."""
 
     @property
     def fact(self) -> FileHash:
@@ -205,7 +207,7 @@ class AlreadyAppliedError(FailedError):
 def apply_patch(patch: Patch, root: Path, time: int) -> None:
     """Apply all of the patch or none of it. What it touches is dated `time`."""
     diff = parse_diff(os.fsdecode(patch.content))
-    strip = diff.strip_level(root)
+    strip = diff.strip_level(root) if patch.strip is None else patch.strip
     text = diff.fitted(root, strip)
     if "GIT binary patch" in diff.lines:
         text += "\n"  # its data ends with an empty line, which editors remove from the end of a file

@@ -6,20 +6,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from builder.errors import InputError
-from builder.recipe.model import PinnedRecipe, Resource
+from builder.recipe.model import Pinned, PinnedRecipe, Resource
 from builder.record import FileHash, Origin
 from builder.sources.archive import Archive
 from builder.sources.catalogue import patches_for
+from builder.sources.debian_source import DebianTree, pinned_source
 from builder.sources.download import cached_download, download, filename_of
+from builder.sources.downloads import FetchedDownload, fetch_downloads
 from builder.sources.folder import Folder, read_folder
 from builder.sources.git.checkout import Checkout, changes_hidden, current_checkout, fetch_checkout
 from builder.sources.git.mirror import Mirror, is_local, located, spells
-from builder.sources.http import redacted, without_secrets
+from builder.sources.http import mirrored, redacted, without_secrets
 from builder.sources.layout import leaves
 from builder.sources.patches import AlreadyAppliedError, Patch, apply_patch
 from builder.workspace import Workspace
 
-Tree = Archive | Checkout | Folder
+Tree = Archive | Checkout | DebianTree | Folder
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ class Trial:
 class Sources:
     origin: Origin
     resources: dict[str, Origin]
-    patches: tuple[FileHash, ...]
+    downloads: tuple[FetchedDownload, ...]
+    applied: tuple[Patch, ...] = field(repr=False)
     epoch: int
     """SOURCE_DATE_EPOCH: the commit's time, or that of the archive's newest file."""
     subdir: str
@@ -62,37 +65,62 @@ class Sources:
     """A hash of what decides a folder's build besides its content. It is None for other sources."""
     _tree: Tree = field(repr=False)
     _resource_trees: dict[str, Tree] = field(repr=False)
-    _patches: tuple[Patch, ...] = field(repr=False)
     _skips_applied: bool = field(repr=False)
     """The patches were written for other code, which may have lacked what this has."""
+
+    @property
+    def patches(self) -> tuple[FileHash, ...]:
+        return tuple(patch.fact for patch in self.applied)
 
 
 def fetch_sources(recipe: PinnedRecipe, workspace: Workspace, trial: Trial | None = None) -> Sources:
     """Bring everything into the cache, verified. With a warm cache and no trial this uses no network."""
     patches, are_carried = patches_for(recipe, workspace)
+    return fetch_with_patches(recipe, workspace, patches, trial, are_carried=are_carried)
+
+
+def fetch_with_patches(
+    recipe: Pinned,
+    workspace: Workspace,
+    patches: tuple[Patch, ...],
+    trial: Trial | None = None,
+    *,
+    are_carried: bool = False,
+) -> Sources:
     origin, tree = _fetch_trial(recipe, workspace, trial) if trial else _fetch_pinned(recipe, workspace)
     resources = {key: _fetch_resource(resource, workspace) for key, resource in recipe.resources.items()}
-    if isinstance(tree, Archive):
-        epoch = tree.epoch(workspace.cache / "epochs" / str(origin.sha256))
-    else:
-        epoch = tree.epoch if isinstance(tree, Folder) else tree.history.time
     return Sources(
         origin=origin,
         resources={key: found[0] for key, found in resources.items()},
-        patches=tuple(patch.fact for patch in patches),
-        epoch=epoch,
+        downloads=fetch_downloads(recipe.downloads, workspace.cache),
+        applied=patches,
+        epoch=_epoch_of(tree, workspace.cache / "epochs" / str(origin.sha256)),
         subdir=str(Path(recipe.source.subdir or ".")),
         env={} if trial else _version_variables(recipe, tree),
         state=tree.state if isinstance(tree, Folder) else None,
         _tree=tree,
         _resource_trees={key: found[1] for key, found in resources.items()},
-        _patches=patches,
         _skips_applied=bool(trial) or are_carried,
     )
 
 
+def _epoch_of(tree: Tree, note: Path) -> int:
+    match tree:
+        case Archive():
+            return tree.epoch(note)
+        case DebianTree():
+            return tree.main_archive.epoch(note)
+        case Folder():
+            return tree.epoch
+        case Checkout():
+            return tree.history.time
+
+
 def unpack_sources(sources: Sources, src_dir: Path, resources_dir: Path) -> None:
-    """Fill the two folders, which are missing or empty. Call it before any container has seen them."""
+    """Fill the two folders, which are missing or empty. Call it before any container has seen them.
+
+    Downloads are unpacked into `downloads`, beside them.
+    """
     src_dir, resources_dir = src_dir.absolute(), resources_dir.absolute()
     sources._tree.unpack(src_dir)
     project = src_dir / sources.subdir
@@ -102,17 +130,20 @@ def unpack_sources(sources: Sources, src_dir: Path, resources_dir: Path) -> None
     resources_dir.chmod(0o755)
     for key, tree in sources._resource_trees.items():
         tree.unpack(resources_dir / key)
+    for name, fetched in {each.name: each for each in sources.downloads}.items():
+        src_dir.with_name("downloads").mkdir(exist_ok=True)
+        fetched.unpack(src_dir.with_name("downloads") / name)
 
 
 def apply_patches(sources: Sources, src_dir: Path, log: Callable[[str], None]) -> None:
     """Patch a freshly unpacked tree. This runs git in it, so no container may have touched it yet."""
-    if not sources._patches:
+    if not sources.applied:
         return
     src_dir, tree = src_dir.absolute(), sources._tree
     nested = tree.submodules if isinstance(tree, Checkout) else ()
     newest = tree.newest if isinstance(tree, Folder) else sources.epoch
     with changes_hidden(src_dir, nested) if sources.origin.commit else nullcontext():
-        for patch in sources._patches:
+        for patch in sources.applied:
             try:
                 # Newer than any other file, so that what was generated from it is made again.
                 apply_patch(patch, src_dir, newest + 1)
@@ -129,15 +160,17 @@ def mirror_of(url: str, workspace: Workspace) -> Mirror:
 
 
 def download_url(url: str, workspace: Workspace) -> str:
-    """A recipe's `url`, which may also be a path in the workspace."""
-    return Path(located(url, workspace.root)).as_uri() if is_local(url) and "://" not in url else url
+    """Where to fetch a recipe's `url`, which may also be a path in the workspace."""
+    if is_local(url) and "://" not in url:
+        return Path(located(url, workspace.root)).as_uri()
+    return mirrored(url)
 
 
-def _fetch_pinned(recipe: PinnedRecipe, workspace: Workspace) -> tuple[Origin, Tree]:
+def _fetch_pinned(recipe: Pinned, workspace: Workspace) -> tuple[Origin, Tree]:
     source = recipe.source
     if source.path:
         path = workspace.root / Path(source.path).expanduser()
-        return _read_folder(path, source.path, workspace, source.workdir)
+        return read_source_folder(path, source.path, workspace, source.workdir)
     if source.git and recipe.commit:
         tag = (recipe.tag or source.tag or "").replace("{version}", recipe.version)
         mirror = mirror_of(source.git, workspace)
@@ -147,24 +180,34 @@ def _fetch_pinned(recipe: PinnedRecipe, workspace: Workspace) -> tuple[Origin, T
         raise InputError(f"{recipe.name} {recipe.version} has no pin", "add its commit or sha256")
     if source.url:
         return _fetch_url(source.url.replace("{version}", recipe.version), recipe.sha256, workspace)
-    path = cached_download(workspace.cache, recipe.sha256) or _download_sdist(
-        recipe, recipe.sha256, workspace
-    )
+    if source.debian:
+        return _fetch_debian(source.debian, recipe.version, recipe.sha256, workspace)
+    indexes = recipe.extra_indexes if isinstance(recipe, PinnedRecipe) else ()
+    return _fetch_sdist(recipe.name, recipe.version, recipe.sha256, workspace, indexes)
+
+
+def _fetch_debian(name: str, version: str, sha256: str, workspace: Workspace) -> tuple[Origin, DebianTree]:
+    found = pinned_source(workspace.cache, name, version, sha256)
+    return found.origin, DebianTree.fetched(workspace.cache, found)
+
+
+def _fetch_sdist(
+    name: str, version: str, sha256: str, workspace: Workspace, extra_indexes: tuple[str, ...] = ()
+) -> tuple[Origin, Archive]:
+    path = cached_download(workspace.cache, sha256)
+    if path is None:
+        from builder.sources.index.sdist import fetch_sdist
+        from builder.sources.index.settings import configured_indexes
+
+        indexes = configured_indexes(workspace.settings.extra_indexes + extra_indexes)
+        path = fetch_sdist(workspace.cache, name, version, sha256, indexes)
     # No address: it differs from mirror to mirror, and the origin ends up inside the wheel.
-    return Origin(kind="sdist", sha256=recipe.sha256), Archive(path, path.name)
+    return Origin(kind="sdist", sha256=sha256), Archive(path, path.name)
 
 
-def _download_sdist(recipe: PinnedRecipe, sha256: str, workspace: Workspace) -> Path:
-    from builder.sources.index.sdist import fetch_sdist
-    from builder.sources.index.settings import configured_indexes
-
-    indexes = configured_indexes(workspace.settings.extra_indexes + recipe.extra_indexes)
-    return fetch_sdist(workspace.cache, recipe.name, recipe.version, sha256, indexes)
-
-
-def _fetch_trial(recipe: PinnedRecipe, workspace: Workspace, trial: Trial) -> tuple[Origin, Tree]:
+def _fetch_trial(recipe: Pinned, workspace: Workspace, trial: Trial) -> tuple[Origin, Tree]:
     if trial.source is not None:
-        return _read_folder(trial.source, None, workspace)
+        return read_source_folder(trial.source, None, workspace)
     url = recipe.source.git
     if not url:
         raise InputError(
@@ -190,6 +233,10 @@ def _fetch_resource(resource: Resource, workspace: Workspace) -> tuple[Origin, T
         return _git_origin(resource.git, checkout), checkout
     if resource.url and resource.sha256:
         return _fetch_url(resource.url, resource.sha256, workspace)
+    if resource.debian and resource.version and resource.sha256:
+        return _fetch_debian(resource.debian, resource.version, resource.sha256, workspace)
+    if resource.sdist and resource.version and resource.sha256:
+        return _fetch_sdist(resource.sdist, resource.version, resource.sha256, workspace)
     raise InputError("a resource has no pin", "give it git and commit, or url and sha256")
 
 
@@ -199,7 +246,7 @@ def _fetch_url(url: str, sha256: str, workspace: Workspace) -> tuple[Origin, Arc
     return Origin(kind="url", url=without_secrets(url), sha256=sha256), Archive(path, filename_of(address))
 
 
-def _read_folder(
+def read_source_folder(
     path: Path, shown: str | None, workspace: Workspace, workdir: str | None = None
 ) -> tuple[Origin, Folder]:
     folder = read_folder(path, (workspace.state, workspace.wheelhouse, workspace.cache), workdir)
@@ -211,7 +258,7 @@ def _git_origin(url: str, checkout: Checkout) -> Origin:
     return Origin(kind="git", url=without_secrets(url), commit=checkout.history.commit)
 
 
-def _version_variables(recipe: PinnedRecipe, tree: Tree) -> dict[str, str]:
+def _version_variables(recipe: Pinned, tree: Tree) -> dict[str, str]:
     """Tell setuptools-scm the version where git cannot. The variable is for this one package."""
     if recipe.source.kind in ("path", "sdist"):
         return {}

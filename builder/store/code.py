@@ -27,6 +27,7 @@ _NOT_IN_A_WHEEL = (
     "pipeline/steps/audit.py",
     "pipeline/steps/compare.py",
     "pipeline/steps/loading.py",
+    "pipeline/steps/refusals.py",
     "pipeline/steps/test.py",
     "pipeline/suite/",
     "pipeline/testbed.py",

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from configparser import ConfigParser
 from configparser import Error as ConfigError
 from contextlib import suppress
@@ -78,6 +78,10 @@ class Outline:
     """The libraries that any of its files links."""
     left_to_the_system: frozenset[str]
     """Those of `linked` that it lacks, although manylinux does not promise them."""
+    needs: Mapping[str, frozenset[str]]
+    """What each bundled library links, but for the compiler's own."""
+    loaded: frozenset[str]
+    """The members that are libraries which nothing links, and so are for ctypes or the like."""
     has_native_code: bool
     size: int
     stripped_size: int
@@ -116,6 +120,7 @@ def outline_of(path: Path) -> Outline:
         links = [file.needed for file in own]
         linked = frozenset().union(*links)
         supplied = {file.name for file in natives} | set(map(library_name, allowed_libraries()))
+        needed = frozenset().union(*(file.needed for file in natives))
         return Outline(
             path=path,
             name=wheel.name,
@@ -128,8 +133,14 @@ def outline_of(path: Path) -> Outline:
             bundled=frozenset(found["library"]),
             linked=linked,
             linked_by_all=linked.intersection(*links),
-            needed=frozenset().union(*(file.needed for file in natives)),
+            needed=needed,
             left_to_the_system=frozenset(name for name in linked - supplied if not is_runtime(name)),
+            needs={
+                file.name: frozenset(name for name in file.needed if not is_runtime(name))
+                for file in natives
+                if is_bundled(file.member)
+            },
+            loaded=frozenset(file.member for file in natives if file.is_library and file.name not in needed),
             has_native_code=bool(natives),
             size=sum(entry.file_size for entry in wheel.files.values()),
             stripped_size=sum(len(file.content) for file in own if not file.elf.debug_size()),
@@ -180,11 +191,17 @@ def _features_lacking(ours: Outline, theirs: Outline) -> dict[DifferenceKind, fr
     files = _without_strays(theirs) - ours.data
     stubs = frozenset(filter(_STUBS.search, files))
     has_all_names = all(is_runtime(name) or is_among(name, ours.needed) for name in theirs.needed)
+    libraries = set() if has_all_names else lacking_libraries(ours.path, theirs.path)
+    # A library for ctypes that upstream's repair has bundled. Any other is compared as a module.
+    shipped = ours.bundled | set(map(library_name, ours.loaded))
+    for name in map(library_name, filter(is_bundled, theirs.loaded)):
+        if not is_runtime(name) and not is_among(name, shipped):
+            libraries.add(name)
     lacking: dict[DifferenceKind, Iterable[str]] = {
         "module": theirs.modules - ours.modules,
         "program": theirs.programs - ours.programs,
         "data": files - stubs,
-        "library": () if has_all_names else lacking_libraries(ours.path, theirs.path),
+        "library": libraries,
         "stubs": stubs,
     }
     return {

@@ -76,6 +76,13 @@ class NativeFile:
         return set(map(library_name, self.elf.linkage.needed))
 
     @property
+    def is_library(self) -> bool:
+        """As opposed to a program, or a module of Python's."""
+        name = PurePosixPath(self.member).name
+        uses_python = any(symbol.startswith(("Py", "_Py")) for symbol in self.elf.linkage.imports)
+        return name.startswith("lib") and ".so" in name and not uses_python
+
+    @property
     def is_from_a_distribution(self) -> bool:
         """Packagers move the debug sections to another file, and leave this pointer."""
         return self.holds(b".gnu_debuglink")

@@ -52,6 +52,6 @@ def after_the_tests(finding: Finding, tested: Sequence[Tested]) -> Finding:
 
 def _package_of(file: str, bundled: Sequence[BundledLibrary]) -> str | None:
     for library in bundled:
-        if library.package_type and file.partition(".libs/")[2] == library.filename:
+        if library.package_type in ("deb", "rpm") and file.rpartition("/")[2] == library.filename:
             return library.package
     return None

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlsplit
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 from packaging.utils import canonicalize_name
 
-from builder.recipe.model import PinnedRecipe
+from builder.recipe.model import Download, PinnedRecipe
 from builder.record import BundledLibrary, Inputs, Origin
 from builder.wheel.licenses.collected import CollectedLicenses
 from builder.wheel.reader import WheelName
@@ -30,8 +30,9 @@ def sbom_of(wheel: WheelName, recipe: PinnedRecipe, inputs: Inputs, collected: C
     components = [
         *([source | {"version": recipe.version} | _licenses(recipe.license)] if source else []),
         *(_origin("resource", key, origin) for key, origin in sorted(inputs.resources.items())),
+        *(_download(address, pin) for address, pin in sorted(recipe.downloads.items())),
         *patches,
-        *map(_library, collected.bundled),
+        *(_library(library) | _built_from(library, inputs) for library in collected.bundled),
     ]
     package = (
         {"type": "library", "bom-ref": purl, "name": name, "version": wheel.version, "purl": purl}
@@ -62,7 +63,32 @@ def _origin(role: str, name: str, origin: Origin) -> Json:
         kind = "vcs" if origin.kind == "git" else "source-distribution"
         component["externalReferences"] = [{"type": kind, "url": url}]
     facts = _properties(("role", role), ("origin", origin.kind), ("commit", origin.commit))
-    return component | _hashes(origin.sha256) | facts
+    return component | _debian_source(origin) | _hashes(origin.sha256) | facts
+
+
+def _debian_source(origin: Origin) -> Json:
+    if not origin.debian:
+        return {}
+    return {"purl": _package_url("deb", *origin.debian.split("=", 1)) + "?arch=source"}
+
+
+def _download(address: str, pin: Download) -> Json:
+    origin = Origin(kind="git" if pin.commit else "url", url=address, sha256=pin.sha256, commit=pin.commit)
+    name = _public(address) or "download"
+    return _origin("download", name, origin) | {"bom-ref": f"download:{name}@{pin.commit or pin.sha256}"}
+
+
+def _built_from(library: BundledLibrary, inputs: Inputs) -> Json:
+    """For a file of a library recipe: that recipe's source and patches, as its ancestors."""
+    for built in inputs.libraries:
+        if library.package_type == "recipe" and built.name == library.package:
+            source = _origin("source", built.name, built.source)
+            del source["bom-ref"]  # several files may share it
+            patches = [
+                {"type": "file", "name": each.filename} | _hashes(each.sha256) for each in built.patches
+            ]
+            return _debian_source(built.source) | {"pedigree": {"ancestors": [source, *patches]}}
+    return {}
 
 
 def _public(address: str) -> str | None:
@@ -87,7 +113,7 @@ def _library(library: BundledLibrary) -> Json:
     }
     if library.package and library.version:
         component["version"] = library.version
-        if library.package_type:
+        if library.package_type in ("deb", "rpm"):
             component["purl"] = _package_url(library.package_type, library.package, library.version)
     elif in_name := re.search(r"\.so\.([\d.]+)$", library.filename):
         component["version"] = in_name[1]
@@ -95,7 +121,8 @@ def _library(library: BundledLibrary) -> Json:
         ("role", "bundled"),
         ("filename", library.filename),
         ("source-package", library.source_package),
-        ("source-version", library.source_version),
+        # A recipe's holds a hash of rvwheels' own code, which a later release could not reproduce.
+        ("source-version", None if library.package_type == "recipe" else library.source_version),
         ("copyleft", str(library.copyleft).lower()),
         *(("license-file", name) for name in library.license_files),
     )

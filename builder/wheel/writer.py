@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from builder.disk import replacing
 from builder.errors import FailedError
+from builder.wheel.audit.elf import ELF_MAGIC
 from builder.wheel.reader import OpenWheel, WheelName, open_wheel
 
 Timestamp = tuple[int, int, int, int, int, int]
@@ -80,6 +81,7 @@ def retag(
     python: str | None = None,
     abi: str | None = None,
     platform: str | None = None,
+    added: Mapping[str, bytes] | None = None,
 ) -> Path:
     """Write an uncompressed copy to `out_dir`. One for a platform is all platlib, as auditwheel demands."""
     with open_wheel(wheel) as source:
@@ -96,11 +98,12 @@ def retag(
         for path, entry in source.files.items():
             if files.setdefault(path.removeprefix(purelib), entry) is not entry:
                 raise FailedError(f"{wheel.name} installs {path.removeprefix(purelib)} twice")
-        files[f"{source.dist_info}/WHEEL"] = bytes(wheel_file)
+        files |= {**(added or {}), f"{source.dist_info}/WHEEL": bytes(wheel_file)}
         return write_wheel(
             out_dir / name.filename,
             source,
             files,
             timestamp=(1980, 1, 1, 0, 0, 0),
             compression=zipfile.ZIP_STORED,
+            executables=[path for path, content in (added or {}).items() if content.startswith(ELF_MAGIC)],
         )

@@ -7,7 +7,18 @@ import pytest
 
 from tests.support.engines import wait_until
 from tests.support.fleet import dask_cluster, statuses
-from tests.support.projects import Yard, extension_project, log_of, record_of, warm_cache, write_files
+from tests.support.projects import (
+    Yard,
+    answering,
+    by_hand,
+    calling,
+    extension_project,
+    library_project,
+    log_of,
+    record_of,
+    warm_cache,
+    write_files,
+)
 from tests.support.release_files import add_wheel
 from tests.support.upstream import FolderIndex
 
@@ -86,3 +97,12 @@ def test_a_files_indexes_reach_the_workers(cluster, yard):
     record = record_of(yard.wheels[0])
     assert record["executor"] == "dask"
     assert "rvwtool-1.0-py3-none-any.whl" in [pin["filename"] for pin in record["requirements"]]
+
+
+def test_a_library_is_built_by_one_worker_and_sent_to_the_others(cluster, yard, private_cache):
+    yard.add_library("shared", library_project("shared", "9"), build=by_hand("shared"))
+    for name in ("rvw_one", "rvw_two"):
+        yard.add(calling("shared", name), name=name, libraries=["shared"], test=answering(9, name))
+    assert yard.build("--all", *cluster.flags).err.count("building the library shared 2.0") == 1
+    assert [record_of(wheel)["libraries"][0]["status"] for wheel in yard.wheels] == ["cached", "cached"]
+    assert len(list(private_cache.glob("libraries/shared-2.0-*"))) == 1

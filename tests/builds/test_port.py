@@ -55,7 +55,7 @@ def test_recipe_that_fails_is_only_edited_when_asked(yard):
     assert yard.build().json["jobs"][0]["status"] == "cached"
 
 
-def test_download_is_left_to_a_person(yard, index):
+def test_a_use_of_the_network_that_is_no_download_is_left_to_a_person(yard, index):
     files = extension_project("rvwstuck")
     files["setup.py"] = "import socket; socket.getaddrinfo('downloads.invalid', 80)"
     index.add_sdist("rvwstuck", "1.0", files)

@@ -79,6 +79,34 @@ def extension_project(
     }
 
 
+def library_project(name, value="1", top=""):
+    """The code of a library whose one function, named like it, returns that C expression."""
+    return {
+        f"{name}.h": f"int {name}(void);\n",
+        f"{name}.c": f"{top}\nint {name}(void) {{ return {value}; }}\n",
+    }
+
+
+def by_hand(name, *linked):
+    """The `build` of a recipe that installs `library_project` as a shared library."""
+    flags = " ".join(f"-l{other}" for other in linked)
+    script = f"install -Dm644 {name}.h -t $PREFIX/include; mkdir -p $PREFIX/lib\n"
+    return {"run": script + f"cc $CFLAGS -shared -o $PREFIX/lib/lib{name}.so {name}.c {flags}"}
+
+
+def calling(library, name="tiny", **more):
+    """The files of a project whose `answer()` is the value of a `library_project`."""
+    linking = f"libraries=['{library}']"
+    return extension_project(
+        name, top=f"#include <{library}.h>", answer=f"{library}()", extension=linking, **more
+    )
+
+
+def answering(value, name="tiny"):
+    """The `test` of a recipe."""
+    return {"run": f"python -c 'import {name}; assert {name}.answer() == {value}, {name}.answer()'"}
+
+
 def members(wheel):
     with zipfile.ZipFile(wheel) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
@@ -105,6 +133,13 @@ class Yard:
         recipe |= {"source": {"path": f"src/{name}"}, "versions": {"1.0": {}}}
         recipe |= {key.replace("_", "-"): value for key, value in fields.items()}
         write_files(self.root / "recipes", {f"{name}.yaml": yaml.safe_dump(recipe, sort_keys=False)})
+
+    def add_library(self, name, files, **fields):
+        """Write a library under src/ and its recipe."""
+        write_files(self.root / "src" / name, {"COPYING": f"The licence of {name}.\n"} | files)
+        recipe = {"name": name, "license": "MIT", "source": {"path": f"src/{name}"}, "versions": {"2.0": {}}}
+        recipe |= {key.replace("_", "-"): value for key, value in fields.items()}
+        write_files(self.root / "recipes/libraries", {f"{name}.yaml": yaml.safe_dump(recipe)})
 
     def run(self, *arguments, **options):
         return rvwheels(*arguments, cwd=self.root, **options)

@@ -118,7 +118,7 @@ def test_each_setting_is_followed_or_named(plan, monkeypatch, tmp_path):
     for what in (
         *("free-threaded-support", "audit-command", "environment-pass", "manylinux-x86_64-image", "[macos]"),
         *("CIBW_ARCHS_LINUX", "CIBW_TEST_COMMAND_MACOS", "CIBW_TEST_COMAND", "*-musllinux*", "cp39", "cp312"),
-        *("`-c pins.txt`", "`$EXTRA`", "`curl`", "`abi3audit {wheel}`"),
+        *("`-c pins.txt`", "`$EXTRA`", "`abi3audit {wheel}`"),
         "example.invalid/own",
     ):
         assert what in named

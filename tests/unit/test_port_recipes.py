@@ -132,7 +132,7 @@ def test_tree_tells_what_it_vendors_from_what_it_needs(tmp_path):
 def test_what_no_recipe_can_cure_is_seen_before_building(tmp_path, files, said):
     write_files(tmp_path, files)
     obstacle = obstacle_in(
-        Survey(None, read_tree(tmp_path), read_own_settings(tmp_path, ".", "cp313"), None, ())
+        Survey(tmp_path, None, read_tree(tmp_path), read_own_settings(tmp_path, ".", "cp313"), None, ())
     )
     assert said in obstacle.message if said else obstacle is None
 

@@ -40,7 +40,7 @@ def load(text):
         (f"  latest: {{sha256: {SHA}}}", ':4: versions.latest: "latest" is not a PEP 440 version'),
         (f"  1.0.0: {{sha256: {SHA}}}", ':4: "1.0.0" and "1.0" are the same version'),
         ("source: {git: x}", ':3: version "1.0" has no pin; add commit'),
-        ("source: {url: x, path: y}", ':4: "source" takes one of git, url and path'),
+        ("source: {url: x, path: y}", ':4: "source" takes one of git, url, path and debian'),
         ("source: {subdir: ../x}", ':4: source.subdir: "../x" must be a relative path'),
         ("source: {git: --upload-pack=x}", ':4: source.git: "--upload-pack=x" is not a URL'),
         ("resources: {x: {git: y}}", ':4: resource "x" needs either git and commit'),

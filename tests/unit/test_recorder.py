@@ -24,6 +24,7 @@ SINGLE = {
     "rust": facts.RustUsed(toolchain="system", release="1.85.0"),
 }
 LISTED = {
+    "libraries": facts.LibraryUsed(name="liba", version="1", status="built"),
     "steps": facts.StepTime(name="build", seconds=1),
     "bundled": facts.BundledLibrary(filename="liba.so"),
     "findings": facts.Finding(rule="record", severity="warning", wheel="a.whl", file=None, message="odd"),

@@ -122,10 +122,10 @@ def test_changed_since_keeps_what_this_branch_touched(tmp_path):
     (shop.root / "patches/patched/2.0/é one.patch").write_text("fix")
     commit(tmp_path)
     shop.recipe("untracked")
-    found = jobs(shop, changes=changes_since(shop.root, "main"))
+    found = jobs(shop, changes=changes_since(open_workspace(shop.root), "main"))
     assert [job[:2] for job in found] == [("edited", "1.0"), ("patched", "2.0"), ("untracked", "1.0")]
     with pytest.raises(InputError, match="is not a commit"):
-        changes_since(shop.root, "--output=x")
+        changes_since(open_workspace(shop.root), "--output=x")
 
 
 def test_what_publish_writes_counts_as_released_under_a_comment(shop):

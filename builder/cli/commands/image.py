@@ -81,7 +81,7 @@ def save(
     yes: YesFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write an image with its layers and twins to a file, preparing it first if need be."""
+    """Write an image with its layers, twins and libraries to a file, preparing it first if need be."""
     from builder.containers.images.names import reference_of
     from builder.containers.images.prepare import prepare_image
     from builder.containers.images.pythons import with_pythons
@@ -110,7 +110,7 @@ def load(
     yes: YesFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Take an image with its layers and twins from a file. Needs no network."""
+    """Take an image with its layers, twins and libraries from a file. Needs no network."""
     import platform
 
     from builder.containers.images.names import reference_of
@@ -133,16 +133,18 @@ def _report(done: str, saved: "SavedImage", file: Path, as_json: bool) -> None:
     say(f"{done} {file} ({size / 1e6:.0f} MB; layers: {len(layers)}, twins: {len(saved.twins)})", as_json)
     if as_json:
         facts = {"reference": saved.reference, "file": str(file), "size": size}
-        print_json(facts | {"layers": layers, "twins": saved.twins})
+        print_json(facts | {"layers": layers, "twins": saved.twins, "libraries": saved.libraries})
 
 
 @group.command("list")
 def list_(context: typer.Context, yes: YesFlag = False, as_json: JsonFlag = False) -> None:
-    """List the images and layers that are prepared."""
+    """List the images, layers and libraries that are prepared."""
     from datetime import UTC, datetime
 
     from builder.containers.images.inventory import list_images
     from builder.containers.images.names import reference_of
+    from builder.store.libraries import MANIFEST, built_libraries
+    from builder.store.pruning import size_of
 
     workspace = workspace_of(context)
     with engine_for(workspace, yes) as engine:
@@ -156,9 +158,13 @@ def list_(context: typer.Context, yes: YesFlag = False, as_json: JsonFlag = Fals
         ]
         for image in images
     ]
+    libraries = [library.folder for library in built_libraries(workspace.cache)]
+    for folder in libraries:
+        created = datetime.fromtimestamp((folder / MANIFEST).stat().st_mtime, UTC)
+        rows.append(["library", folder.name, f"{created:%Y-%m-%d %H:%M}", f"{size_of(folder) / 1e6:.0f} MB"])
     print_table(["kind", "reference", "created", "size"], rows, as_json)
     if as_json:
-        print_json({"images": [vars(image) for image in images]})
+        print_json({"images": list(map(vars, images)), "libraries": [folder.name for folder in libraries]})
 
 
 @group.command()

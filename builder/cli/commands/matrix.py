@@ -45,7 +45,7 @@ def command(
     from builder.spec import parse_spec
 
     workspace = workspace_of(context)
-    changes = None if changed_since is None else changes_since(workspace.root, changed_since)
+    changes = None if changed_since is None else changes_since(workspace, changed_since)
     matrix = plan_matrix(
         workspace,
         [parse_spec(text) for text in specs or ()],

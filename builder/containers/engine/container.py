@@ -85,6 +85,14 @@ class TestScriptError(CommandError):
     """The command was the recipe's or the project's test script."""
 
 
+class LibraryError(CommandError):
+    """The command built a library."""
+
+    def __init__(self, message: str, code: int, library: str) -> None:
+        super().__init__(message, code)
+        self.library = library
+
+
 @dataclass(frozen=True)
 class Container:
     api: Any

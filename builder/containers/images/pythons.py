@@ -24,6 +24,7 @@ from builder.recipe.model import SystemPackages
 from builder.sources.archive import Archive
 from builder.sources.debian import DebianArchive, unpack
 from builder.sources.download import download
+from builder.sources.http import mirrored
 from builder.sources.index.resolve import resolve
 from builder.sources.index.settings import configured_indexes
 from builder.sources.index.target import TargetPython
@@ -195,7 +196,7 @@ def _source_of(python: str) -> dict[str, str]:
 def _fetch_source(engine: Engine, python: str, target: Path) -> None:
     source = _source_of(python)
     if "url" in source:
-        shutil.copyfile(download(engine.cache, source["url"], source["sha256"]), target)
+        shutil.copyfile(download(engine.cache, mirrored(source["url"]), source["sha256"]), target)
         return
     archive = DebianArchive(engine.cache, source["suite"], "riscv64", sources=True)
     files = archive.source_files(source["package"], None, target.with_name("debian"))

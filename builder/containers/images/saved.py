@@ -1,18 +1,16 @@
-"""A prepared image, its layers and its twins as one file, for CI caches and machines without a network.
+"""A prepared image, its layers, twins and libraries as one file, for CI caches and offline machines.
 
 The file is a zip, whose checksums show damage. It is not compressed: a CI cache does that itself, and faster.
 """
 
-import os
 import platform
-import shutil
 import tarfile
 import zipfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
@@ -27,15 +25,18 @@ from builder.containers.images.store import with_layer
 from builder.containers.twin.python import objection_to
 from builder.containers.twin.toolchain import ccache_tools, get_toolchain, host_python
 from builder.containers.vm.boot import get_kernel, get_qemu
-from builder.disk import replacing
+from builder.disk import listed, replacing
 from builder.errors import InputError, NotReadyError
 from builder.pythons import is_free_threaded, minor_of
 from builder.sources.debian import VERSION_NOTE
+from builder.store.folders import pack_folder, unpack_folder
+from builder.store.libraries import DEBIAN_NOTE, built_libraries, libraries_folder
 from builder.workspace import Accel
 
 _CONTENTS = "rvwheels-image.json"
 _IMAGES = "images.tar"
 _CHUNK = 1 << 20
+_EntryName = Annotated[str, StringConstraints(pattern=r"^\w[\w.!+-]*$")]
 
 
 class SavedImage(BaseModel):
@@ -51,8 +52,14 @@ class SavedImage(BaseModel):
     reference: str
     images: dict[str, str]
     """The id of the image and of each layer, by its name in the engine."""
-    twins: tuple[Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*$")], ...]
-    """Entries of the cache's `twins` folder."""
+    twins: tuple[_EntryName, ...]
+    libraries: tuple[_EntryName, ...] = ()
+    """Entries of the cache's folders of these names."""
+
+    @property
+    def entries(self) -> list[str]:
+        """By their path in the cache."""
+        return [*(f"twins/{name}" for name in self.twins), *(f"libraries/{name}" for name in self.libraries)]
 
 
 def save_image(engine: Engine, image: Image, accel: Accel, file: Path, *, with_vm: bool) -> SavedImage:
@@ -68,9 +75,17 @@ def save_image(engine: Engine, image: Image, accel: Accel, file: Path, *, with_v
             reference=image.reference,
             images={name: image.id, **layers},
             twins=tuple(twins),
+            libraries=tuple(_libraries_of(engine.cache, image)),
         )
         write_saved(engine, saved, file)
     return saved
+
+
+def _libraries_of(cache: Path, image: Image) -> list[str]:
+    """With what Debian's archive said of their sources, since a machine without a network cannot ask."""
+    built = [each.folder for each in built_libraries(cache) if each.manifest.image == image.digest]
+    notes = listed(libraries_folder(cache), f"{DEBIAN_NOTE}*")
+    return [folder.name for folder in (*built, *notes)]
 
 
 def _twins_of(engine: Engine, image: Image, accel: Accel) -> set[str]:
@@ -109,12 +124,9 @@ def write_saved(engine: Engine, saved: SavedImage, file: Path) -> None:
                 raise NotReadyError(f"the engine cannot save {saved.reference}: {response.text.strip()}")
             with archive.open(_IMAGES, "w", force_zip64=True) as member:
                 member.writelines(response.iter_content(_CHUNK))
-        for name in saved.twins:
-            with (
-                archive.open(f"twins/{name}.tar", "w", force_zip64=True) as member,
-                tarfile.open(fileobj=member, mode="w|", bufsize=_CHUNK) as tar,
-            ):
-                tar.add(engine.cache / "twins" / name, ".")
+        for entry in saved.entries:
+            with archive.open(f"{entry}.tar", "w", force_zip64=True) as member:
+                pack_folder(engine.cache / entry, member)
 
 
 def read_saved(file: Path) -> SavedImage:
@@ -125,48 +137,27 @@ def read_saved(file: Path) -> SavedImage:
 def load_image(engine: Engine, saved: SavedImage, file: Path) -> None:
     """What the engine or the cache has already is left as it is. Twins for another CPU are left out."""
     with ThreadPoolExecutor(1) as pool:
-        twins = pool.submit(_load_twins, engine.cache, saved, file)
+        entries = pool.submit(_load_entries, engine.cache, saved, file)
         if any(engine.image_id(name) != image_id for name, image_id in saved.images.items()):
             with _opened(file) as archive, archive.open(_IMAGES) as member:
                 for event in engine.api.load_image(iter(partial(member.read, _CHUNK), b"")):
                     if "error" in event:
                         raise NotReadyError(f"the engine cannot load {file}: {event['error']}")
-        twins.result()
+        entries.result()
 
 
-def _load_twins(cache: Path, saved: SavedImage, file: Path) -> None:
+def _load_entries(cache: Path, saved: SavedImage, file: Path) -> None:
+    if saved.machine != platform.machine():
+        saved = saved.model_copy(update={"twins": ()})
     with _opened(file) as archive:
-        for name in saved.twins if saved.machine == platform.machine() else ():
-            folder_once(cache / "twins" / name, partial(_unpack, archive, f"twins/{name}.tar"))
+        for entry in saved.entries:
+            folder_once(cache / entry, partial(_unpack, archive, f"{entry}.tar"))
 
 
 def _unpack(archive: zipfile.ZipFile, name: str, folder: Path) -> None:
-    """Twins hold links to paths in the container. They are made last, so nothing is written through one."""
-
-    def inside(text: str) -> Path:
-        path = PurePosixPath(text)
-        if path.is_absolute() or ".." in path.parts or any(folder / up in links for up in path.parents):
-            raise tarfile.TarError(f'"{text}" lies outside {name}')
-        return folder / path
-
-    links: dict[Path, tarfile.TarInfo] = {}
-    with archive.open(name) as member, tarfile.open(fileobj=member, mode="r|", bufsize=1 << 16) as tar:
-        for info in tar:
-            path = inside(info.name)
-            if info.isdir():
-                path.mkdir(exist_ok=True)
-            elif info.issym():
-                links[path] = info
-            elif info.islnk():
-                path.hardlink_to(inside(info.linkname))
-            elif content := tar.extractfile(info):
-                with path.open("wb") as target:
-                    shutil.copyfileobj(content, target, 1 << 16)
-                path.chmod(info.mode & 0o755)
-                os.utime(path, (info.mtime, info.mtime))  # bytecode is valid for one time of its source
+    with archive.open(name) as member:
+        unpack_folder(member, folder)
         member.read()  # the checksum is compared at the member's end, which tarfile need not reach
-    for info in links.values():
-        inside(info.name).symlink_to(info.linkname)
 
 
 @contextmanager

@@ -37,6 +37,7 @@ class Signature:
     provider: str | None = None
     triggers: Sequence[str] = ()
     safe: bool = False
+    may_be_harmless: bool = False
 
 
 class Match(NamedTuple):

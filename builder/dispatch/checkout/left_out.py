@@ -135,8 +135,8 @@ def _in_scripts(reader: SettingsReader, build: PlannedBuild) -> Iterator[LeftOut
         for section, (found, has_network) in scanned.items():
             for argument in (*found.unknown, *found.unknown_packages):
                 yield f"`{argument}`", "only named packages and requirements files are installed beforehand"
-            if has_network:
-                continue
-            for command in found.downloads:
-                remedy = f"`{section}.network = true` in [tool.rvwheels] gives it one"
-                yield f"the network for `{command}`", f"the {section} has none; {remedy}"
+            # What a build downloads gets pinned.
+            if section == "test" and not has_network:
+                for command in found.downloads:
+                    remedy = "`test.network = true` in [tool.rvwheels] gives it one"
+                    yield f"the network for `{command}`", f"the test has none; {remedy}"

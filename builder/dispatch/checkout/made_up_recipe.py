@@ -23,7 +23,8 @@ from builder.pipeline.events import Message
 from builder.pipeline.plan import PlannedBuild, plan_build
 from builder.pipeline.run import Run
 from builder.pythons import oldest_first
-from builder.recipe.loading import describe, inconsistencies
+from builder.recipe.consistency import inconsistencies
+from builder.recipe.loading import describe
 from builder.recipe.model import PinnedRecipe, Recipe, merge
 from builder.sources.debian_index import DebianIndex
 from builder.sources.debian_mirrors import SUITE

@@ -3,16 +3,25 @@
 Lessons are generators, so that an index is asked only for the lesson that is next in turn.
 """
 
+import glob
 import re
 import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from builder.diagnosis.explain import UNKNOWN, Explanation, Missing, explain_log, missing_in
+from builder.diagnosis.explain import UNKNOWN, Explanation, Missing, missing_in
+from builder.dispatch.port import library_lessons
+from builder.dispatch.port.additions import for_ctypes, for_lacking_data
+from builder.dispatch.port.clues import Clues
+from builder.dispatch.port.dated_tools import for_tools_that_moved_on
+from builder.dispatch.port.downloads import for_another_ref, for_downloads
+from builder.dispatch.port.first_changes import debians_libraries, left_to_the_system, library_changes
+from builder.dispatch.port.from_the_tag import for_lacking_files, from_the_tag
 from builder.dispatch.port.loop import Lesson
 from builder.dispatch.port.packages import PackageFinder, SystemPackage
-from builder.dispatch.port.survey import Survey, debians_libraries, left_to_the_system, library_changes
+from builder.dispatch.port.survey import Survey
+from builder.dispatch.port.switches import switches_in
 from builder.package_table import entry_with
 from builder.recipe.changes import RecipeChange, changes_for
 from builder.record import Record
@@ -23,31 +32,35 @@ from builder.wheel.library_data import RULE as LIBRARY_DATA
 from builder.wheel.library_data import names_in_package
 
 _COMPILING = ("before-all", "build")
-_MAY_LACK_A_LIBRARY = (UNKNOWN, "needs-network", "pure-python-fallback", "extension-left-out")
+_NEEDS_NETWORK, _FELL_BACK = "needs-network", "pure-python-fallback"
+_MAY_LACK_A_LIBRARY = (UNKNOWN, _NEEDS_NETWORK, _FELL_BACK, "extension-left-out")
+_MAY_BE_A_TOOLS_FAULT = (UNKNOWN, "missing-build-requirement")
 _FRACTION = re.compile(r"\d\.\d{6}|\de-\d")
-_LOG_END = 1 << 13
 # The loader's words, and those of our own test: "libGL.so.1: cannot open shared object file".
 _UNLOADED_LIBRARY = re.compile(r"\blib[\w.+-]+(?=: cannot open shared|, which is not there)")
 
 
-def lessons_of(record: Record, survey: Survey, finder: PackageFinder) -> Iterator[Lesson]:
+def lessons_of(clues: Clues) -> Iterator[Lesson]:
     """The likeliest fix first. The loop takes the first that the recipe does not have yet."""
+    record = clues.record
     if not record.log or not record.failure:
         return
-    log = Path(record.log)
     if failures := [line for test in record.tested if test.suite for line in test.suite.failures.values()]:
-        yield from _for_the_same_answers(failures, survey)
+        yield from _for_the_same_answers(failures, clues.survey)
         return
-    step, found = record.failure.step, explain_log(log)
+    step, found = record.failure.step, clues.found
+    if step == "libraries":
+        yield from library_lessons.for_a_library(record.failure.library or "", clues)
+        return
     if step == "audit":
-        yield _from_the_audit(record, finder)
-        yield from _for_what_upstream_has(record, log, survey, finder)
+        yield _from_the_audit(record, clues.finder)
+        yield from _for_what_upstream_has(clues)
     if found.is_safe:
         yield changes_for(found.changes, found.reason)
     if step == "test":
-        yield _for_the_tests(log, finder)
+        yield _for_the_tests(clues)
     if step in _COMPILING:
-        yield from _for_the_compiler(found, log, survey, finder)
+        yield from _for_the_compiler(clues)
 
 
 def unprovided(log: Path, finder: PackageFinder) -> list[str]:
@@ -59,14 +72,22 @@ def unprovided(log: Path, finder: PackageFinder) -> list[str]:
     return names
 
 
-def _for_what_upstream_has(
-    record: Record, log: Path, survey: Survey, finder: PackageFinder
-) -> Iterator[Lesson]:
-    lacking = {difference.kind: difference.names for difference in record.differences}
-    yield library_changes(list(lacking.get("library", ())), finder, None, survey.upstream)
+def _for_what_upstream_has(clues: Clues) -> Iterator[Lesson]:
+    lacking = {difference.kind: difference.names for difference in clues.record.differences}
+    if "data" in lacking:
+        yield for_lacking_data(lacking["data"], clues.record.bundled)
+    if "library" in lacking:
+        yield from library_lessons.for_parted_libraries(clues)
+        yield library_changes(list(lacking["library"]), clues.chooser, None)
     if lacking.keys() & {"module", "program", "library"}:
-        yield from _supplied(log, missing_in(log), survey, finder)
-        yield from _turned_on(survey)
+        yield for_ctypes(clues.survey, clues.chooser)
+        yield from _supplied(missing_in(clues.log), clues)
+        yield from _turned_on(clues)
+        yield from library_lessons.back_to_the_system(clues)
+        yield from _for_what_was_sought(clues)
+    for name in lacking.get("data", ())[:1]:
+        if not any(clues.survey.root.rglob(glob.escape(Path(name).name))):
+            yield from_the_tag(name, clues)
 
 
 def _from_the_audit(record: Record, finder: PackageFinder) -> Lesson:
@@ -94,44 +115,66 @@ def _for_the_same_answers(failures: list[str], survey: Survey) -> Iterator[Lesso
             yield [RecipeChange(("env", name), f"-O2 {flag}", flags[flag]) for name in ("CFLAGS", "CXXFLAGS")]
 
 
-def _for_the_tests(log: Path, finder: PackageFinder) -> Lesson:
+def _for_the_tests(clues: Clues) -> Lesson:
     """The libraries that manylinux leaves to the system, and that the image lacks."""
-    for soname in sorted(set(_UNLOADED_LIBRARY.findall(_end_of(log))) & allowed_libraries()):
+    finder = clues.finder
+    for soname in sorted(set(_UNLOADED_LIBRARY.findall(clues.log_end)) & allowed_libraries()):
         package = finder.providing("libraries", library_name(soname))
         for change in finder.changes_for(package, f"manylinux leaves {soname} to the system"):
             yield replace(change, location=("test", *change.location))
 
 
-def _for_the_compiler(
-    found: Explanation, log: Path, survey: Survey, finder: PackageFinder
-) -> Iterator[Lesson]:
-    yield _generated_again(found, survey)
+def _for_the_compiler(clues: Clues) -> Iterator[Lesson]:
+    found = clues.found
+    yield _generated_again(found, clues.survey)
+    yield from for_another_ref(clues)
+    if found.cause == _NEEDS_NETWORK:
+        yield from for_downloads(clues)
+    yield from library_lessons.for_a_newer_library(clues)
     if found.cause not in _MAY_LACK_A_LIBRARY and not found.cause.startswith("missing-"):
         return
-    missing, fell_back = missing_in(log), found.cause == "pure-python-fallback"
+    missing, fell_back = missing_in(clues.log), found.cause == _FELL_BACK
     # A build that fell back with no complaint was probably never asked to compile.
     if fell_back and not missing:
-        yield from _turned_on(survey)
-    yield from _supplied(log, missing, survey, finder)
+        yield from _turned_on(clues)
+        yield for_ctypes(clues.survey, clues.chooser)
+    yield from _provided(missing, clues)
+    yield from _for_what_was_sought(clues)
+    yield from for_lacking_files(clues)
+    yield from _as_others_build_it(clues)
     if fell_back:
-        yield from _turned_on(survey)
+        yield from _turned_on(clues)
+        if clues.survey.upstream and not clues.survey.tree.compiled:
+            yield from_the_tag("the scripts that compile upstream's wheel", clues)
+    if found.cause in _MAY_BE_A_TOOLS_FAULT:
+        yield from for_tools_that_moved_on(clues)
 
 
-def _end_of(log: Path) -> str:
-    with log.open("rb") as file:
-        file.seek(max(0, log.stat().st_size - _LOG_END))
-        return file.read().decode(errors="replace")
+def _for_what_was_sought(clues: Clues) -> Iterator[Lesson]:
+    """Builds look for many a program that they can do without. One that the error names is another matter."""
+    said = set(re.findall(r"[\w+-]+", "\n".join(clues.found.excerpt).lower()))
+    programs = clues.watch().programs
+    yield _providers_of([Missing("programs", name, True) for name in programs if name.lower() in said], clues)
+    yield from for_downloads(clues)
+    yield _providers_of([Missing("programs", name, False) for name in programs[:1]], clues)
 
 
-def _supplied(log: Path, missing: list[Missing], survey: Survey, finder: PackageFinder) -> Iterator[Lesson]:
-    """From what the log surely lacks, by way of what it may lack, to all that others build it with."""
-    surely_missing = [each for each in missing if each.is_sure]
-    for wanted in (surely_missing, missing):
-        yield _providers_of(wanted, finder)
-        yield _search_paths_for(wanted, finder)
+def _supplied(missing: list[Missing], clues: Clues) -> Iterator[Lesson]:
+    yield from _provided(missing, clues)
+    yield from _as_others_build_it(clues)
 
+
+def _provided(missing: list[Missing], clues: Clues) -> Iterator[Lesson]:
+    """What the log surely lacks, and then what it may lack."""
+    for wanted in ([each for each in missing if each.is_sure], missing):
+        yield _providers_of(wanted, clues)
+        yield _search_paths_for(wanted, clues.finder)
+
+
+def _as_others_build_it(clues: Clues) -> Iterator[Lesson]:
+    survey, finder = clues.survey, clues.finder
     # A project's own words for what it lacks fit no signature, but they name it.
-    said = set(map(stem_of, re.findall(r"[\w+-]+", _end_of(log))))
+    said = set(map(stem_of, re.findall(r"[\w+-]+", clues.log_end)))
     libraries = debians_libraries(survey, finder)
     mentioned = [name for name in libraries if stem_of(name) in said]
     for names in (mentioned, libraries):
@@ -143,11 +186,13 @@ def _supplied(log: Path, missing: list[Missing], survey: Survey, finder: Package
 
 
 def _installing(packages: Iterable[SystemPackage], reason: str, finder: PackageFinder) -> Lesson:
-    for package in packages:
+    """These are guesses, and so not worth building from source where the image lacks them."""
+    for package in filter(finder.is_offered, packages):
         yield from finder.changes_for(package, reason)
 
 
-def _providers_of(wanted: list[Missing], finder: PackageFinder) -> Lesson:
+def _providers_of(wanted: list[Missing], clues: Clues) -> Lesson:
+    finder = clues.finder
     for kind, name, _ in wanted:
         entry = entry_with(kind, name)
         if kind == "python-modules":
@@ -160,7 +205,7 @@ def _providers_of(wanted: list[Missing], finder: PackageFinder) -> Lesson:
                 if change.value != finder.project:  # it cannot require itself
                     yield change
         else:
-            yield from finder.changes_for(finder.providing(kind, name), f"the build needs {name}")
+            yield from clues.chooser.changes_for(finder.providing(kind, name), f"the build needs {name}")
 
 
 def _search_paths_for(wanted: list[Missing], finder: PackageFinder) -> Lesson:
@@ -169,9 +214,11 @@ def _search_paths_for(wanted: list[Missing], finder: PackageFinder) -> Lesson:
             yield from finder.search_path_for(kind, name)
 
 
-def _turned_on(survey: Survey) -> Iterator[Lesson]:
-    yield survey.settings.environment_changes()
-    if survey.tree.cython:
+def _turned_on(clues: Clues) -> Iterator[Lesson]:
+    yield clues.survey.settings.environment_changes()
+    for name, value, script in switches_in(clues.scripts):
+        yield [RecipeChange(("env", name), value, f"{script} compiles only with this")]
+    if clues.survey.tree.cython:
         reason = "it compiles its .pyx files only with this"
         yield [RecipeChange(("build", "requires"), "cython", reason, is_item=True)]
 

@@ -7,11 +7,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from builder.pipeline.events import JobResult
-from builder.recipe.changes import RecipeChange, applied, only_new
+from builder.recipe.changes import RecipeChange, only_new
 from builder.recipe.model import PinnedRecipe
 from builder.record import Failure, Record
 
 MAX_ATTEMPTS = 8
+"""Each download, resource and library that is learnt allows one more."""
+
+_FURTHER_SOURCES = ("downloads", "resources")
 
 Lesson = Iterable[RecipeChange]
 """Changes that are tried together."""
@@ -62,14 +65,26 @@ class Attempt:
     def _compared(self) -> list[JobResult]:
         return [result for result in self.results if result.wheels or result.record.comparison]
 
-    def doubted(self, step: str) -> list[RecipeChange]:
-        """The guesses that may have made this step fail. If any Python passed the step, no guess did."""
+    @property
+    def allowed_attempts(self) -> int:
+        sources = {change.location[:2] for change in self.changes if change.location[0] in _FURTHER_SOURCES}
+        libraries = {change.value for change in self.changes if change.location == ("libraries",)}
+        return MAX_ATTEMPTS + len(sources) + len(libraries)
+
+    @property
+    def lacks_a_library(self) -> bool:
+        return any(result.record.failure and result.record.failure.library for result in self.results)
+
+    def doubted(self, failure: Failure) -> list[RecipeChange]:
+        """The guesses that may have caused this. If any Python passed the step, no guess did."""
+        step = failure.step
         if any(self.shortfall):
             return []
         for result in self.results:
             if result.wheels or any(each.name == step and each.ok for each in result.record.steps):
                 return []
-        return [change for change in self.changes if step in change.doubted_by]
+        doubted = [change for change in self.changes if step in change.doubted_by]
+        return [change for change in doubted if change.value == failure.library] or doubted
 
 
 @dataclass
@@ -95,11 +110,11 @@ class PortingLoop:
     def until_it_passes(self, last: Attempt) -> Attempt:
         """Returns the attempt in which the most Pythons passed, and the latest of those."""
         best = latest = last
-        while last.failed and self.attempts < MAX_ATTEMPTS:
+        while last.failed and self.attempts < last.allowed_attempts:
             changes = self._next_changes(last)
             if changes is None:
                 break
-            latest = self.attempt(changes)
+            latest = self._with_its_libraries(self.attempt(changes))
             if any(last.shortfall) and not latest.gains_on(last):
                 self.tell("that gained nothing, so it is taken back")
                 continue
@@ -111,6 +126,15 @@ class PortingLoop:
         # What was taken back has left nothing to undo, unless it withdrew a wheel.
         return self.restore(best) if best is not latest and best.passed else best
 
+    def _with_its_libraries(self, last: Attempt) -> Attempt:
+        """What a library gains the wheel shows only once that library builds."""
+        while last.lacks_a_library and self.attempts < last.allowed_attempts:
+            changes = self._next_changes(last)
+            if changes is None:
+                break
+            last = self.attempt(changes)
+        return last
+
     def _next_changes(self, last: Attempt) -> list[RecipeChange] | None:
         """What any Python's failure teaches, or else fewer guesses. None if nothing is left to try."""
         failures = [
@@ -121,26 +145,34 @@ class PortingLoop:
         for record, failure in failures:
             why = f"the {failure.step} step failed; trying again with"
             if more := self._first_new(self.lessons_of(record), last.changes, why):
-                return [*last.changes, *more]
+                return [*_without_replaced(last.changes, more), *more]
         for _, failure in failures:
-            if doubted := last.doubted(failure.step):
+            if doubted := last.doubted(failure):
                 self.tell(f"the {failure.step} step failed; trying again without {_listed(doubted)}")
-                return [change for change in last.changes if change not in doubted]
+                restored = [earlier for change in doubted for earlier in change.instead_of]
+                kept = [change for change in last.changes if change not in doubted]
+                return [*kept, *only_new(self.recipe, restored, kept)]
         return None
 
     def _first_new(
         self, lessons: Iterable[Lesson], so_far: Sequence[RecipeChange], why: str
     ) -> list[RecipeChange]:
         """Adopt the first lesson that says something new."""
-        recipe = applied(self.recipe, so_far)
-        for lesson in lessons:
-            new = [change for change in only_new(recipe, lesson) if str(change) not in self.tried]
+        for lesson in map(list, lessons):
+            wanted = only_new(self.recipe, lesson, _without_replaced(so_far, lesson))
+            new = [change for change in wanted if str(change) not in self.tried]
             if new:
                 for change in new:
                     self.tried[str(change)] = change
                 self.tell(f"{why} {_listed(new)}")
                 return new
         return []
+
+
+def _without_replaced(changes: Sequence[RecipeChange], newer: Iterable[RecipeChange]) -> list[RecipeChange]:
+    """Whatever their reasons were."""
+    replaced = {str(earlier) for change in newer for earlier in change.instead_of}
+    return [change for change in changes if str(change) not in replaced]
 
 
 def blames_the_machine(failure: Failure) -> bool:
@@ -151,5 +183,6 @@ def blames_the_machine(failure: Failure) -> bool:
 def _listed(changes: Iterable[RecipeChange]) -> str:
     fields: dict[str, list[str]] = {}
     for change in changes:
-        fields.setdefault(".".join(change.location), []).append(" ".join(change.value.split()))
+        if change.value:
+            fields.setdefault(change.field, []).append(" ".join(change.value.split()))
     return "; ".join(f"{name}: {', '.join(values)}" for name, values in fields.items())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -14,6 +14,7 @@ from builder.package_table import entry_with, listed_dnf_name
 from builder.recipe.changes import RecipeChange
 from builder.sources.debian_index import DebianIndex
 from builder.sources.debian_packages import debian_name_of, owner_of, stem_of
+from builder.wheel.libraries import library_name
 
 _SEARCH_PATHS = {"headers": ("CPATH",), "libraries": ("LIBRARY_PATH", "LD_LIBRARY_PATH")}
 _MOST_QUESTIONS = 3
@@ -37,6 +38,7 @@ class PackageFinder:
     """Those that the project itself installs in its own builds."""
     stack: ExitStack
     debian: DebianIndex
+    _offered: dict[str, bool] = field(default_factory=dict)
 
     @cached_property
     def build_depends(self) -> list[str]:
@@ -78,6 +80,19 @@ class PackageFinder:
         for manager, name in names.items():
             if name:
                 yield RecipeChange(("system-packages", manager), name, reason, is_item=True)
+
+    def is_offered(self, package: SystemPackage) -> bool:
+        """Whether this image has the package, or can install it. Debian's names come from its own index."""
+        if not self._dnf:
+            return bool(package.apt)
+        if package.dnf and package.dnf not in self._offered:
+            is_there = package.dnf in self.image.facts.packages
+            self._offered[package.dnf] = is_there or bool(self._dnf.provider_of(self._container, package.dnf))
+        return self._offered.get(package.dnf or "", False)
+
+    def libraries_in(self, apt: str) -> list[str]:
+        """The shared libraries of a development package, as `-l` names them."""
+        return [library_name(path) for path in self.debian.files_of(apt) if path.endswith(".so")]
 
     def search_path_for(self, kind: str, name: str) -> Iterator[RecipeChange]:
         """For a file that is still missing once its package is there."""

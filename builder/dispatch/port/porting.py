@@ -5,24 +5,28 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from builder.cache import key_of
 from builder.dispatch.port.loop import Attempt, Lesson, PortingLoop, blames_the_machine
 from builder.pipeline.build import fail_build, run_build
-from builder.pipeline.events import EndedJobs, Message
+from builder.pipeline.events import EndedJobs, Message, Sought
 from builder.pipeline.forecast import why_needless
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.results import sources_of
 from builder.pipeline.run import Run
-from builder.recipe.changes import RecipeChange, applied
+from builder.recipe.changes import RecipeChange, applied, written_libraries
+from builder.recipe.model import PinnedRecipe
 from builder.record import Record
+from builder.sources.libraries import NamedLibrary
 from builder.sources.tree import Sources
 from builder.store.code import porting_code
 from builder.store.entries import NoteEntry
 
 # Imported late elsewhere too: a port that the store answers looks at nothing, and starts no engine.
 if TYPE_CHECKING:
+    from builder.dispatch.port.libraries import LibraryChooser
     from builder.dispatch.port.packages import PackageFinder
     from builder.dispatch.port.survey import Survey
 
@@ -55,6 +59,10 @@ class _Porter:
         self._run = run
         self._build = build
         self._stack = stack
+        self._attempts: dict[str, Attempt] = {}  # by the ids of their jobs
+        self._surveys: dict[str | None, Survey] = {}  # by commit, should the tag replace the sdist
+        self._sought: dict[str, Sought] = {}
+        self._remarks: dict[str, None] = {}
 
     def work(self) -> Attempt:
         try:
@@ -85,19 +93,43 @@ class _Porter:
         return self._explained(best)
 
     def _first_lesson(self) -> Lesson:
-        from builder.dispatch.port.survey import first_changes, obstacle_in
+        from builder.dispatch.port.first_changes import first_changes
+        from builder.dispatch.port.survey import obstacle_in
 
         if self._build.recipe.build.driver != "pep517":
             return []  # a checkout, whose own settings say how it is built
         self._tell("no recipe, so it is ported")
         if obstacle := obstacle_in(self._survey):
             raise obstacle
-        return first_changes(self._survey, self._finder, self._build)
+        return first_changes(self._survey, self._chooser, self._build)
 
     def _lessons_of(self, record: Record) -> Iterable[Lesson]:
+        from builder.dispatch.port.clues import Clues
+        from builder.dispatch.port.first_changes import for_the_suite
         from builder.dispatch.port.lessons import lessons_of
 
-        return lessons_of(record, self._survey, self._finder)
+        changes = self._attempts[record.id].changes
+        recipe = applied(self._build.recipe, changes)
+        clues = Clues(
+            record, recipe, changes, self._survey_of(recipe), self._chooser, lambda: self._watch(record)
+        )
+        for lesson in map(list, lessons_of(clues)):
+            # The tag often has tests that the sdist lacks.
+            if any(change.location == ("source", "git") for change in lesson):
+                self._tell(f"{lesson[0].reason}, so the version's tag is built")
+                lesson += for_the_suite(self._survey_of(applied(recipe, lesson)), self._finder)
+            yield lesson
+
+    def _watch(self, record: Record) -> Sought:
+        """Watching costs time and shows in a build's variables, so it starts only when a lesson asks."""
+        if record.id not in self._sought:
+            self._tell("building once more, to see which addresses and programs the build looks for")
+            self._build = replace(self._build, is_watched=True)
+            build = replace(self._with(self._attempts[record.id].changes), pythons=(record.python,))
+            options = replace(self._run.options, force=True)
+            run = replace(self._run, options=options, ended=EndedJobs(), shell_on_failure=None)
+            self._sought[record.id] = run_build(run, build)[0].sought or Sought()
+        return self._sought[record.id]
 
     def _attempt(self, changes: Sequence[RecipeChange]) -> Attempt:
         """A shell would stop the loop at each failure. It opens once, after the last."""
@@ -110,12 +142,19 @@ class _Porter:
         )
 
     def _build_with(self, changes: Sequence[RecipeChange], run: Run) -> Attempt:
-        build = replace(self._build, recipe=applied(self._build.recipe, changes))
-        if changes and build.origin == "none":
-            build = replace(build, origin="port")
         self.latest = EndedJobs()
-        results = run_build(replace(run, ended=self.latest), build)
-        return Attempt(tuple(changes), tuple(results))
+        results = run_build(replace(run, ended=self.latest), self._with(changes))
+        attempt = Attempt(tuple(changes), tuple(results))
+        for result in results:
+            self._attempts[result.record.id] = attempt
+            if result.sought:
+                self._sought[result.record.id] = result.sought
+        return attempt
+
+    def _with(self, changes: Sequence[RecipeChange]) -> PlannedBuild:
+        libraries = tuple(NamedLibrary(recipe, "port") for recipe in written_libraries(changes))
+        build = replace(self._build, recipe=applied(self._build.recipe, changes), own_libraries=libraries)
+        return replace(build, origin="port") if changes and build.origin == "none" else build
 
     def _explained(self, last: Attempt) -> Attempt:
         """If the package is at fault, its failures gain what was tried."""
@@ -129,13 +168,12 @@ class _Porter:
 
         if self._run.shell_on_failure:
             last = self._build_with(last.changes, self._run)
-        lines = [f"porting tried {self._described(change)}" for change in self.loop.tried.values()]
+        tried = [change for change in self.loop.tried.values() if change.reason]
+        lines = [*(f"porting tried {self._described(change)}" for change in tried), *self._remarks]
         if last.failed and last.failed.record.log:
             for name in unprovided(Path(last.failed.record.log), self._finder):
                 lines.append(f"porting found no package that has {name}")
-        lines.append(
-            "a person must decide the rest: a patch, a pinned resource, the network or a feature less"
-        )
+        lines.append("a person must decide the rest: a patch, a pinned resource or a feature less")
         results = []
         for result in last.results:
             if result.exit_code:
@@ -164,11 +202,29 @@ class _Porter:
         recipe = build.recipe.model_dump(mode="json", exclude={"name", "version", "license"})
         return key_of(recipe, sources.origin, sources.patches, build.reference, build.pythons, porting_code())
 
-    @cached_property
+    @property
     def _survey(self) -> "Survey":
+        return self._survey_of(self._build.recipe)
+
+    def _survey_of(self, recipe: PinnedRecipe) -> "Survey":
         from builder.dispatch.port.survey import survey_of
 
-        return survey_of(self._run.workspace, self._build, self._sources)
+        if recipe.commit not in self._surveys:
+            build, scratch = (
+                replace(self._build, recipe=recipe),
+                self._stack.enter_context(TemporaryDirectory()),
+            )
+            sources = self._sources if recipe == self._build.recipe else sources_of(self._run, build)
+            self._surveys[recipe.commit] = survey_of(self._run.workspace, build, sources, Path(scratch))
+        return self._surveys[recipe.commit]
+
+    @cached_property
+    def _chooser(self) -> "LibraryChooser":
+        from builder.dispatch.port.libraries import LibraryChooser
+
+        return LibraryChooser(
+            self._finder, self._run.workspace, self._survey.upstream, self._remarks.setdefault
+        )
 
     @cached_property
     def _finder(self) -> "PackageFinder":

@@ -1,12 +1,13 @@
 """What comes back from a worker: checked by hash, then delivered, and kept so that no run asks again."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from builder.disk import listed, scratch_in, write_atomically
 from builder.errors import NotReadyError, RvwheelsError
+from builder.fleet.remote.libraries import unpack_libraries
 from builder.pipeline import results
 from builder.pipeline.events import JobResult
 from builder.pipeline.plan import PlannedBuild
@@ -53,9 +54,17 @@ class BuildReply:
     """Those of requirements that were built first, too."""
     sources: tuple[SentFile, ...]
     messages: tuple[str, ...] = ()
+    libraries: tuple[SentFile, ...] = ()
+    """Those that the request did not bring."""
 
 
-def collect(ticket: str, results: Sequence[JobResult], out: Path, messages: Sequence[str] = ()) -> BuildReply:
+def collect(
+    ticket: str,
+    results: Sequence[JobResult],
+    out: Path,
+    messages: Sequence[str] = (),
+    libraries: Mapping[str, bytes] | None = None,
+) -> BuildReply:
     def file(path: Path) -> SentFile:
         return SentFile.of(path.name, path.read_bytes())
 
@@ -70,12 +79,14 @@ def collect(ticket: str, results: Sequence[JobResult], out: Path, messages: Sequ
     ]
     owed = [path for folder in listed(out / "sources") if folder.is_dir() for path in listed(folder)]
     sources = [SentFile.of(str(path.relative_to(out)), path.read_bytes()) for path in owed if path.is_file()]
-    return BuildReply(ticket, tuple(jobs), tuple(sources), tuple(messages))
+    built = tuple(SentFile.of(name, content) for name, content in (libraries or {}).items())
+    return BuildReply(ticket, tuple(jobs), tuple(sources), tuple(messages), built)
 
 
 def receive(run: Run, reply: BuildReply, *, to_wheelhouse: bool = True) -> list[JobResult]:
     """Nothing is written unless all of it is sound."""
     _check(reply)
+    unpack_libraries(run.workspace.cache, {library.name: library.checked() for library in reply.libraries})
     if to_wheelhouse:
         for source in reply.sources:
             write_atomically(run.out / source.name, source.content)

@@ -6,23 +6,25 @@ import posixpath
 import tarfile
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from packaging.utils import canonicalize_name
 
+from builder.dispatch.libraries import libraries_if_known
 from builder.dispatch.order import QueuedBuild, parsed, requirements_of
 from builder.errors import InputError
 from builder.fleet.options import ExecutorOptions
 from builder.fleet.remote.indexes import for_workers, travelling_files
+from builder.fleet.remote.libraries import pack_libraries
 from builder.pipeline.owner import place_of
 from builder.pipeline.plan import Options, PlannedBuild
 from builder.pipeline.run import Run
 from builder.pythons import serves
 from builder.recipe.loading import load_recipe, recipe_files
-from builder.recipe.model import PinnedRecipe
+from builder.recipe.model import Pinned, PinnedRecipe
 from builder.record import record_path
 from builder.release.wheelhouse import Wheelhouse
 from builder.sources.download import cached_download
@@ -54,6 +56,7 @@ class BuildRequest:
     sha256: str
     folders: dict[str, str]
     """Each source folder in the archive, and the hash that it must have there."""
+    libraries: dict[str, bytes] = field(default_factory=dict)
 
 
 def pack_catalogue(workspace: Workspace) -> bytes:
@@ -79,7 +82,8 @@ class RequestPacker:
         wheels, recipes = self._supplies(queued)
         trial = run.options.trial.source
         sources = {TRIAL: (trial, True)} if trial else {}
-        for recipe in (queued.build.recipe, *recipes):
+        libraries = libraries_if_known(run, queued.build)
+        for recipe in (queued.build.recipe, *recipes, *(library.recipe for library in libraries)):
             for text, is_tree in _local_sources(recipe, own=not (trial and recipe is queued.build.recipe)):
                 if (path := workspace.root / text).exists():
                     sources[_place_of(text)] = (path, is_tree)
@@ -118,6 +122,7 @@ class RequestPacker:
             archive=archive,
             sha256=hashlib.sha256(archive).hexdigest(),
             folders=folders,
+            libraries=pack_libraries(workspace.cache, [library.inputs for library in libraries]),
         )
 
     def _supplies(self, queued: QueuedBuild) -> tuple[list[Path], list[PinnedRecipe]]:
@@ -148,7 +153,7 @@ class RequestPacker:
         return []
 
 
-def _local_sources(recipe: PinnedRecipe, own: bool) -> Iterator[tuple[str, bool]]:
+def _local_sources(recipe: Pinned, own: bool) -> Iterator[tuple[str, bool]]:
     """Paths relative to the workspace, and whether each is a working tree. Absolute ones do not travel."""
     source = recipe.source
     named = [(each.git or each.url, False) for each in recipe.resources.values()]

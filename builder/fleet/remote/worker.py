@@ -20,8 +20,10 @@ from tempfile import TemporaryDirectory
 from builder.disk import listed
 from builder.dispatch.dispatcher import open_dispatch
 from builder.dispatch.executor import LocalExecutor
+from builder.dispatch.libraries import libraries_if_known
 from builder.errors import InputError, NotReadyError, RvwheelsError
 from builder.fleet.remote.indexes import unpacked_in
+from builder.fleet.remote.libraries import pack_libraries, unpack_libraries
 from builder.fleet.remote.reply import BuildReply, collect, ticket_of
 from builder.fleet.remote.request import OUT, ROOT, SDIST, TRIAL, BuildRequest
 from builder.pipeline.build import fail_build
@@ -94,7 +96,9 @@ def build_in(folder: Path, request: BuildRequest) -> BuildReply:
         else:
             with using_settings(unpacked_in(folder, request.indexes)):
                 LocalExecutor(run, request.choice.refresh_image).build(request.build)
-    return collect(ticket_of(run, request.build), run.ended.results, run.out, messages)
+    needed = [library.inputs for library in libraries_if_known(run, request.build)]
+    libraries = pack_libraries(workspace.cache, needed, without=request.libraries)
+    return collect(ticket_of(run, request.build), run.ended.results, run.out, messages, libraries)
 
 
 def _unpack(folder: Path, request: BuildRequest) -> None:
@@ -104,6 +108,7 @@ def _unpack(folder: Path, request: BuildRequest) -> None:
         with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
             tar.extraction_filter = getattr(tarfile, "tar_filter", None)  # Debian 12's Python has none
             tar.extractall(folder)
+    unpack_libraries(cache_folder(), request.libraries)
     for sdist in listed(folder / SDIST):
         download(cache_folder(), sdist.as_uri(), request.build.recipe.sha256)
     for place, sha256 in request.folders.items():

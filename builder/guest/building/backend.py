@@ -12,6 +12,7 @@ import importlib
 import json
 import os
 import random
+import re
 import sys
 import tempfile
 import time
@@ -23,6 +24,7 @@ QUESTION = Path("/job/requires.json")
 ANSWER = Path("/opt/rvwheels/inbox/answer")
 METADATA = Path("/job/METADATA")
 ASKED = 75
+AFTER_A_FAILED_LOOK_UP = (LookupError, UnboundLocalError, NameError, StopIteration)
 
 # The project chooses its setuptools, and both patches of it only save time. So a major release outside these
 # bounds builds unpatched, and the log says so. 59 to 84 were tested.
@@ -170,6 +172,20 @@ def ask_backend(backend: Any, request: dict[str, Any]) -> None:
         ask_unless_met(needed, request["requires"])
 
 
+def script_without_riscv(error: Exception) -> str | None:
+    """The project's script that raised this, if a machine that it does not know may be the cause."""
+    if not isinstance(error, AFTER_A_FAILED_LOOK_UP) and "None" not in str(error):
+        return None
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        path = Path(frame.f_globals.get("__file__", "")).absolute()
+        if path.is_relative_to("/job/src") and path.is_file():
+            text = path.read_text(errors="replace")
+            asks = re.search(r"machine\b|processor\(|get_platform\(|uname", text)
+            if asks and re.search(r"(?i)x86.64|amd64", text) and "riscv" not in text:
+                return str(path.relative_to("/job/src"))
+    return None
+
+
 def main(action: str, request_file: str, answered: str = "") -> int:
     request = json.loads(Path(request_file).read_text())
     if answered:
@@ -198,7 +214,9 @@ if __name__ == "__main__":
     del sys.path[0]  # this folder's modules must not shadow the project's
     try:
         status = main(*sys.argv[1:])
-    except Exception:
+    except Exception as failure:
+        if script := script_without_riscv(failure):
+            print(f"rvwheels: {script} has a table of architectures, and riscv64 is not in it", flush=True)
         traceback.print_exc()
         status = 1
     sys.exit(128 - status if status < 0 else status)

@@ -4,7 +4,8 @@
 
 Leaves OUT_DIR/manifest.json, and each text as OUT_DIR/texts/<its name under .dist-info/licenses>.
 If the request names a file `lacking`, rpm packages that installed no licence are listed there instead. The
-next request's `fetched` is then a folder with their texts, by package.
+next request's `fetched` is then a folder with their texts, by package. The host has the texts for the files
+that the request lists as `of_recipes`.
 """
 
 from __future__ import annotations
@@ -319,7 +320,7 @@ def collect(request: dict[str, Any]) -> tuple[dict[str, Any], dict[str, bytes], 
     owned = {
         path: (owner, database) for path, owner, database in find_owners(system, sorted(set(real.values())))
     }
-    manifest: dict[str, Any] = {"libraries": [], "files": []}
+    manifest: dict[str, Any] = {"libraries": [], "files": [], "of_recipes": []}
     lacking = set()
     texts: dict[str, bytes] = {}
     problems = []
@@ -331,6 +332,10 @@ def collect(request: dict[str, Any]) -> tuple[dict[str, Any], dict[str, bytes], 
             found, installed = database.texts(owner), database.installed_with(owner)
         else:
             installed = files_in_prefix()
+        if real[name] in request.get("of_recipes", ()):
+            outside = _OUTSIDE_FILES(system.open_path(real[name]), installed, system.open_path)
+            manifest["of_recipes"].append({"filename": name, "path": real[name], "outside_files": outside})
+            continue
         try:
             if owner and not found and request.get("fetched"):
                 fetched = sorted(Path(request["fetched"], owner.package).glob("[!.]*"))

@@ -21,11 +21,12 @@ def outside_files(
     library: Path, installed: Iterable[str], on_disk: Callable[[str], Path]
 ) -> list[tuple[str, str]]:
     """Each such path, with the name of its largest file. `installed` are the files that came with it."""
+    content = library.read_bytes()
+    if not content.startswith(b"\x7fELF"):  # data, which `repair.add` has put in the wheel
+        return []
     files = [path for path in installed if on_disk(path).is_file() and not on_disk(path).samefile(library)]
     found = {}
-    for path in sorted(
-        {os.path.normpath(os.fsdecode(each)) for each in ABSOLUTE_PATH.findall(library.read_bytes())}
-    ):
+    for path in sorted({os.path.normpath(os.fsdecode(each)) for each in ABSOLUTE_PATH.findall(content)}):
         name = PurePosixPath(path).name
         if CERTIFICATES.fullmatch(name) and on_disk(path).exists():
             found[path] = name

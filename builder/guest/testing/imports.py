@@ -146,6 +146,14 @@ def other_end_of_cycle(error: BaseException, module: str) -> str | None:
     return [frame.f_globals.get("__name__") for frame, _ in walk_tb(error.__traceback__)][-1]
 
 
+def is_a_refusal(error: BaseException) -> bool:
+    """Whether the module may have raised this on purpose. The loader's errors name a path or a module."""
+    if isinstance(error, ImportError):
+        return not (error.path or error.name)
+    is_the_projects_own = type(error).__module__ != "builtins"
+    return is_the_projects_own or isinstance(error, (RuntimeError, OSError, SystemExit))
+
+
 def import_in_turn(modules: list[str], first: dict[str, str], plan: dict[str, Any], progress: int) -> None:
     """Stops at the first that does not import: half-imported packages would spoil the others.
 
@@ -173,6 +181,8 @@ def import_in_turn(modules: list[str], first: dict[str, str], plan: dict[str, An
                 if missing and missing != name and is_another_package(missing, plan["own"]):
                     return tell(module, name, LACKS, missing)
                 sys.excepthook(type(error), error, error.__traceback__)
+                if is_a_refusal(error):
+                    print(f"import {module}: refused with {' '.join(str(error).split())[:300]}")
                 return tell(module, name, FAILED, type(error).__name__)
         if foreign := image_only_libraries(excused, plan["allowed"]):
             for library in foreign:

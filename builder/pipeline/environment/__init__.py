@@ -2,8 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from builder.containers.engine.container import Container, Mount
@@ -12,6 +12,8 @@ from builder.containers.spec import ContainerSpec, bash
 from builder.containers.twin.python import GAVE_UP, NeedsEmulationError, objection_to, posing_as
 from builder.disk import replacing
 from builder.errors import FailedError
+from builder.pipeline.environment.edits import Edits
+from builder.pipeline.environment.outside import Outside
 from builder.pipeline.environment.project import Project
 from builder.pipeline.environment.requirements import WheelFinder
 from builder.pipeline.environment.variables import expand
@@ -43,6 +45,8 @@ class BuildEnvironment:
     finder: WheelFinder
     on_resolved: Callable[[BuildRequirements], None]
     log: Log
+    outside: Outside
+    edits: Edits
 
     def with_variables(self, more: Mapping[str, str]) -> "BuildEnvironment":
         """The recipe's `env` is applied on top, and so wins a conflict."""
@@ -68,15 +72,19 @@ class BuildEnvironment:
         self.log.line("rvwheels calls the backend on the interpreter's twin")
         return posing_as(host, spec.image, own, exact=used == "exact")
 
-    def container(self) -> AbstractContextManager[Container]:
-        return self.spec.container(self.mounts, network=self.recipe.build.network)
+    @contextmanager
+    def container(self) -> Iterator[Container]:
+        with (
+            self.spec.container(self.mounts, network=self.recipe.build.network) as container,
+            self.outside.serving(container),
+        ):
+            yield container
 
     def run(
         self, container: Container, what: str, command: Sequence[str], env: Mapping[str, str] | None = None
     ) -> None:
-        self.spec.run(
-            container, what, command, self.watch, self.env if env is None else env, self.project.folder
-        )
+        env = self.env if env is None else env
+        self.edits.allowed_in(self.spec).run(container, what, command, self.watch, env, self.project.folder)
 
     def run_script(self, container: Container, what: str, script: str) -> None:
         if script.strip():

@@ -7,6 +7,7 @@ from builder.containers.job_folder import INBOX, JOB
 from builder.guest.repair.expansion import expand_text
 
 SRC_DIR = f"{JOB}/src"
+RESOURCES_DIR = f"{JOB}/resources"
 PREFIX = f"{JOB}/prefix"
 VENV = f"{JOB}/venv"
 WHEEL_DIR = f"{JOB}/wheels"
@@ -52,7 +53,7 @@ def build_variables(common: Mapping[str, str], epoch: int) -> dict[str, str]:
         **common,
         "PATH": f"{venv_bin}:{PREFIX}/bin:{SHARED_VENV}/bin:{HOME}/bin:{path}",
         "SRC_DIR": SRC_DIR,
-        "RESOURCES_DIR": f"{JOB}/resources",
+        "RESOURCES_DIR": RESOURCES_DIR,
         "WHEEL_DIR": WHEEL_DIR,
         "PREFIX": PREFIX,
         **prepend(common, "CPATH", f"{PREFIX}/include"),

@@ -11,6 +11,7 @@ from builder.pipeline.plan import Budget, PlannedBuild
 from builder.pipeline.results import Platform
 from builder.recipe.model import PinnedRecipe
 from builder.sources.tree import Sources
+from builder.store.libraries import BuiltLibrary
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class PreparedBuild:
     platform: Platform
     rust: tuple[Mount, ...] = ()
     """The toolchain and the crates, if the build has Rust."""
+    libraries: tuple[BuiltLibrary, ...] = ()
 
     @property
     def recipe(self) -> PinnedRecipe:

@@ -1,6 +1,6 @@
 """The build step: running the driver, and holding its wheels to the recipe's `build.kind`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ from builder.pipeline.drivers import Driver
 from builder.pipeline.environment import BuildEnvironment
 from builder.pipeline.environment.compiler_cache import count_hits
 from builder.pipeline.environment.setuptools_guard import guarded, require_all_extensions
+from builder.pipeline.steps.additions import find_additions
 from builder.pipeline.steps.compare import upstream_release
 from builder.pythons import is_free_threaded, serves
 from builder.recipe.model import PinnedRecipe
@@ -36,6 +37,8 @@ class BuiltWheels:
     environment: BuildEnvironment
     container: Container
     cache_use: CacheUse
+    added: Mapping[str, str]
+    """Where that came from which `repair.add` has put in the package's own wheel."""
 
 
 @contextmanager
@@ -51,13 +54,17 @@ def built_wheels(
             used, container = stack.enter_context(driver.build(guarded(emulated())))
         if NATIVE_MARK in used.folder.names("."):
             used.log.tell("the project asks Rust for target-cpu=native, which is taken as rv64gc")
-        yield BuiltWheels(_take_wheels(used), used, container, count_hits(used.folder))
+        additions = find_additions(used, container)
+        wheels = _take_wheels(used, additions.files)
+        yield BuiltWheels(wheels, used, container, count_hits(used.folder), additions.origins)
 
 
-def _take_wheels(environment: BuildEnvironment) -> tuple[Path, ...]:
+def _take_wheels(environment: BuildEnvironment, added: Mapping[str, bytes]) -> tuple[Path, ...]:
     folder = environment.folder
     names = in_recipe_order(folder.names("wheels", ".whl"), environment.recipe)
     wheels = [folder.copy_out(f"wheels/{name}", folder.private / "raw" / name) for name in names]
+    if added:
+        wheels[0] = retag(wheels[0], folder.private / "with-additions", platform=_RAW_PLATFORM, added=added)
     if not elf_files(wheels[0]) and not _is_pure_requirement(environment, wheels[0]):
         if not _is_pure_for_each_platform(environment):
             raise FailedError(f"the build fell back to pure Python: {names[0]} holds no riscv64 code")

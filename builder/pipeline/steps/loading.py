@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from builder.containers.engine.container import GUEST
+from builder.containers.engine.container import GUEST, CommandError
 from builder.containers.job_folder import INBOX
 from builder.pipeline.environment.installed_wheel import InstalledWheel, LinkedFile
 from builder.pipeline.environment.variables import VENV
@@ -14,6 +15,7 @@ from builder.recipe.model import PinnedRecipe, reason_matching
 from builder.wheel.audit import allowed_libraries
 
 _VERDICT = re.compile(rb"(?:import \S{1,1000}|check .{1,1000}?): .{1,4000}\n")
+_REFUSAL = re.compile(r"import (\S+): refused with (.*)$", re.MULTILINE)
 _LONGEST_VERDICT = 8 << 10
 _KEPT_VERDICTS = 16 << 20
 
@@ -42,6 +44,8 @@ class LoadingTests:
     recipe: PinnedRecipe
     wheel: InstalledWheel
     bed: TestBed
+    judge: Callable[[dict[str, str]], dict[str, str]] | None = None
+    """Given our `refusals`, it returns those of upstream's wheel."""
 
     def run(self, listed: Sequence[str], *, more_will_run: bool) -> list[str]:
         """Returns what a pass leaves unproved."""
@@ -50,7 +54,7 @@ class LoadingTests:
         imports = self._import(modules, required=bool(listed))
         imported = [file for name, file in extensions.items() if imports.get(name) == "ok"]
         checks = self._check([file for file in self.wheel.roots if file not in imported])
-        notes = list(_lacking(imports))
+        notes = list(_not_imported(imports))
         notes += [
             f"{name} is {said}" for name, said in checks.items() if said.startswith(("not ", "excused"))
         ]
@@ -63,12 +67,37 @@ class LoadingTests:
             notes.append(f"none of the wheel's native code ran{loaded}; call it in test.run")
         return notes
 
-    def _import(self, modules: Sequence[str], *, required: bool) -> dict[str, str]:
+    def refusals(self, modules: Sequence[str]) -> dict[str, str]:
+        """The words with which each module refuses to be imported, for those that do."""
+        verdicts = Verdicts()
+        with suppress(CommandError):
+            self._script("imports", "the import test", self._plan(modules, required=False), verdicts)
+        return dict(_REFUSAL.findall(verdicts.text))
+
+    def _plan(self, modules: Sequence[str], *, required: bool) -> dict[str, object]:
         own = [self.recipe.canonical_name.replace("-", "_")]
         own += [name.lower().lstrip("_").replace(".", "_") for name in self.wheel.outermost]
-        plan = {"modules": modules, "required": required, "own": [name for name in own if name]}
-        output = self._script("imports", "the import test", plan) if modules else ""
-        return dict(re.findall(r"import (\S+): (ok|needs \S+)$", output, re.MULTILINE))
+        return {"modules": modules, "required": required, "own": [name for name in own if name]}
+
+    def _import(self, modules: Sequence[str], *, required: bool) -> dict[str, str]:
+        verdicts = Verdicts()
+        try:
+            if modules:
+                self._script("imports", "the import test", self._plan(modules, required=required), verdicts)
+        except CommandError:
+            if required or not self._is_excused(verdicts.text):
+                raise
+        outcomes = re.findall(r"import (\S+): (ok|needs \S+|refused with .*)$", verdicts.text, re.MULTILINE)
+        return dict(outcomes)
+
+    def _is_excused(self, output: str) -> bool:
+        """Whether every module that failed refuses this machine, as it does in upstream's wheel."""
+        refusals = dict(_REFUSAL.findall(output))
+        failures = set(re.findall(r"import (\S+): failed \((.*)\)$", output, re.MULTILINE))
+        # The other modules of a package that refuses are not tried, and fail for the same cause.
+        causes = {(module.partition(".")[0], cause) for module, cause in failures if module in refusals}
+        has_others = any((module.partition(".")[0], cause) not in causes for module, cause in failures)
+        return bool(self.judge and refusals and not has_others and self.judge(refusals) == refusals)
 
     def _check(self, files: Sequence[LinkedFile]) -> dict[str, str]:
         audit = self.recipe.audit
@@ -85,24 +114,28 @@ class LoadingTests:
         ]
         folders = sorted({f"{VENV}/{file.path.parent}" for file in self.wheel.linked if not file.is_program})
         plan = {"files": described, "folders": folders}
-        output = self._script("binaries", "the test of libraries and programs", plan) if files else ""
-        return dict(re.findall(r"check (.+?): (.+)$", output, re.MULTILINE))
-
-    def _script(self, name: str, what: str, plan: dict[str, object]) -> str:
-        allowed = [*sorted(allowed_libraries()), *self.recipe.repair.exclude]
-        (self.bed.folder.inbox / f"{name}.json").write_text(json.dumps(plan | {"allowed": allowed}))
-        script = f"{GUEST.target}/testing/{name}.py"
         verdicts = Verdicts()
+        if files:
+            self._script("binaries", "the test of libraries and programs", plan, verdicts)
+        return dict(re.findall(r"check (.+?): (.+)$", verdicts.text, re.MULTILINE))
+
+    def _script(self, name: str, what: str, plan: Mapping[str, object], verdicts: Verdicts) -> None:
+        allowed = [*sorted(allowed_libraries()), *self.recipe.repair.exclude]
+        (self.bed.folder.inbox / f"{name}.json").write_text(json.dumps({**plan, "allowed": allowed}))
+        script = f"{GUEST.target}/testing/{name}.py"
 
         def sink(chunk: bytes) -> None:
             self.bed.log.write(chunk)
             verdicts.take(chunk)
 
         self.bed.execute(what, [f"{VENV}/bin/python", "-B", script, f"{INBOX}/{name}.json"], sink)
-        return verdicts.text
 
 
-def _lacking(imports: dict[str, str]) -> Iterator[str]:
+def _not_imported(imports: dict[str, str]) -> Iterator[str]:
     for outcome in sorted(set(imports.values()) - {"ok"}):
         modules = ", ".join(module for module in imports if imports[module] == outcome)
-        yield f"importing {modules} {outcome}, which the wheel does not require; add it to test.requires"
+        if outcome.startswith("needs"):
+            yield f"importing {modules} {outcome}, which the wheel does not require; add it to test.requires"
+        else:
+            words = outcome.removeprefix("refused with ")
+            yield f"importing {modules} is refused, as in upstream's wheel: {words}"

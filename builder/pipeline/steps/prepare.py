@@ -1,6 +1,6 @@
 """The steps that a build does once: image, patch and before-all."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -18,14 +18,15 @@ from builder.containers.twin.toolchain import Toolchain, get_toolchain
 from builder.pipeline.environment.compiler_cache import count_hits
 from builder.pipeline.environment.project import SourceTree
 from builder.pipeline.environment.variables import SHARED_VENV
-from builder.pipeline.events import BuildRequirements, Log
+from builder.pipeline.events import Listener, Log
 from builder.pipeline.plan import Budget, PlannedBuild
 from builder.pipeline.results import Platform
 from builder.pipeline.run import Run
 from builder.pipeline.steps import PreparedBuild
 from builder.pipeline.steps.requirements import install_requirements
-from builder.recipe.model import PinnedRecipe
+from builder.recipe.model import PinnedRecipe, SystemPackages
 from builder.record import Acceleration, CacheUse, ImageUsed
+from builder.sources.libraries import system_packages_of
 from builder.sources.tree import Sources, apply_patches, unpack_sources
 
 
@@ -57,15 +58,16 @@ class BuildImages:
 def get_images(run: Run, build: PlannedBuild, log: Log) -> BuildImages:
     base = run.engine.image(build.image, build.reference)
     engine, recipe = run.engine.open(), build.recipe
-    plain = with_pythons(engine, base, build.pythons).without_repos(recipe.system_packages.disable_repos)
+    packages = system_packages_of(recipe, build.libraries(run.workspace))
+    plain = with_pythons(engine, base, build.pythons).without_repos(packages.disable_repos)
     if not build.takes_updates:
         plain = replace(plain, updating="never")
-    elif _must_ask_anew(run, build, plain):
+    elif _must_ask_anew(run, packages, plain):
         plain = replace(plain, updating="now")
     if build.layer and held_id(engine, build.layer):
         to_build = replace(with_layer(engine, plain, build.layer, build.layer), updating="never")
     else:
-        to_build = with_packages(engine, plain, recipe.system_packages, log.write)
+        to_build = with_packages(engine, plain, packages, log.write)
     to_test = with_packages(engine, plain, recipe.test.system_packages, log.write)
     toolchain = get_toolchain(engine, to_build, run.accel, build.gcc)
     log.line(f"image {base.reference} ({base.digest}), compiler: {toolchain.acceleration.used}")
@@ -88,12 +90,12 @@ def plain_spec(run: Run, image: str, reference: str, pythons: Sequence[str]) -> 
     return ContainerSpec(engine, with_pythons(engine, base, pythons), toolchain, run.cores)
 
 
-def _must_ask_anew(run: Run, build: PlannedBuild, image: Image) -> bool:
+def _must_ask_anew(run: Run, packages: SystemPackages, image: Image) -> bool:
     """An answer of some hours ago will not do for a build that installs libraries or replaces a release."""
     manager = manager_of(image)
     if manager is None or manager.is_quick_to_ask:
         return False  # then every run asks anyway
-    return build.recipe.system_packages.installs_any or run.options.force or run.options.build_tag is not None
+    return packages.installs_any or run.options.force or run.options.build_tag is not None
 
 
 def lay_out(sources: Sources, folder: JobFolder, log: Log) -> SourceTree:
@@ -115,7 +117,7 @@ def with_config_settings(build: PlannedBuild) -> PinnedRecipe:
 
 @contextmanager
 def after_before_all(
-    run: Run, build: PreparedBuild, log: Log, on_resolved: Callable[[BuildRequirements], None]
+    run: Run, build: PreparedBuild, log: Log, listener: Listener
 ) -> Iterator[tuple[PreparedBuild, CacheUse]]:
     """Run it with the whole budget, and keep its container as the image that every job starts from."""
     engine, budget = build.spec.engine, build.budget
@@ -128,7 +130,7 @@ def after_before_all(
             build.driver.before_all_requirements(build.building[0]),
             root,
             log,
-            on_resolved,
+            listener,
             venv=SHARED_VENV,
         )
         with environment.container() as container:

@@ -25,6 +25,7 @@ from builder.pipeline.environment.venv import bytecode_source, compile_bytecode
 from builder.pipeline.events import Log
 from builder.pipeline.steps import PreparedBuild
 from builder.pipeline.steps.build import BuiltWheels
+from builder.pipeline.steps.libraries import licensed
 from builder.pythons import oldest_first
 from builder.record import Inputs
 from builder.rust.licenses import with_crates
@@ -33,6 +34,7 @@ from builder.wheel.finish import finish_wheel
 from builder.wheel.further import FinishedWheel
 from builder.wheel.libraries import library_name
 from builder.wheel.licenses.collected import CollectedLicenses, in_utf8, is_license_path, read_collected
+from builder.wheel.licenses.of_libraries import with_libraries
 from builder.wheel.licenses.vendored import compiled_from, read_code_tree, with_vendored
 from builder.wheel.own_license import has_own_license, own_license_texts
 from builder.wheel.reader import elf_files, open_wheel
@@ -92,8 +94,9 @@ def repair_tools(spec: ContainerSpec) -> RepairTools:
 
 
 def repair(built: BuiltWheels, tools: RepairTools, wheel: Path) -> RepairedWheel:
+    added = dict(built.added) if wheel == built.paths[0] else {}
     if not elf_files(wheel):  # auditwheel refuses it
-        return RepairedWheel(wheel, wheel, {})
+        return RepairedWheel(wheel, wheel, added)
     environment, container = built.environment, built.container
     out = f"repaired-{built.paths.index(wheel)}"
     shutil.copyfile(wheel, environment.folder.inbox / wheel.name)
@@ -102,6 +105,9 @@ def repair(built: BuiltWheels, tools: RepairTools, wheel: Path) -> RepairedWheel
     arguments += [f"--exclude={pattern}" for pattern in settings.exclude] + (
         ["--strip"] if settings.strip else []
     )
+    # A project that looks for its library in the usual folder must not find what that needs in turn.
+    if any(".libs/" in place for place in settings.add):
+        arguments.append("--lib-sdir=.needed.libs")
     path = environment.spec.facts.env["PATH"]
     searched = filter(None, [env.get("AUDITWHEEL_LD_LIBRARY_PATH"), env["LD_LIBRARY_PATH"]])
     env |= {
@@ -122,7 +128,7 @@ def repair(built: BuiltWheels, tools: RepairTools, wheel: Path) -> RepairedWheel
         raise FailedError(f"repair left {len(names)} wheels, or no list of libraries") from error
     repaired = environment.folder.copy_out(f"{out}/{name}", environment.folder.private / "repaired" / name)
     require_all_listed(wheel, repaired, bundled)
-    return RepairedWheel(wheel, repaired, bundled)
+    return RepairedWheel(wheel, repaired, bundled | added)
 
 
 def _only_needed_in_turn(wheel: Path) -> list[str]:
@@ -163,7 +169,17 @@ def without_own_libraries(build: PreparedBuild, repaired: RepairedWheel) -> Repa
 
 
 def collect_licenses(
-    built: BuiltWheels, tools: RepairTools, repaired: RepairedWheel, untouched: Image
+    build: PreparedBuild, built: BuiltWheels, tools: RepairTools, repaired: RepairedWheel
+) -> CollectedLicenses:
+    libraries = list(map(licensed, build.libraries))
+    of_recipes = sorted(path for library in libraries for path in library.files)
+    collected = _collect_in_container(built, tools, repaired, of_recipes, build.test_spec.image)
+    natives = elf_files(repaired.path) if libraries else []
+    return with_libraries(collected, libraries, natives) if natives or collected.of_recipes else collected
+
+
+def _collect_in_container(
+    built: BuiltWheels, tools: RepairTools, repaired: RepairedWheel, of_recipes: list[str], untouched: Image
 ) -> CollectedLicenses:
     """`untouched` is an image in which no upstream code has run, and so may have the network."""
     environment, folder = built.environment, built.environment.folder
@@ -172,7 +188,12 @@ def collect_licenses(
         return CollectedLicenses()
 
     def collect(**more: str) -> None:
-        request = {"bundled": dict(repaired.bundled), **licenses.model_dump(), **more}
+        request = {
+            "bundled": dict(repaired.bundled),
+            "of_recipes": of_recipes,
+            **licenses.model_dump(),
+            **more,
+        }
         (folder.inbox / "licenses.json").write_text(json.dumps(request))
         script = [tools.python, "-IS", f"{GUEST.target}/repair/licenses.py"]
         environment.run(built.container, "licenses", [*script, f"{INBOX}/licenses.json", f"{JOB}/licenses"])
@@ -203,7 +224,8 @@ def finish(
         if build.rust:
             licenses = with_crates(licenses, environment.folder, environment.log.tell)
         tree = read_code_tree(source, build.tree.subdir)
-        before, licenses = licenses, with_vendored(licenses, tree, repaired.raw)
+        fetched = [key for key, resource in build.recipe.resources.items() if resource.replaces]
+        before, licenses = licenses, with_vendored(licenses, tree, repaired.raw, fetched)
         if repaired.has_own_libraries:
             licenses = with_vendored(licenses, tree, repaired.path)
         if added := [name.removeprefix("vendored/") for name in licenses.texts if name not in before.texts]:

@@ -23,6 +23,8 @@ _OTHERS_CODE = re.compile(
 _PYTEST = re.compile(r"\bpy\.?test\b")
 _WAYS_TO_START = ("", "-c /dev/null --rootdir=.", "-c /dev/null --rootdir=. --noconftest")
 """A project's settings for pytest, or its conftest.py, may need another pytest or what riscv64 lacks."""
+_BY_MODULE = ("--override-ini=consider_namespace_packages=true", "--pyargs")
+"""A folder of tests often has no `__init__.py`."""
 _DEEPEST_FOLDER = 3
 """As in `bindings/python/tests`. Anything deeper is a vendored project's."""
 _LOOKED_AT = 1 << 18
@@ -61,7 +63,7 @@ def find_suite(recipe: PinnedRecipe, project: Project, python: str) -> Suite | N
     found = [_pytest_on(project, outside)] if outside else []
     if inside_packages:
         modules = {".".join(place.with_suffix("").parts) for place in inside_packages.values()}
-        found.append(shlex.join(["python", "-m", "pytest", "-q", "--pyargs", *sorted(modules)]))
+        found.append(shlex.join(["python", "-m", "pytest", "-q", *_BY_MODULE, *sorted(modules)]))
     scripts = []
     for options in _WAYS_TO_START if found else ():
         scripts.append("\n".join([f'export PYTEST_ADDOPTS="{options} ${{PYTEST_ADDOPTS-}}"', *found]))

@@ -8,21 +8,28 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from builder.containers.engine.container import HOME, Mount
+from builder.containers.engine.container import HOME, Container, Mount
 from builder.containers.images.judges import ENVIRONMENT, judge_image, nearest_judged_python
 from builder.containers.job_folder import JobFolder, copy_tree
 from builder.containers.spec import bash
 from builder.errors import FailedError, InputError, NotReadyError
 from builder.image_kinds import DEBIAN
+from builder.pipeline.environment.outside import Outside, replacing_fetch_content
 from builder.pipeline.environment.project import Project
 from builder.pipeline.environment.variables import VENV, WHEEL_DIR, build_variables, expand, script_variables
+from builder.pipeline.libraries import commands
+from builder.pipeline.library_plan import PlannedLibrary, plan_libraries
 from builder.pipeline.suite.verdict import NoJudgeError
 from builder.pipeline.testbed import TestBed, WheelUnderTest, variables_of
 from builder.pythons import minor_of
+from builder.recipe.model import Pinned
 from builder.sources.download import download
+from builder.sources.downloads import fetch_downloads
 from builder.sources.index.resolve import ResolvedWheel, resolve
 from builder.sources.index.target import TargetPython
 from builder.sources.index.upstream import release_of
+from builder.sources.libraries import system_packages_of
+from builder.sources.tree import apply_patches, unpack_sources
 from builder.wheel.comparison import outline_of
 from builder.wheel.install import install_wheel, make_environment
 
@@ -123,13 +130,15 @@ class Upstream:
         return [wheel.path for wheel in wheels]
 
     @contextmanager
-    def _opened(self, folder: JobFolder, packages: Sequence[str], *, network: bool) -> Iterator[TestBed]:
+    def _opened(
+        self, folder: JobFolder, packages: Sequence[str], *, network: bool, more: Sequence[Mount] = ()
+    ) -> Iterator[TestBed]:
         spec, log = replace(self.test.spec, shell_on_failure=None), self.test.log
         try:
             image = judge_image(spec.engine, self.python, packages, log.write)
         except InputError as error:
             raise NoJudgeError(error.message) from error
-        mounts = [*folder.mounts, *([Mount(qemu, _QEMU)] if (qemu := host_qemu()) else [])]
+        mounts = [*folder.mounts, *more, *([Mount(qemu, _QEMU)] if (qemu := host_qemu()) else [])]
         with spec.engine.container(image, mounts, network=network, memory=spec.memory) as container:
             yield TestBed(spec, container, folder, {}, log)
 
@@ -145,11 +154,6 @@ class Upstream:
                 for each in ([values] if isinstance(values, str) else values)
             ]
         pip = shlex.join(["python", "-m", "pip", "wheel", *options, "."])
-        env = build_variables(
-            script_variables(ENVIRONMENT, VENV, recipe.version, "", test.spec.cores), _ANY_TIME
-        )
-        env = expand(recipe.env, env | {"PIP_NO_INDEX": "1"})
-
         copy_tree(self.project.root, folder.shared / "src")
         if (resources := self.project.root.with_name("resources")).is_dir():
             copy_tree(resources, folder.shared / "resources")
@@ -157,13 +161,51 @@ class Upstream:
             (folder.shared / name).mkdir()
         try:
             self.install(self._resolved(["wheel", *self.project.requires, *asked]), folder)
-            packages = [*_TO_BUILD, *recipe.system_packages.apt]
-            with self._opened(folder, packages, network=recipe.build.network) as bed:
+            for library in plan_libraries(test.run.workspace, test.build.libraries(test.run.workspace)):
+                self._build_library(library, folder)
+            with self._workbench(recipe, folder, network=recipe.build.network) as bed:
                 for script in (recipe.build.before_all, recipe.build.before_each, recipe.build.run or pip):
                     command = bash(f"cd {shlex.quote(self.project.folder)}\n{script}")
-                    replace(bed, env=env, cwd="/").execute("its build", command)
+                    replace(bed, env=expand(recipe.env, bed.env)).execute("its build", command)
         except FailedError as error:
             raise NoJudgeError(f"upstream has no wheel for {self._where}, and {error.message}") from error
         for name in folder.names("wheels", ".whl"):
             return folder.copy_out(f"wheels/{name}", folder.private / name)
         raise NoJudgeError(f"upstream has no wheel for {self._where}, and its build left none")
+
+    @contextmanager
+    def _workbench(self, recipe: Pinned, folder: JobFolder, *, network: bool = False) -> Iterator[TestBed]:
+        """A container to build the package or one of its libraries in, with that recipe's downloads."""
+        test = self.test
+        libraries = test.build.libraries(test.run.workspace)
+        packages = [
+            *_TO_BUILD,
+            *["meson"] * bool(libraries),
+            *system_packages_of(test.build.recipe, libraries).apt,
+        ]
+        downloads = fetch_downloads(recipe.downloads, test.run.workspace.cache)
+        outside = Outside(folder, test.log, self._interpreter, downloads, network)
+        env = build_variables(
+            script_variables(ENVIRONMENT, VENV, recipe.version, "", test.spec.cores), _ANY_TIME
+        )
+        env |= outside.variables(env["PATH"]) | replacing_fetch_content(recipe.resources, folder)
+        with self._opened(folder, packages, network=network, more=outside.mounts) as bed:
+            assert isinstance(bed.machine, Container)
+            with outside.serving(bed.machine):
+                yield replace(bed, env=env | {"PIP_NO_INDEX": "1"}, cwd="/")
+
+    def _build_library(self, library: PlannedLibrary, package: JobFolder) -> None:
+        """Into the `$PREFIX` of the package's folder. Nothing of it is kept for a later run."""
+        recipe, sources = library.recipe, library.fetch(self.test.run.workspace)
+        with self.test.spec.engine.folder() as root:
+            folder = JobFolder.create(root)
+            source = folder.shared / "src"
+            unpack_sources(sources, source, folder.shared / "resources")
+            apply_patches(sources, source, self.test.log.line)
+            copy_tree(package.shared / "prefix", folder.shared / "prefix")
+            with self._workbench(recipe, folder) as bed:
+                env = commands.variables_of(recipe, bed.env)
+                command = commands.command_of(recipe, source, env)
+                replace(bed, env=env, cwd=commands.folder_of(recipe)).execute(f"its {library.label}", command)
+            if folder.names("prefix"):  # which refuses a link in its place
+                copy_tree(folder.shared / "prefix", package.shared / "prefix")

@@ -2,7 +2,7 @@
 
 import re
 
-from builder.record import Comparison, Origin, Record, Tested
+from builder.record import BundledLibrary, Comparison, Origin, Record, Tested
 from builder.release.ledger import BuildFacts, BundledFile, SuiteCounts, TestedOn, UpstreamDifference
 from builder.wheel.metadata import Headers
 
@@ -29,15 +29,19 @@ def build_facts(record: Record, metadata: bytes | None) -> BuildFacts:
         license_files=tuple(licenses),
         compared_with=comparison.wheel,
         not_compared=comparison.not_compared,
-        bundled=tuple(
-            BundledFile(
-                filename=file.filename, package=file.package, version=file.version, license=file.license
-            )
-            for file in record.bundled
-        ),
+        bundled=tuple(_bundled(library, record) for library in record.bundled),
         differences=tuple(UpstreamDifference(kind=d.kind, message=d.message) for d in record.differences),
         waived=_waivers(record),
     )
+
+
+def _bundled(library: BundledLibrary, record: Record) -> BundledFile:
+    built_from = None
+    for built in record.inputs.libraries:
+        if library.package_type == "recipe" and built.name == library.package:
+            built_from = built.source.debian or _pin(built.source)
+    facts = library.model_dump(include={"filename", "package", "version", "license"})
+    return BundledFile(**facts, built_from=built_from)
 
 
 def _tested_on(test: Tested) -> TestedOn:

@@ -53,11 +53,13 @@ def git(
     user_settings: bool = False,
     env: Mapping[str, str] | None = None,
     server: str = "git",
+    largest_file: int | None = None,
 ) -> str:
     """Run git in `folder` and return its output. Text that is not UTF-8 passes through unchanged.
 
     Without `user_settings` the result is the same on every machine. Talking to a server needs them:
     `insteadOf`, proxies and credential helpers live there. `server` is named if git takes long.
+    git is killed if it writes a file of more than `largest_file` bytes.
     """
     variables = {
         name: value
@@ -68,6 +70,8 @@ def git(
     settings = _ALWAYS if user_settings else _ALWAYS + _ISOLATED
     options = [word for setting in settings for word in ("-c", setting)]
     command = ["git", "-C", str(folder), *options, *arguments]
+    if largest_file:
+        command = ["sh", "-c", f'ulimit -f {largest_file // 512} && exec "$@"', "sh", *command]
     try:
         done = run_client(command, server, os.fsencode(stdin), env=variables, umask=0o022)
     except FileNotFoundError as error:

@@ -13,7 +13,7 @@ from builder.cache import lock_for
 from builder.disk import replacing
 from builder.errors import InputError, NotReadyError
 from builder.sources.git.command import GitError, git, succeeds
-from builder.sources.http import redacted
+from builder.sources.http import mirrored, redacted
 from builder.waiting import server_of
 
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
@@ -86,7 +86,7 @@ class Mirror:
 
     def remote_tags(self) -> dict[str, str]:
         """Upstream's tags and the commit of each, without fetching any history."""
-        listing = self._ask(self.cache, "ls-remote", "--tags", "--", self.url)
+        listing = self._ask(self.cache, "ls-remote", "--tags", "--", mirrored(self.url))
         pairs = sorted(line.split("\trefs/tags/")[::-1] for line in listing.splitlines())
         # An annotated tag is listed twice, and its `^{}` line, which sorts later, names the commit.
         return {name.removesuffix("^{}"): commit for name, commit in pairs}
@@ -99,7 +99,7 @@ class Mirror:
     def _fetch(self, *refspecs: str, wanted: str | None = None) -> None:
         options = ("--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--update-shallow")
         with self._writable():
-            self._ask(self.folder, "fetch", *options, "--", self.url, *refspecs, wanted=wanted)
+            self._ask(self.folder, "fetch", *options, "--", mirrored(self.url), *refspecs, wanted=wanted)
 
     def _ask(self, folder: Path, *arguments: str, wanted: str | None = None) -> str:
         folder.mkdir(parents=True, exist_ok=True)

@@ -46,21 +46,29 @@ def recipe_from_repository(spec: Spec, indexes: Indexes, cache: Path) -> PinnedR
         raise NoSourceError(
             f"{problem}, and {closed}", "only its maker can build it for riscv64", str(version)
         )
-    found = "its metadata names no repository"
+    found = tagged_source(spec.name, version, metadata, cache)
+    if isinstance(found, PinnedRecipe):
+        return found
+    is_for_gpus = any(each.startswith("Environment :: GPU") for each in metadata.get("classifiers", ()))
+    gpu = "; it is made for a GPU, whose toolkit the image lacks" if is_for_gpus else ""
+    raise NoSourceError(f"{problem}, and {found}{gpu}", hint, str(version))
+
+
+def tagged_source(name: str, version: Version, metadata: RawMetadata, cache: Path) -> PinnedRecipe | str:
+    """The release in the repository that its metadata names, or else why it cannot be had there."""
+    problem = "its metadata names no repository"
     for url in list(dict.fromkeys(_repositories(metadata)))[:2]:
         try:
             tags = Mirror(cache, url).remote_tags()
         except RvwheelsError:
-            found = f"its repository, {redacted(url)}, cannot be read from here"
+            problem = f"its repository, {redacted(url)}, cannot be read from here"
             continue
-        if tag := _tag_of(spec.name, version, tags):
+        if tag := _tag_of(name, version, tags):
             source = {"git": url, "submodules": True}
             pin = {"version": str(version), "commit": tags[tag], "tag": tag}
-            return PinnedRecipe.model_validate({"name": spec.name, "source": source} | pin)
-        found = f"its repository, {redacted(url)}, has no tag for that version"
-    is_for_gpus = any(each.startswith("Environment :: GPU") for each in metadata.get("classifiers", ()))
-    gpu = "; it is made for a GPU, whose toolkit the image lacks" if is_for_gpus else ""
-    raise NoSourceError(f"{problem}, and {found}{gpu}", hint, str(version))
+            return PinnedRecipe.model_validate({"name": name, "source": source} | pin)
+        problem = f"its repository, {redacted(url)}, has no tag for that version"
+    return problem
 
 
 def _meant_by(spec: Spec, releases: list[UpstreamRelease]) -> UpstreamRelease | None:

@@ -23,6 +23,8 @@ class CollectedLicenses:
     """In UTF-8, by their path under `.dist-info/licenses/`."""
     static: tuple[str, ...] = ()
     """Those of the texts that `licenses.files` names."""
+    of_recipes: tuple["FileOfRecipe", ...] = ()
+    """Bundled files that library recipes installed. They are not yet in `bundled`."""
 
 
 def is_license_path(name: str) -> bool:
@@ -40,10 +42,17 @@ def _license_path(name: str) -> str:
 _Path = Annotated[str, AfterValidator(_license_path)]
 # These later become folder names and arguments of apt-get and dnf.
 _Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9._+:~^-]*$", max_length=200)]
+_Filename = Annotated[str, Field(pattern=r"^[^./\x00-\x1f][^/\x00-\x1f]*$", max_length=255)]
+
+
+class FileOfRecipe(BaseModel):
+    filename: _Filename
+    path: str
+    outside_files: tuple[tuple[str, str], ...]
 
 
 class _Library(BaseModel):
-    filename: Annotated[str, Field(pattern=r"^[^./\x00-\x1f][^/\x00-\x1f]*$", max_length=255)]
+    filename: _Filename
     package: _Word | None = None
     version: _Word | None = None
     package_type: Literal["deb", "rpm"] | None = None
@@ -57,6 +66,7 @@ class _Library(BaseModel):
 class _Manifest(BaseModel):
     libraries: tuple[_Library, ...]
     files: tuple[_Path, ...]
+    of_recipes: tuple[FileOfRecipe, ...] = ()
 
 
 def read_collected(read: Callable[[str], bytes]) -> CollectedLicenses:
@@ -71,9 +81,8 @@ def read_collected(read: Callable[[str], bytes]) -> CollectedLicenses:
     names = {*manifest.files, *(name for library in manifest.libraries for name in library.license_files)}
     texts = {name: in_utf8(read(f"texts/{name}")) for name in sorted(names)}
     libraries = sorted(manifest.libraries, key=lambda library: library.filename)
-    return CollectedLicenses(
-        tuple(_classified(library, texts) for library in libraries), texts, manifest.files
-    )
+    bundled = tuple(_classified(library, texts) for library in libraries)
+    return CollectedLicenses(bundled, texts, manifest.files, manifest.of_recipes)
 
 
 def in_utf8(text: bytes) -> bytes:

@@ -11,7 +11,7 @@ import posixpath
 import re
 import tarfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -32,6 +32,7 @@ _NOT_SHIPPED = re.compile(r"(?i)(^|/)(tests?|testing|bench\w*|examples?|samples?
 _INCLUDE = re.compile(rb"""(?m)^[ \t]*(?:#[ \t]*include|cdef[ \t]+extern[ \t]+from)[ \t]*["'<]+([^"'>\n]+)""")
 # In place of the sources, after link-time optimisation with debug information or CMake's unity build.
 _MERGED = re.compile(r"<artificial>|unity_\d+_|.*\.ltrans\d")
+_BESIDE = ("resources", "downloads")
 _LARGEST_TEXT = 1 << 20
 # Only at the start: Apache's exceptions and the PSF's history mention the GPL further down.
 _COPYLEFT_TITLE = re.compile(
@@ -42,7 +43,7 @@ _TITLE_WITHIN = 1500
 
 @dataclass(frozen=True)
 class CodeTree:
-    """Regular files only, by their path in the tree. A resource's path begins with `resources/`."""
+    """Regular files only, by their path in the tree. Others begin with `resources/` or `downloads/`."""
 
     root: Path
     code: Mapping[str, Path]
@@ -56,10 +57,10 @@ class CodeTree:
 
 
 def read_code_tree(source: Path, subdir: str) -> CodeTree:
-    """The recipe's resources lie beside `source`."""
-    resources = source.with_name("resources")
+    """The recipe's resources and downloads lie beside `source`."""
     code, scripts, licenses = {}, {}, defaultdict[str, dict[str, Path]](dict)
-    for name, path in (*_files(source, ""), *_files(resources, "resources/")):
+    beside = (file for name in _BESIDE for file in _files(source.with_name(name), f"{name}/"))
+    for name, path in (*_files(source, ""), *beside):
         folder, base = posixpath.split(name)
         if _SOURCE.search(base) or _HEADER.search(base):
             code[name] = path
@@ -71,7 +72,7 @@ def read_code_tree(source: Path, subdir: str) -> CodeTree:
             licenses[posixpath.dirname(folder)][name] = path
         elif _LICENSE.fullmatch(base):
             licenses[folder][name] = path
-    own = {"", "resources", *map(str, (PurePosixPath(subdir), *PurePosixPath(subdir).parents))}
+    own = {"", *_BESIDE, *map(str, (PurePosixPath(subdir), *PurePosixPath(subdir).parents))}
     return CodeTree(
         source, code, scripts, {folder: files for folder, files in licenses.items() if folder not in own}
     )
@@ -89,11 +90,19 @@ def _files(root: Path, prefix: str) -> Iterator[tuple[str, Path]]:
                 yield prefix + path.relative_to(root).as_posix(), path
 
 
-def with_vendored(collected: CollectedLicenses, tree: CodeTree, raw_wheel: Path) -> CollectedLicenses:
-    """`collected` plus each text that the wheel lacks. It is the raw one, since repair may strip it."""
+def with_vendored(
+    collected: CollectedLicenses, tree: CodeTree, raw_wheel: Path, fetched: Collection[str] = ()
+) -> CollectedLicenses:
+    """`collected` plus each text that the wheel lacks. It is the raw one, since repair may strip it.
+
+    `fetched` are the keys of the resources that take the place of a download.
+    """
     if not tree.licenses:
         return collected
     used = {folder for name in _compiled(tree, raw_wheel) for folder in tree.owners(name)}
+    # A build fetches only what it needs, and may rename it or link it ready-made.
+    used |= {folder for folder in tree.licenses if posixpath.dirname(folder) == "downloads"}
+    used |= {f"resources/{key}" for key in fetched} & tree.licenses.keys()
     wanted = {
         folder: {name: path.read_bytes() for name, path in tree.licenses[folder].items() if _is_text(path)}
         for folder in sorted(used)
@@ -102,13 +111,26 @@ def with_vendored(collected: CollectedLicenses, tree: CodeTree, raw_wheel: Path)
     present |= set(collected.texts.values())
     bundled, texts = list(collected.bundled), dict(collected.texts)
     for folder, found in wanted.items():
-        is_copyleft = any(map(_COPYLEFT_TITLE.search, (text[:_TITLE_WITHIN] for text in found.values())))
+        is_copyleft = any(map(opens_with_copyleft, found.values()))
         if is_copyleft or not all(text in present or in_utf8(text) in present for text in found.values()):
             added = {f"vendored/{_plain(name)}": in_utf8(text) for name, text in found.items()}
             texts |= added
             library = BundledLibrary(filename=_plain(folder), license_files=tuple(added), is_vendored=True)
             bundled.append(_owing_its_source(library, tree, folder) if is_copyleft else library)
     return replace(collected, bundled=tuple(bundled), texts=texts)
+
+
+def opens_with_copyleft(text: bytes) -> bool:
+    return _COPYLEFT_TITLE.search(text[:_TITLE_WITHIN]) is not None
+
+
+def vendored_license_texts(source: Path) -> dict[str, bytes]:
+    """Of a whole library: those of the code that it vendors, by their path. In doubt, that code counts."""
+    texts: dict[str, bytes] = {}
+    for folder, files in read_code_tree(source, ".").licenses.items():
+        if not _NOT_SHIPPED.search(f"{folder}/") and folder != "debian":
+            texts |= {_plain(name): path.read_bytes() for name, path in files.items() if _is_text(path)}
+    return texts
 
 
 def _owing_its_source(library: BundledLibrary, tree: CodeTree, folder: str) -> BundledLibrary:

@@ -99,35 +99,39 @@ def rpmbuild(top, spec, mode):
     subprocess.run(command, cwd=top, check=True)
 
 
-def unpack_as_on_rocky(deb, root):
+def unpack_as_on_rocky(debs, root):
     """Returns the paths that it has."""
-    unpack([deb], root / "debian")
+    unpack(debs, root / "debian")
     for kind, place in (("lib", "usr/lib64"), ("include", "usr/include")):
         for folder in (root / "debian/usr" / kind / MULTIARCH, root / "debian/usr" / kind):
             if folder.exists():
                 shutil.copytree(folder, root / "files" / place, symlinks=True, dirs_exist_ok=True)
                 shutil.rmtree(folder)
-    files = (path for path in (root / "files").rglob("*") if not path.is_dir())
+    for file in (root / "debian/usr/share/pkgconfig").glob("*.pc"):
+        shutil.copy(file, root / "files/usr/lib64/pkgconfig")
+    files = (path for path in (root / "files").rglob("*") if path.is_symlink() or not path.is_dir())
     return "".join(f"/{path.relative_to(root / 'files')}\n" for path in files)
 
 
 def build_source(top, name, source, version=None):
     archive = DebianArchive(cache_folder(), "trixie", "riscv64")
-    debs = dict(zip(("library", "devel"), (archive.alone([each])[0] for each in source["debs"]), strict=True))
-    files = {part: unpack_as_on_rocky(deb, top / name / part) for part, deb in debs.items()}
-    shutil.copyfile(
-        top / name / f"library/debian/usr/share/doc/{source['debs'][0]}/copyright", top / "LICENSE"
+    debs = dict(
+        zip(("library", "devel"), (archive.alone(each.split()) for each in source["debs"]), strict=True)
     )
+    first = source["debs"][0].split()[0]
+    files = {part: unpack_as_on_rocky(deb, top / name / part) for part, deb in debs.items()}
+    shutil.copyfile(top / name / f"library/debian/usr/share/doc/{first}/copyright", top / "LICENSE")
     (top / "SOURCES").mkdir(exist_ok=True)
     with tarfile.open(top / f"SOURCES/{name}.tar.gz", "w:gz") as tar:
         tar.add(top / "LICENSE", f"{name}/LICENSE")
-    version = version or release_of(name_and_version(debs["library"].name)[1])
+    version = version or release_of(name_and_version(debs["library"][0].name)[1])
     library, devel = source["library"], source["devel"]
     spec = HEAD.format(name=name, version=version, license=source["license"])
     spec += f"Source0: {name}.tar.gz\nAutoReqProv: no\n%description\n"
     if library != name:
         spec += f"%package -n {library}\nSummary: A library\nAutoReqProv: no\n%description -n {library}\n"
     spec += f"%package -n {devel}\nSummary: Headers\nAutoReqProv: no\nRequires: {library}\n"
+    spec += "".join(f"Requires: {name}\n" for name in source.get("requires", ()))
     spec += f"%description -n {devel}\n"
     spec += f"%prep\n%setup -q -n {name}\n%install\ncp -a {top / name}/*/files/. %{{buildroot}}\n"
     spec += f"%files -n {library}\n{files['library']}" + (

@@ -1,0 +1,38 @@
+"""The variables that turn a project's native build on, as its build scripts read them."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+# os.environ.get("NAME", "0") == "1", os.getenv("NAME"), os.environ["NAME"], or "NAME" in os.environ.
+_READ = re.compile(
+    r"""(?:environ\.get\(|getenv\(|environ\[)\s*["'](?P<name>\w+)["']"""
+    r"""(?:,\s*["']?(?P<default>\w*)["']?)?\s*[)\]]"""
+    r"""(?:\.\w+\(\))*(?:\s*(?:[=!]=|(?:not )?in\s*[(\[{])\s*["'](?P<compared>\w+)["'])?"""
+    r"""|["'](?P<present>\w+)["'] in (?:os\.)?environ"""
+)
+_ABOUT_COMPILING = re.compile(
+    r"(?:^|_)(?:MYPYC|CYTHON\w*|COMPILED?|C?EXT|EXTENSIONS?|NATIVE|SPEEDUPS?|ACCEL\w*|BINARY|RUST|PURE\w*"
+    r"|CIBUILDWHEEL|C)(?:_|$)"
+)
+_TURNS_OFF = re.compile(r"(?:^|_)(?:NO|DISABLE|SKIP|WITHOUT|PURE\w*)(?:_|$)")
+_NOT_A_SWITCH = re.compile(r"FLAGS|LEVEL|PATH|DIR|DEBUG|TRACE|COVERAGE|PROFIL|ARGS|VERSION|JOBS")
+_HATCH_HOOK = re.compile(
+    r"(?m)^\[tool\.hatch\.build\..*hooks\.(\w+)\](?:\n(?!\[).*)*?\nenable-by-default *= *false"
+)
+_YES = ("1", "true", "yes", "on")
+
+
+def switches_in(scripts: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
+    """Each variable, the value that compiles, and the script that reads it."""
+    for hook in _HATCH_HOOK.findall(scripts.get("pyproject.toml", "")):
+        yield f"HATCH_BUILD_HOOK_ENABLE_{hook.upper()}", "1", "pyproject.toml"
+    for path, text in scripts.items():
+        for found in _READ.finditer(text) if path.endswith(".py") else ():
+            name = found["name"] or found["present"]
+            if not name.isascii() or not _ABOUT_COMPILING.search(name) or _NOT_A_SWITCH.search(name):
+                continue
+            if not _TURNS_OFF.search(name):
+                compared = found["compared"] or "1"
+                yield name, "1" if compared.lower() in ("0", "false", "no", "off") else compared, path
+            elif (found["default"] or "").lower() in _YES:
+                yield name, "0", path

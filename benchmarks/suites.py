@@ -5,11 +5,15 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import mkdtemp
 
 from builder.record import RECORD_SUFFIX, SuiteResult, read_record
+
+NO_FORGES = {"RVWHEELS_DOWNLOAD_MIRROR": "http://127.0.0.1:9", "RUSTUP_DIST_SERVER": "http://127.0.0.1:9"}
+"""Closed ports, unless the caller sets these. The result then depends on the package registries alone."""
 
 # Chosen before any was tried with a suite, as small projects that have tests.
 PACKAGES = """
@@ -19,25 +23,15 @@ PACKAGES = """
 """.split()  # noqa: SIM905
 
 
-def build(name: str, workspaces: Path) -> tuple[bool, SuiteResult | None]:
+def build(name: str, workspaces: Path, variables: Mapping[str, str]) -> tuple[bool, SuiteResult | None]:
     """Whether it was delivered, and how its suite went."""
     (workspaces / name).mkdir()
-    command = [
-        sys.executable,
-        "-m",
-        "builder",
-        "-C",
-        str(workspaces / name),
-        "build",
-        name,
-        "--force",
-        "--json",
-    ]
+    command = [sys.executable, "-m", "builder", "-C", str(workspaces / name), "build", name, "--force"]
     start = time.monotonic()
     with (workspaces / f"{name}.txt").open("w") as messages:
         done = subprocess.run(
-            [*command, "--image", "debian", "--python", "cp313"],
-            env=os.environ | {"RVWHEELS_CATALOGUE": "false"},
+            [*command, "--json", "--image", "debian", "--python", "cp313"],
+            env={**NO_FORGES, **os.environ, **variables},
             stdout=subprocess.PIPE,
             stderr=messages,
             check=False,
@@ -53,14 +47,14 @@ def build(name: str, workspaces: Path) -> tuple[bool, SuiteResult | None]:
     return done.returncode == 0, suite
 
 
-def main(names: list[str]) -> None:
+def main(names: list[str], variables: Mapping[str, str]) -> None:
     workspaces = Path(mkdtemp(prefix="rvwheels-suites-"))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda name: build(name, workspaces), names))
+        results = list(pool.map(lambda name: build(name, workspaces, variables), names))
     ran = sum(1 for _, suite in results if suite and suite.passed)
     refused = sum(1 for is_delivered, _ in results if not is_delivered)
     print(f"of {len(names)}, {ran} had their suite run, and {refused} got no wheel; see {workspaces}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or PACKAGES)
+    main(sys.argv[1:] or PACKAGES, {"RVWHEELS_CATALOGUE": "false"})

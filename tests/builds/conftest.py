@@ -21,6 +21,12 @@ def private_cache(tmp_path_factory, monkeypatch):
     return cache
 
 
+@pytest.fixture(autouse=True)
+def no_forges(monkeypatch):
+    """Porting fetches what a project names. A test that needs that serves a mirror of its own."""
+    monkeypatch.setenv("RVWHEELS_DOWNLOAD_MIRROR", "http://127.0.0.1:9")
+
+
 @pytest.fixture
 def yard(tmp_path):
     return Yard(tmp_path)

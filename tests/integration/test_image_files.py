@@ -16,9 +16,12 @@ from builder.containers.images import prepare
 from builder.containers.images.inventory import layers_on
 from builder.containers.images.saved import SavedImage, load_image, read_saved, save_image, write_saved
 from builder.errors import InputError
+from builder.record import LibraryInputs, Origin
+from builder.store.libraries import MANIFEST, LibraryManifest
 from builder.workspace import cache_folder
 from tests.integration.test_image_prune import api, make  # noqa: F401
 from tests.support.cli import rvwheels
+from tests.support.upstream import write_files
 
 BASE, LAYER = f"{REPOSITORY}/debian:old", f"{REPOSITORY}/layer:on-it"
 
@@ -83,3 +86,18 @@ def test_a_pulled_image_keeps_its_digest_and_is_not_pulled_again(api, tmp_path, 
         api.remove_image("localhost/a:1")
         load_image(engine, saved, tmp_path / "file")
         assert prepare.prepare_image(engine, image.name, image.reference) == image
+
+
+def test_a_saved_image_brings_its_own_libraries_and_no_others(api, tmp_path):  # noqa: F811
+    image = Image("debian", BASE, make(api, BASE), "ours", ImageFacts.model_construct(pythons={}))
+    inputs = LibraryInputs(
+        name="a", version="1", key="", recipe={}, recipe_origin="port", source=Origin(kind="url")
+    )
+    for digest in ("ours", "another"):
+        manifest = LibraryManifest(inputs=inputs, image=digest, license=None, copyleft=False, files=())
+        write_files(tmp_path / "first/libraries" / f"a-1-{digest}", {MANIFEST: manifest.model_dump_json()})
+    with connect(tmp_path / "first", "test", print) as engine:
+        save_image(engine, image, "off", tmp_path / "file", with_vm=False)
+    rvwheels("image", "load", tmp_path / "file")
+    assert rvwheels("image", "list", "--json").json["libraries"] == ["a-1-ours"]
+    folder_once(cache_folder() / "libraries/a-1-ours", lambda _: pytest.fail("it would be built again"))

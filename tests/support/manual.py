@@ -4,12 +4,13 @@ import re
 from pathlib import Path
 
 from tests.support.command_reference import command_reference
-from tests.support.recipe_reference import field_table
+from tests.support.recipe_reference import field_table, library_table
 from tests.support.reference_tables import cause_table, record_table, settings_reference
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").rglob("*.md")])
 GENERATED = {
+    "docs/concepts/libraries.md": library_table,
     "docs/reference/commands.md": command_reference,
     "docs/reference/failures.md": cause_table,
     "docs/reference/formats.md": record_table,

@@ -341,3 +341,24 @@ def test_a_compiler_error_is_blamed_for_a_pure_wheel_only_where_there_was_one():
     fell_back = f"{OWN}the build fell back to pure Python: a-1-py3-none-any.whl holds no riscv64 code"
     assert "no compiler error" in explained("==> build", fell_back).fix
     assert "fix this error" in explained("==> build", "a.c:1:2: error: odd", fell_back).fix
+
+
+FAILED_CURL = "curl: (6) Could not resolve host: install.example.org"
+
+
+@pytest.mark.parametrize(
+    ("later", "cause"),
+    [
+        ("a.c:1:10: fatal error: yaml.h: No such file or directory", "missing-header"),
+        ("a.c:3:1: error: expected declaration", "unknown"),
+        ("ValueError: the table is too short", "unknown"),
+        ("tar: Error is not recoverable: exiting now", "needs-network"),
+        ("subprocess.CalledProcessError: Command 'curl' returned non-zero exit status 6.", "needs-network"),
+    ],
+)
+def test_a_failed_curl_is_blamed_only_if_no_real_error_follows(later, cause):
+    found = explain_lines(
+        ["==> build", FAILED_CURL, *["working"] * 20, later, "rvwheels: error: build exited with code 1"]
+    )
+    assert found.cause == cause
+    assert (FAILED_CURL if cause == "needs-network" else later) in found.excerpt

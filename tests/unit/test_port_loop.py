@@ -159,3 +159,38 @@ def test_a_flag_that_cures_no_test_is_taken_back_and_the_first_failure_is_the_on
     bench = Bench(outcome, lambda _: [[package("a")], [package("b")]])
     assert bench.port(package("guess", doubted_by=("test",))).shortfall == (0, 4)
     assert bench.built == [["guess"], ["guess", "a"], ["guess", "b"]]
+
+
+def test_a_library_that_does_not_build_gives_way_to_the_package_that_it_stood_for():
+    library = RecipeChange(("libraries",), "lib", "", True, ("libraries",), instead_of=(package("lib-dev"),))
+
+    def outcome(python, names):
+        return failing(python, step="libraries", library="lib") if "lib" in names else job(python)
+
+    bench = Bench(outcome, lambda _: [])
+    assert not bench.port(library).failed
+    assert bench.built == [["lib"], ["lib-dev"]]
+
+
+def test_a_library_is_mended_before_its_gain_for_the_wheel_is_judged():
+    library = RecipeChange(("libraries",), "lib", "", True, instead_of=(package("lib-dev"),))
+
+    def outcome(python, names):
+        if "lib" not in names:
+            return lacking(python, "codec")
+        return job(python) if "tool" in names else failing(python, step="libraries", library="lib")
+
+    bench = Bench(outcome, lambda record: [[package("tool") if record.failure.library else library]])
+    assert not bench.port(package("lib-dev")).failed
+    assert bench.built == [["lib-dev"], ["lib"], ["lib", "tool"]]
+
+
+def test_downloads_do_not_use_up_the_attempts():
+    def outcome(python, names):
+        return job(python) if len(names) > MAX_ATTEMPTS else failing(python, f"https://a.org/{len(names)}")
+
+    bench = Bench(
+        outcome,
+        lambda record: [[RecipeChange(("downloads", record.failure.message, "sha256"), "a" * 64, "")]],
+    )
+    assert not bench.port().failed

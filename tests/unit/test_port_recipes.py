@@ -9,6 +9,7 @@ from builder.diagnosis.explain import Missing, missing_in
 from builder.diagnosis.signatures import known_failures
 from builder.dispatch.port.settings import read_own_settings
 from builder.dispatch.port.survey import Survey, obstacle_in
+from builder.dispatch.port.switches import switches_in
 from builder.dispatch.port.tree import read_tree
 from builder.errors import InputError
 from builder.recipe.changes import RecipeChange, applied, changes_for, only_new
@@ -153,3 +154,23 @@ def test_only_portable_settings_of_the_project_are_taken(tmp_path):
     assert (settings.dnf, settings.apt) == (("foo-devel",), ("libfoo-dev",))
     taken = [*settings.config_changes(), *settings.environment_changes()]
     assert list(map(str, taken)) == ["build.config-settings.tiff: enable", "env.EMBED: 1"]
+
+
+@pytest.mark.parametrize(
+    ("script", "found"),
+    [
+        ('if os.environ.get("DEMO_USE_MYPYC") == "1":', ("DEMO_USE_MYPYC", "1")),
+        ("if os.getenv('WITH_CYTHON', 'no').lower() in ('yes', 'y'):", ("WITH_CYTHON", "yes")),
+        ('if "BUILD_EXT" in os.environ:', ("BUILD_EXT", "1")),
+        ('pure = os.environ.get("DEMO_PURE", "1")', ("DEMO_PURE", "0")),
+        ('pure = os.environ.get("DEMO_NO_EXTENSIONS")', None),
+        ('os.environ.get("EXT_CFLAGS"), os.environ["TEXT"]', None),
+    ],
+)
+def test_a_switch_is_set_to_the_value_that_compiles(script, found):
+    assert [switch[:2] for switch in switches_in({"setup.py": script})] == ([found] if found else [])
+
+
+def test_a_hook_of_hatchs_that_is_off_by_default_is_a_switch():
+    table = '[tool.hatch.build.hooks.mypyc]\ndependencies = ["hatch-mypyc"]\nenable-by-default = false'
+    assert next(switches_in({"pyproject.toml": table}))[:2] == ("HATCH_BUILD_HOOK_ENABLE_MYPYC", "1")

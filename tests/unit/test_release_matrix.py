@@ -11,6 +11,7 @@ from builder.release.matrix import changes_since, first_jobs, plan_matrix
 from builder.spec import parse_spec
 from builder.workspace import open_workspace
 from tests.support.releases import Shop
+from tests.support.upstream import write_files
 
 
 @pytest.fixture
@@ -170,3 +171,19 @@ def test_a_large_catalogue_is_planned_in_order_and_names_its_broken_recipe(tmp_p
     with pytest.raises(InputError, match=r"p001\.yaml:2: .*\n.*p299\.yaml") as raised:
         plan_matrix(workspace)
     assert raised.value.hint == "indent with spaces, not tabs"
+
+
+def test_changed_since_takes_the_dependants_of_a_changed_library(tmp_path):
+    def recipe(name, needs):
+        source = "source: {url: 'https://example.org/a.tgz'}"
+        return f"name: {name}\n{source}\nlibraries: {needs}\nversions: {{'1': {{sha256: '{'a' * 64}'}}}}"
+
+    files = {"libraries/low": [], "libraries/high": ["low"], "user": ["high"], "other": []}
+    write_files(
+        tmp_path,
+        {f"recipes/{path}.yaml": recipe(path.split("/")[-1], needs) for path, needs in files.items()},
+    )
+    git(tmp_path, "init", "-b", "main")
+    commit(tmp_path)
+    write_files(tmp_path, {"patches/low/1/0001.patch": ""})
+    assert changes_since(open_workspace(tmp_path), "main").recipes == {"user"}

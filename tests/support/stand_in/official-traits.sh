@@ -16,7 +16,7 @@ done
 mkdir -p /opt/_internal/pipx/venvs
 cp -a /stage/cmake /opt/_internal/pipx/venvs
 ln -s /opt/_internal/pipx/venvs/cmake/bin/cmake /usr/local/bin
-find /opt -name __pycache__ -prune -exec rm -r {} +
+find /opt/_internal /opt/python -name __pycache__ -prune -exec rm -r {} +
 
 rm -f /usr/lib/python3/dist-packages/dnf-plugins/local.py /usr/lib/python3/dist-packages/dnf-plugins/system_upgrade.py
 mkdir -p /etc/dnf/vars /etc/rpm /etc/yum.repos.d /var/lib/rpm

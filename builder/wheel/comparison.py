@@ -44,6 +44,8 @@ _LICENSE = re.compile(r"(?i)\.dist-info/(?:licenses/|[^/]*(?:licen[cs]e|copying|
 _ARCHITECTURE = re.compile(r"x86[_-]64|amd64|aarch64|riscv64(?:gc)?")
 _ABI = re.compile(r"\.(?:cpython-[\w-]+|abi3t?)(?=\.so$)")
 _PYTHON = re.compile(r"(?<=cpython-)3\d+t?")
+_MYPYC_HASH = re.compile(r"[0-9a-f]{20}(?=__mypyc\.so$)")
+"""It depends on the order in which a folder listed the modules."""
 _LEFT_BY_A_BUILD = re.compile(r"\.(?:c|cc|cpp|cxx|o|pyc|pyx|dep)$|(?:^|/)\.[^/]+$|^build/")
 _FOR_DEVELOPERS = re.compile(
     r"(?i)(?:^|/)(?:tests?|docs?|man|examples?|benchmarks?)/|(?:^|/)(?:readme|changelog|licen[cs]e)[^/]*$"
@@ -99,6 +101,7 @@ def outline_of(path: Path) -> Outline:
         for member in wheel.files:
             name = re.sub(r"^[^/]+\.data/(?:(?:plat|pure)lib/)?", "", member)
             name = _PYTHON.sub("3", _ARCHITECTURE.sub("ARCH", _ABI.sub("", name)))
+            name = _MYPYC_HASH.sub("", name)
             native = by_member.get(member)
             if _LICENSE.search(member):
                 found["license"].add(PurePosixPath(member).name)

@@ -21,7 +21,7 @@ from builder.dispatch.port.from_the_tag import for_lacking_files, from_the_tag
 from builder.dispatch.port.loop import Lesson
 from builder.dispatch.port.packages import PackageFinder, SystemPackage
 from builder.dispatch.port.survey import Survey
-from builder.dispatch.port.switches import switches_in
+from builder.dispatch.port.switches import switches_in, with_mypyc
 from builder.package_table import entry_with
 from builder.recipe.changes import RecipeChange, changes_for
 from builder.record import Record
@@ -144,6 +144,7 @@ def _for_the_compiler(clues: Clues) -> Iterator[Lesson]:
     yield from _as_others_build_it(clues)
     if fell_back:
         yield from _turned_on(clues)
+        yield with_mypyc(clues.survey)
         if clues.survey.upstream and not clues.survey.tree.compiled:
             yield from_the_tag("the scripts that compile upstream's wheel", clues)
     if found.cause in _MAY_BE_A_TOOLS_FAULT:

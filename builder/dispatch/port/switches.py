@@ -1,7 +1,12 @@
-"""The variables that turn a project's native build on, as its build scripts read them."""
+"""Turning a project's native build on: by a variable that its scripts read, or as upstream's wheel shows."""
 
+import json
 import re
+import shlex
 from collections.abc import Iterator, Mapping
+
+from builder.dispatch.port.survey import Survey
+from builder.recipe.changes import RecipeChange, changes_for
 
 # os.environ.get("NAME", "0") == "1", os.getenv("NAME"), os.environ["NAME"], or "NAME" in os.environ.
 _READ = re.compile(
@@ -19,6 +24,8 @@ _NOT_A_SWITCH = re.compile(r"FLAGS|LEVEL|PATH|DIR|DEBUG|TRACE|COVERAGE|PROFIL|AR
 _HATCH_HOOK = re.compile(
     r"(?m)^\[tool\.hatch\.build\..*hooks\.(\w+)\](?:\n(?!\[).*)*?\nenable-by-default *= *false"
 )
+_SETUP = "import mypyc.build, setuptools; setuptools.setup(ext_modules=mypyc.build.mypycify({files}))"
+_BUILD = 'import os, setuptools.build_meta as backend; backend.build_wheel(os.environ["WHEEL_DIR"])'
 _YES = ("1", "true", "yes", "on")
 
 
@@ -36,3 +43,21 @@ def switches_in(scripts: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
                 yield name, "1" if compared.lower() in ("0", "false", "no", "off") else compared, path
             elif (found["default"] or "").lower() in _YES:
                 yield name, "0", path
+
+
+def with_mypyc(survey: Survey) -> Iterator[RecipeChange]:
+    """For an sdist that leaves out the script which compiles it. Upstream's modules say what to compile."""
+    modules = survey.upstream.modules if survey.upstream else frozenset()
+    compiled = sorted(name.removesuffix(".so") for name in modules if not name.endswith("__mypyc.so"))
+    if len(compiled) == len(modules) or (survey.root / "setup.py").exists():
+        return
+    for folder in ("", "src/"):
+        files = [f"{folder}{name}.py" for name in compiled]
+        if all((survey.root / file).is_file() for file in files):
+            setup = _SETUP.format(files=json.dumps(files))
+            script = f"echo {shlex.quote(setup)} >setup.py\npython -c {shlex.quote(_BUILD)}\n"
+            build = {"driver": "script", "requires": ["mypy", "setuptools"], "run": script}
+            yield from changes_for(
+                {"build": build}, "upstream's wheel is compiled by mypyc, and the sdist is not"
+            )
+            return

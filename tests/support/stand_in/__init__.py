@@ -108,6 +108,7 @@ def unpack_as_on_rocky(debs, root):
                 shutil.copytree(folder, root / "files" / place, symlinks=True, dirs_exist_ok=True)
                 shutil.rmtree(folder)
     for file in (root / "debian/usr/share/pkgconfig").glob("*.pc"):
+        (root / "files/usr/lib64/pkgconfig").mkdir(exist_ok=True)
         shutil.copy(file, root / "files/usr/lib64/pkgconfig")
     files = (path for path in (root / "files").rglob("*") if path.is_symlink() or not path.is_dir())
     return "".join(f"/{path.relative_to(root / 'files')}\n" for path in files)

@@ -10,7 +10,7 @@ inputs:
     description: Where the wheels go. Default, CIBW_OUTPUT_DIR or wheelhouse.
     default: ""
   image:
-    description: manylinux, debian or an OCI reference. Default, the project's choice or manylinux.
+    description: auto, manylinux, debian or an OCI reference. Default, the project's choice or auto.
     default: ""
   python:
     description: Pythons such as "cp313 cp314", in place of those that the project selects.
@@ -32,7 +32,15 @@ runs:
       name: Install rvwheels
       shell: bash
       run: |
-        python3 -m venv "$RUNNER_TEMP/rvwheels"
+        # An earlier step may have put an older Python first, for the project's sake.
+        for python in python3 /usr/bin/python3 "${RUNNER_TOOL_CACHE:-}"/Python/3.*/*/bin/python3 ""; do
+          if "$python" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then break; fi
+        done
+        if [[ -z $python ]]; then
+          echo "::error::rvwheels needs Python 3.11 or newer, with venv. Add a step with actions/setup-python."
+          exit 3
+        fi
+        "$python" -m venv "$RUNNER_TEMP/rvwheels"
         "$RUNNER_TEMP/rvwheels/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
 
     - id: keys

@@ -38,6 +38,18 @@ class NotReadyError(RvwheelsError):
     exit_code = 3
 
 
+class CannotPullError(NotReadyError):
+    """An image is not on this machine, and its registry does not give it."""
+
+
+class LackingPackagesError(FailedError):
+    """The image's repositories have no system packages of these names."""
+
+    def __init__(self, image: str, names: Iterable[str]) -> None:
+        self.names = tuple(names)
+        super().__init__(f"the {image} image has no package {', '.join(self.names)}")
+
+
 class DiskFullError(NotReadyError):
     """The disk of a folder has no room left, or the user's quota on it is used up."""
 

@@ -7,6 +7,9 @@ from builder.pythons import is_free_threaded, minor_of
 
 ManagerName = Literal["apt", "dnf"]
 
+AUTO = "auto"
+"""The official image, with the built-in one standing in where that cannot serve."""
+
 _FIRST_FREE_THREADED = 13
 
 

@@ -116,6 +116,8 @@ class Acceleration(Fact):
     twin: str | None = None
     gcc: str | None = None
     """The release of a compatible twin's compiler."""
+    binutils: str | None = None
+    """Debian's version of a compatible twin's assembler and linker."""
     note: str | None = None
 
 
@@ -298,6 +300,8 @@ class Record(Fact):
     inputs: Inputs = Inputs()
     recipe_origin: RecipeOrigin | None = None
     image: ImageUsed | None = None
+    image_stood_in: bool = False
+    """`auto` chose the built-in image, for want of the official one."""
     acceleration: Acceleration | None = None
     rust: RustUsed | None = None
     libraries: tuple[LibraryUsed, ...] = ()

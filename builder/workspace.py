@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, 
 from builder.cache import key_of
 from builder.disk import parse_toml
 from builder.errors import InputError
-from builder.image_kinds import kind_of
+from builder.image_kinds import AUTO, MANYLINUX, kind_of
 from builder.pythons import check_python, oldest_first
 from builder.recipe.loading import recipe_files
 from builder.recipe.model import Fields, PinnedRecipe
@@ -42,7 +42,7 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", alias_generator=_dashed)
 
-    image: str = Field("manylinux", description="Image for recipes that name none.")
+    image: str = Field(AUTO, description="Image for recipes that name none.")
     manylinux_image: str | None = Field(
         None, description="The reference that `manylinux` stands for, in place of cibuildwheel's pin."
     )
@@ -119,6 +119,8 @@ class Workspace:
     """The settings in the workspace's own file that only the user may make."""
     place: tuple[str, ...] | None = None
     """For a worker's temporary copy: what tells the coordinator's workspace from any other."""
+    auto_image: str = MANYLINUX.name
+    """What `auto` means. Only a run that is about to start containers finds out that it must differ."""
 
     @property
     def recipes(self) -> Path:
@@ -162,8 +164,15 @@ class Workspace:
         """Holds `<run id>/<name>-<version>-<python>.log` and `.record.json` for every job."""
         return self.state / "runs"
 
-    def image_for(self, recipe: PinnedRecipe, flag: str | None = None) -> str:
-        from_recipe = None if "image" in self.overridden else recipe.image
+    def image_for(self, recipe: PinnedRecipe | None, flag: str | None = None) -> str:
+        """Never `auto`."""
+        return self.auto_image if self.is_auto(recipe, flag) else self._asked_image(recipe, flag)
+
+    def is_auto(self, recipe: PinnedRecipe | None, flag: str | None = None) -> bool:
+        return self._asked_image(recipe, flag) == AUTO
+
+    def _asked_image(self, recipe: PinnedRecipe | None, flag: str | None) -> str:
+        from_recipe = recipe.image if recipe and "image" not in self.overridden else None
         return flag or from_recipe or self.settings.image
 
     def test_machine_for(self, recipe: PinnedRecipe, flag: TestMachine | None = None) -> TestMachine:

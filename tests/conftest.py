@@ -32,6 +32,12 @@ def no_user_settings(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
+def no_registry(monkeypatch):
+    """A test that pulls the official image serves a registry of its own."""
+    monkeypatch.setenv("RVWHEELS_MANYLINUX_IMAGE", f"127.0.0.1:9/manylinux@sha256:{'0' * 64}")
+
+
+@pytest.fixture(autouse=True)
 def private_cache(tmp_path_factory, monkeypatch):
     """Each test starts with an empty cache. tests/builds overrides this with one that holds the image."""
     monkeypatch.setenv("RVWHEELS_CACHE", str(tmp_path_factory.mktemp("cache")))

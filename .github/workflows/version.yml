@@ -144,9 +144,10 @@ jobs:
           read -ra pythons <<< "$PYTHONS"
           [[ -n $MACHINE || $(uname -m) == riscv64 ]] || MACHINE=vm
           seconds=$(( DEADLINE - $(date +%s) ))
+          # The image is named, so that a registry's outage fails the job and changes no release.
           exec timeout --foreground --kill-after=5m $(( seconds > 0 ? seconds : 1 )) \
             rvwheels build "$NAME==$VERSION" "${pythons[@]/#/--python=}" ${BUILD_TAG:+"--build-tag=$BUILD_TAG"} \
-            ${MACHINE:+"--test-machine=$MACHINE"} --out wheelhouse --yes
+            ${MACHINE:+"--test-machine=$MACHINE"} "--image=$IMAGE" --out wheelhouse --yes
       - name: Upload the wheels
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2

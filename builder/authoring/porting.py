@@ -1,6 +1,8 @@
 """`rvwheels port`: from a package's name to its recipe file, or to an edit of the one that it has."""
 
 import difflib
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -8,6 +10,7 @@ from typing import Literal
 from builder.authoring.new import pure_versions, stated_name_and_license
 from builder.authoring.recipe_editor import create_file, rewrite, with_changes
 from builder.disk import write_atomically
+from builder.dispatch.auto_image import needs_auto_image, with_its_packages, with_reachable_image
 from builder.dispatch.names import builds_for
 from builder.dispatch.port.porting import Port, port
 from builder.errors import RvwheelsError
@@ -42,6 +45,18 @@ class PortedPackage:
     exit_code: int = 0
 
 
+def with_image_to_port(run: Run, specs: Iterable[Spec]) -> Run:
+    def is_needed(_: Run) -> bool:
+        files = recipe_files(run.workspace.recipes)
+        for spec in specs:
+            with suppress(RvwheelsError):  # porting that package reports it
+                if needs_auto_image(run, builds_for(run.workspace, spec, files.get(spec.name), run.options)):
+                    return True
+        return False
+
+    return with_reachable_image(run, is_needed)
+
+
 def port_package(run: Run, spec: Spec, *, write: bool) -> PortedPackage:
     """One package's failure does not stop the others."""
     try:
@@ -59,7 +74,7 @@ def _port_package(run: Run, spec: Spec, write: bool) -> PortedPackage:
         return PortedPackage(
             spec.name, pure[-1], "not-needed", reason="upstream's wheel runs on every platform"
         )
-    build = builds_for(workspace, spec, existing, run.options)[-1]
+    build = with_its_packages(run, builds_for(workspace, spec, existing, run.options)[-1])
     if not existing:
         build = replace(build, recipe=stated_name_and_license(build.recipe, workspace))
     ended = port(run, build)

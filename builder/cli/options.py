@@ -45,7 +45,7 @@ class TestsChoice(StrEnum):
 ImageOption = Annotated[
     str | None,
     typer.Option(
-        "--image", metavar="IMAGE", help="The container image: manylinux, debian or an OCI reference."
+        "--image", metavar="IMAGE", help="The container image: auto, manylinux, debian or an OCI reference."
     ),
 ]
 PythonsOption = Annotated[

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from builder.containers.engine.container import CERTIFICATE_VARIABLES
 from builder.image_kinds import ImageKind, ManagerName, kind_of
 from builder.sources.index.target import TargetPython
 
@@ -50,6 +51,11 @@ class ImageFacts(_Frozen):
     """By real path. An image may replace a program without telling its package manager."""
     wheel_programs: dict[str, WheelProgram] = {}
     """The tools on PATH that were installed from wheels."""
+
+    @property
+    def env_for_containers(self) -> dict[str, str]:
+        """A container inherits the rest anyway, unless it has the network and so the host's certificates."""
+        return {name: value for name, value in self.env.items() if name not in CERTIFICATE_VARIABLES}
 
     def target(self, python: str) -> TargetPython:
         return TargetPython(python, self.pythons[python].version, int(self.glibc.split(".")[1]))

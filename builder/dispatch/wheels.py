@@ -1,4 +1,4 @@
-"""From a request to its wheels, in two calls: `plan_request`, and then `wheels_for`."""
+"""From a request to its wheels, in three calls: `with_image_for`, `plan_request`, and then `wheels_for`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from builder.dispatch import names
-from builder.dispatch.executor import Machines
+from builder.dispatch.auto_image import needs_auto_image, with_reachable_image
+from builder.dispatch.executor import Machines, ThisMachine
 from builder.dispatch.queue import is_for_another_machine, run_builds
 from builder.dispatch.request import Request
 from builder.errors import FailedError
@@ -37,6 +38,19 @@ class RequestResult:
     """Those of requirements too."""
     exit_code: int
     gathered: "Gathered | None" = None
+
+
+def with_image_for(run: Run, request: Request, machines: Machines) -> Run:
+    """A cluster's workers pull for themselves, and so `auto` is the official image there."""
+
+    def is_needed(rehearsal: Run) -> bool:
+        plan = plan_request(rehearsal, request)
+        if plan.forecast:
+            plan.forecast.require_solved()
+            return run.workspace.is_auto(None, run.options.image)
+        return needs_auto_image(rehearsal, plan.builds)
+
+    return with_reachable_image(run, is_needed) if isinstance(machines, ThisMachine) else run
 
 
 def plan_request(run: Run, request: Request) -> RequestPlan:

@@ -2,13 +2,13 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from builder.containers.images.names import reference_of
 from builder.errors import InputError
-from builder.image_kinds import kind_of
+from builder.image_kinds import DEBIAN, kind_of
 from builder.pipeline.application import ApplicationVersions
 from builder.pythons import check_python, is_free_threaded, oldest_first
 from builder.recipe.document import read_document
@@ -79,6 +79,8 @@ class PlannedBuild:
     image: str
     reference: str
     pythons: tuple[str, ...]
+    is_auto: bool = False
+    """Nobody named the image, so the built-in one may stand in for the official one."""
     needed_by: tuple[str, ...] = ()
     """For the build of a requirement: the packages that led to it, outermost first."""
     is_requirement: bool = False
@@ -112,6 +114,20 @@ class PlannedBuild:
     def label(self) -> str:
         return self.only_library or f"{self.recipe.canonical_name} {self.recipe.version}"
 
+    @property
+    def is_on_a_stand_in(self) -> bool:
+        return self.is_auto and kind_of(self.image).is_built_in
+
+    @property
+    def can_move(self) -> bool:
+        """Whether the built-in image may take it over, with all its Pythons."""
+        return (
+            self.is_auto and not self.is_on_a_stand_in and not any(map(DEBIAN.python_problem, self.pythons))
+        )
+
+    def moved(self, workspace: Workspace) -> "PlannedBuild":
+        return replace(self, image=DEBIAN.name, reference=reference_of(DEBIAN.name, workspace.settings))
+
     def libraries(self, workspace: Workspace) -> tuple[NamedLibrary, ...]:
         return libraries_of(workspace, self.recipe, self.own_libraries)
 
@@ -144,7 +160,8 @@ def plan_build(
             where = "--python" if options.pythons else _where_pythons(workspace, recipe, python)
             raise InputError(f"{where}: {problem}")
     libraries_of(workspace, recipe)  # so that a wrong name shows before anything is built
-    return PlannedBuild(recipe, image, reference_of(image, workspace.settings), pythons, origin=origin)
+    reference, is_auto = reference_of(image, workspace.settings), workspace.is_auto(recipe, options.image)
+    return PlannedBuild(recipe, image, reference, pythons, is_auto=is_auto, origin=origin)
 
 
 def _where_pythons(workspace: Workspace, recipe: PinnedRecipe, python: str) -> str:

@@ -123,6 +123,7 @@ class Recorder:
             queued_at=run.queued_at,
             started_at=datetime.now(UTC),
             recipe_origin=build.origin,
+            image_stood_in=build.is_on_a_stand_in,
             host=run.host,
             executor=run.executor,
             context=run.context,

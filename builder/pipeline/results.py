@@ -190,7 +190,8 @@ def reuse_results(
 def _deliver_again(run: Run, build: PlannedBuild, recorder: Recorder, found: dict[Path, Record]) -> JobResult:
     records, delivered = [], []
     for wheel, record in found.items():
-        records.append(_with_copyleft_sources(run, record))
+        today = record.model_copy(update={"image_stood_in": build.is_on_a_stand_in})
+        records.append(_with_copyleft_sources(run, today))
         delivered.append(deliver(wheel, records[-1], run.folder_for(record)))
     own = records[0]
     recorder.log.line(f"nothing has changed since run {own.run}")

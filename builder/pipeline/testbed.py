@@ -120,7 +120,7 @@ def riscv64_bed(test: WheelUnderTest, folder: JobFolder, cpu: str | None) -> Ite
     """The virtual machine has only the baseline's CPU, so any other gets a container."""
     spec, network = test.spec, test.plan.network
     if not (test.is_in_vm and cpu == BASELINE_CPU):
-        env = variables_of(test, spec.facts.env, **({"QEMU_CPU": cpu} if cpu else {}))
+        env = variables_of(test, spec.facts.env_for_containers, **({"QEMU_CPU": cpu} if cpu else {}))
         with spec.container(folder.mounts, network=network) as container:
             yield TestBed(spec, container, folder, env, test.log)
         return

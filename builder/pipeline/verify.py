@@ -10,7 +10,7 @@ from builder.containers.images.names import reference_of
 from builder.containers.twin.table import twin_table
 from builder.disk import listed, sha256_of
 from builder.errors import InputError
-from builder.image_kinds import kind_of
+from builder.image_kinds import AUTO, kind_of
 from builder.pipeline.application import ApplicationVersions
 from builder.pipeline.build import run_build
 from builder.pipeline.plan import PlannedBuild
@@ -87,8 +87,9 @@ def verify(run: Run, wheel: Path, record: Record) -> Verdict:
 def _as_recorded(run: Run, recipe: PinnedRecipe, record: Record, wheel: Path) -> PlannedBuild:
     assert record.image and record.acceleration
     image, reference = record.image.name, record.image.reference
-    if run.options.image or kind_of(image).is_built_in:
-        image = run.options.image or image
+    named = None if run.options.image == AUTO else run.options.image
+    if named or kind_of(image).is_built_in:
+        image = named or image
         reference = reference_of(image, run.workspace.settings)
     # A record that names no compilers is from a release that took only the oldest of each, and one that
     # names no layer from a release that took no updates.

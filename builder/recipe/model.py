@@ -287,7 +287,7 @@ class Fields(Ingredients):
 
     notes: v.Text | None = Field(None, description="Shown on the package's page.")
     deprecated: v.Text | None = Field(None, description="Why the recipe is no longer needed.")
-    image: v.Address | None = Field(None, description="`manylinux`, `debian` or an OCI reference.")
+    image: v.Address | None = Field(None, description="`auto`, `manylinux`, `debian` or an OCI reference.")
     pythons: tuple[v.Python, ...] = Field((), description="Default: the image's set.")
     extra_indexes: tuple[v.Address, ...] = Field((), description="Further indexes for requirements.")
     build: Build = _section(Build())

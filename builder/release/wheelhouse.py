@@ -19,7 +19,10 @@ def deliver(wheel: Path, record: Record, out: Path) -> Path:
     """The record first, then the wheel by a rename: a wheel is never there without its record, or in part."""
     target = out / wheel.name
     if (present := passed_record(target)) and present.id == record.id:
-        if present.copyleft_sources != record.copyleft_sources:
+        if (present.copyleft_sources, present.image_stood_in) != (
+            record.copyleft_sources,
+            record.image_stood_in,
+        ):
             write_record(record_path(target), record)
         return target
     with replacing(target) as partial:

@@ -1,14 +1,21 @@
 """`nox -s stand-in`: the default path, dnf included, on a likeness of the official image."""
 
+from pathlib import Path
+
+import certifi
 import pytest
 import yaml
 
 from tests.support.analyzer import add_analyzer
+from tests.support.engines import derived_image
 from tests.support.projects import Yard, extension_project, log_of, members, record_of, warm_cache
 from tests.support.rust import program_project
 from tests.support.stand_in import stand_in
 
 WITHOUT_EXTRAS = {"disable-repos": ["extras"]}
+OTHER_PATCH_RELEASE = (
+    r"sed -i -E 's/3\.13\.[0-9]\x00/3.13.0\x00/g' /opt/_internal/cpython-3.13/bin/python3.13"
+)
 TWINS = """
 cmake=/opt/_internal/pipx/venvs/cmake/lib/*/*/cmake/data/bin/cmake
 for name in bash make sed cat "$(gcc -print-prog-name=as)" $cmake
@@ -140,3 +147,47 @@ def test_an_update_in_dnfs_repository_reaches_new_wheels_and_is_listed_for_relea
         assert wheel["libraries"][0]["current"].startswith("99.0-")
         yard.build("tiny==1.0", "--build-tag=1")
     assert record_of(yard.wheels[0])["bundled"][0]["version"].startswith("99.0-")
+
+
+# Debian has it, and the replica does not.
+SNAPPY = extension_project(
+    top="#include <snappy-c.h>", answer="snappy_max_compressed_length(0)", extension="libraries=['snappy']"
+)
+
+
+def test_auto_is_the_official_image_unless_only_debian_has_a_package(yard):
+    yard.add(image=None)
+    yard.build()
+    assert record_of(yard.wheels[0])["image"]["name"] == "manylinux"
+
+    packages = {"apt": ["libsnappy-dev"], "dnf": ["snappy-devel"]}
+    yard.add(SNAPPY, image=None, system_packages=packages)
+    assert "using the debian image: manylinux has no package snappy-devel" in yard.build().err
+    assert record_of(yard.wheels[0])["image"]["name"] == "debian"
+    assert "[no-such-package]" in yard.build("tiny", "--image=manylinux", expect=1).err
+
+
+def test_port_names_the_built_in_image_for_a_program_that_only_debian_has(yard):
+    yard.add(image=None, build={"before-all": "figlet riscv"})
+    yard.run("port", "tiny", "--write")
+    written = yaml.safe_load((yard.root / "recipes/tiny.yaml").read_text())
+    assert (written["image"], written["system-packages"]) == ("debian", {"apt": ["figlet"]})
+
+
+def test_the_interpreters_twin_serves_another_patch_release(yard, official):
+    with derived_image(official.image, OTHER_PATCH_RELEASE) as image:
+        yard.add(image=image, test={"run": "python -V | grep -F 3.13.0"})
+        (job,) = yard.build().json["jobs"]
+    assert "calls the backend on the interpreter's twin" in log_of(job)
+    assert record_of(yard.wheels[0])["acceleration"]["binutils"].startswith("2.")
+
+
+def test_the_hosts_certificates_outrank_the_images(yard, official, monkeypatch, tmp_path):
+    (tmp_path / "own.pem").write_text(Path(certifi.where()).read_text() + "# the host's own\n")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "own.pem"))
+    check = """grep -q "the host's own" "$SSL_CERT_FILE\""""
+    with derived_image(official.image, "true", variable="SSL_CERT_FILE=/opt/_internal/certs.pem") as image:
+        yard.add(
+            image=image, build={"network": True, "before-each": check}, test={"network": True, "run": check}
+        )
+        yard.build()

@@ -28,13 +28,16 @@ def own_engine():
 
 
 @contextmanager
-def derived_image(base, script, stage=None):
+def derived_image(base, script, stage=None, variable=None):
     """The reference of `base` as the shell script leaves it. The folder `stage` is at /stage."""
     reference = f"localhost/rvwheels-test/derived:{secrets.token_hex(4)}"
     with own_engine() as own:
         with own.container(base, [Mount(stage, "/stage")] if stage else []) as container:
             container.output(["sh", "-ec", script], "derive an image")
-            container.commit(reference)
+            if variable:
+                own.api.commit(container.id, *reference.split(":"), changes=f"ENV {variable}")
+            else:
+                container.commit(reference)
         try:
             yield reference
         finally:

@@ -21,6 +21,11 @@ OWN = "rvwheels: error: "
 
 # Step, cause, and the log's lines. Every signature needs one, which shows that a trigger finds it.
 EXAMPLES = [
+    (
+        "image",
+        "no-such-package",
+        "No match for argument: hdf5-devel\nError: Unable to find a match: hdf5-devel",
+    ),
     ("build", "timeout", f"{HEADER}\n{OWN}timed out after 45m (limits.timeout)"),
     (
         None,

@@ -1,5 +1,7 @@
 """`doctor`, on hosts that this machine is made to look like."""
 
+from pathlib import Path
+
 import pytest
 
 from builder.containers.engine import emulation, host
@@ -12,7 +14,7 @@ ARM_MAGIC = "7f454c460201010000000000000000000200b700"
 @pytest.mark.parametrize(
     ("state", "magic", "expected"),
     [
-        ("enabled", RISCV_MAGIC, ("any-name", "POF")),
+        ("enabled", RISCV_MAGIC, emulation.BinfmtEntry("any-name", "POF", Path("/qemu"))),
         ("disabled", RISCV_MAGIC, None),
         ("enabled", ARM_MAGIC, None),
     ],
@@ -20,12 +22,12 @@ ARM_MAGIC = "7f454c460201010000000000000000000200b700"
 def test_the_handler_is_found_by_its_magic(tmp_path, state, magic, expected):
     (tmp_path / "status").write_text("enabled\n")
     (tmp_path / "any-name").write_text(f"{state}\ninterpreter /qemu\nflags: POF\noffset 0\nmagic {magic}\n")
-    assert emulation.handler_flags(tmp_path) == expected
+    assert emulation.find_handler(tmp_path) == expected
 
 
 def test_a_handler_without_the_f_flag_is_refused_and_nothing_runs_without_consent(tmp_path, monkeypatch):
     monkeypatch.setattr(emulation, "is_native", lambda: False)
-    monkeypatch.setattr(emulation, "handler_flags", lambda: ("qemu-riscv64", "OC"))
+    monkeypatch.setattr(emulation, "find_handler", lambda: emulation.BinfmtEntry("qemu", "OC", Path("/qemu")))
     host.debian.find_mirror()  # which only asks apt, and remembers
     monkeypatch.setattr(host.subprocess, "run", lambda *_, **__: pytest.fail("the host was changed"))
     checks = host.repair_host(tmp_path, lambda _: False, debian_image=False)
@@ -62,3 +64,33 @@ def test_the_twins_keyring_is_offered_for_any_image_and_needed_only_for_debian(t
         check = host.check_host(tmp_path, debian_image)[-1]
         assert "debian-archive-keyring" in host.remedies([check])[1]
         assert (check.ok, check.is_needed) == (False, debian_image)
+
+
+@pytest.mark.parametrize(
+    ("offered", "wanted"),
+    [("qemu-user-static qemu-user-binfmt", "qemu-user-static"), ("qemu-user-binfmt", "qemu-user-binfmt")],
+)
+def test_a_dynamic_qemu_is_replaced_with_the_static_one_that_apt_has(tmp_path, monkeypatch, offered, wanted):
+    (tmp_path / "qemu-riscv64.conf").write_text(":qemu-riscv64:M::magic:mask:/bin/ls:OPF\n")
+    answer = f'case " {offered} " in *" $2 "*) echo "Candidate: 1:10";; *) echo "Candidate: (none)";; esac'
+    (tmp_path / "apt-cache").write_text(f"#!/bin/sh\n{answer}\n")
+    (tmp_path / "apt-cache").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.setattr(host, "_QEMU_CONFIGS", (str(tmp_path),))
+    monkeypatch.setattr(emulation, "is_native", lambda: False)
+    monkeypatch.setattr(
+        emulation, "find_handler", lambda: emulation.BinfmtEntry("qemu", "POF", Path("/bin/ls"))
+    )
+    checks = {check.name: check for check in host.check_host(tmp_path, debian_image=False)}
+    assert checks["qemu"].packages == (wanted,)
+    assert "linked dynamically" in checks["binfmt"].detail and checks["binfmt"].command
+
+
+def test_a_user_who_may_not_use_docker_is_told_of_its_group(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("DOCKER_HOST", raising=False)
+    monkeypatch.setattr(host, "find_socket", lambda: None)
+    monkeypatch.setattr(host, "is_docker_forbidden", lambda: True)
+    checks = {check.name: check for check in host.check_host(tmp_path, debian_image=False)}
+    assert "docker group" in checks["engine"].detail and "none is running" not in checks["engine"].detail
+    assert checks["git"].packages == ("git",)

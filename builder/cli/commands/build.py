@@ -112,7 +112,7 @@ def command(
     from builder.cli.results import close_run
     from builder.dispatch.dispatcher import open_dispatch
     from builder.dispatch.request import read_request
-    from builder.dispatch.wheels import expected_builds, plan_request, wheels_for
+    from builder.dispatch.wheels import expected_builds, plan_request, wheels_for, with_image_for
     from builder.fleet.machines import choose_machines
     from builder.pipeline.plan import Options
     from builder.sources.tree import Trial
@@ -149,6 +149,7 @@ def command(
     try:
         with progress, open_dispatch(workspace, request.options, progress, consent(yes)) as run:
             run = replace(run, shell_on_failure=failure_shell if shell_on_failure else None)
+            run = with_image_for(run, request, machines)
             plan = plan_request(run, request)
             if gathered := plan.forecast:
                 from builder.cli.application import print_packages

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 group = typer.Typer(help="Prepare, save, load, list and prune images.", no_args_is_help=True)
 
 ImageArgument = Annotated[
-    str, typer.Argument(metavar="IMAGE", help="The container image: manylinux, debian or an OCI reference.")
+    str,
+    typer.Argument(metavar="IMAGE", help="The container image: auto, manylinux, debian or an OCI reference."),
 ]
 
 
@@ -29,8 +30,7 @@ def prepare(
     """Build or pull an image, take its security updates, and check its twin compiler."""
     from dataclasses import replace
 
-    from builder.containers.images.names import reference_of
-    from builder.containers.images.prepare import prepare_image
+    from builder.containers.images.prepare import prepare_named
     from builder.containers.images.pythons import with_pythons
     from builder.containers.images.updates import updated
     from builder.containers.twin.toolchain import get_toolchain
@@ -38,12 +38,13 @@ def prepare(
     from builder.store.entries import NoteEntry, Store
 
     workspace = workspace_of(context)
-    reference = reference_of(name, workspace.settings)
     wanted = _pythons_for(name, python)
     with engine_for(workspace, yes, name) as engine:
         if force:
             Store(workspace.cache).forget_all(NoteEntry.PLATFORM)
-        image = with_pythons(engine, prepare_image(engine, name, reference, refresh=force), wanted)
+        base = prepare_named(engine, name, workspace.settings, refresh=force)
+        Store(workspace.cache).forget_all(NoteEntry.PULL)
+        image = with_pythons(engine, base, wanted)
         newest = updated(engine, replace(image, updating="now") if force else image)
         acceleration = get_toolchain(engine, newest, accel_of(accel) or workspace.settings.accel).acceleration
         # A private service ends with this command; its images stay in Podman's own storage.
@@ -55,7 +56,7 @@ def prepare(
         say(f"its updates are in {updates}", as_json)
     say(f"compiler: {acceleration.used}" + (f" ({acceleration.note})" if acceleration.note else ""), as_json)
     if as_json:
-        digest = image.digest if image.reference == reference else image.id
+        digest = image.digest if image.reference == base.reference else image.id
         facts = {"reference": image.reference, "digest": digest, "pythons": pythons, "docker_host": host}
         print_json(facts | {"acceleration": acceleration.used, "updates": updates})
 
@@ -82,16 +83,15 @@ def save(
     as_json: JsonFlag = False,
 ) -> None:
     """Write an image with its layers, twins and libraries to a file, preparing it first if need be."""
-    from builder.containers.images.names import reference_of
-    from builder.containers.images.prepare import prepare_image
+    from builder.containers.images.prepare import prepare_named
     from builder.containers.images.pythons import with_pythons
     from builder.containers.images.saved import save_image
     from builder.containers.images.updates import updated
 
     workspace = workspace_of(context)
-    reference, wanted = reference_of(name, workspace.settings), _pythons_for(name, python)
+    wanted = _pythons_for(name, python)
     with engine_for(workspace, yes, name) as engine:
-        image = prepare_image(engine, name, reference)
+        image = prepare_named(engine, name, workspace.settings)
         updated(engine, with_pythons(engine, image, wanted))
         saved = save_image(
             engine,

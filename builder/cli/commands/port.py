@@ -29,7 +29,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Work out a package's recipe by building it, and write it to recipes/."""
-    from builder.authoring.porting import PortedPackage, port_package
+    from builder.authoring.porting import PortedPackage, port_package, with_image_to_port
     from builder.cli.progress import Progress
     from builder.dispatch.dispatcher import open_dispatch
     from builder.pipeline.plan import Options
@@ -41,8 +41,9 @@ def command(
     try:
         with (
             Progress(workspace=workspace) as progress,
-            open_dispatch(workspace, options, progress, consent(yes)) as run,
+            open_dispatch(workspace, options, progress, consent(yes)) as opened,
         ):
+            run = with_image_to_port(opened, specs)
             done.extend(port_package(run, spec, write=write) for spec in specs)
     finally:
         for each in done:

@@ -25,21 +25,19 @@ def command(
     """Run a command in the build container, in the current folder."""
     from pathlib import Path
 
-    from builder.containers.images.names import reference_of
     from builder.containers.interactive import run_in_folder
     from builder.pipeline.plan import Options
 
     workspace = workspace_of(context)
     name = image or workspace.settings.image
-    reference = reference_of(name, workspace.settings)
     pythons = Options(pythons=(python,) if python else ()).pythons
     with engine_for(workspace, yes, name) as engine:
-        from builder.containers.images.prepare import prepare_image
+        from builder.containers.images.prepare import prepare_named
         from builder.containers.images.pythons import with_pythons
         from builder.containers.images.updates import updated
         from builder.containers.twin.toolchain import get_toolchain
 
-        prepared = with_pythons(engine, prepare_image(engine, name, reference), pythons)
+        prepared = with_pythons(engine, prepare_named(engine, name, workspace.settings), pythons)
         prepared = updated(engine, prepared)
         toolchain = get_toolchain(engine, prepared, accel_of(accel) or workspace.settings.accel)
         if toolchain.acceleration.note:

@@ -30,6 +30,7 @@ def command(
     from dataclasses import replace
 
     from builder.cli.progress import Progress, check_reporter
+    from builder.dispatch.auto_image import with_reachable_image
     from builder.dispatch.dispatcher import open_dispatch
     from builder.pipeline.events import exit_code_of
     from builder.pipeline.plan import Options
@@ -48,6 +49,7 @@ def command(
         with open_dispatch(workspace_of(context), options, report, consent(yes)) as opened:
             paths = tuple(dict.fromkeys(find_wheel(opened, wheel.absolute()) for wheel in wheels))
             run = replace(opened, is_check=True, options=replace(options, local_wheels=paths))
+            run = with_reachable_image(run, lambda run: any(plan_test(run, wheel).is_auto for wheel in paths))
             tested = []
             for wheel, build in [(wheel, plan_test(run, wheel)) for wheel in paths]:
                 own = retest(run, build, wheel)

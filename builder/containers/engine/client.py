@@ -31,7 +31,13 @@ from builder.containers.engine.container import (
     network_settings,
 )
 from builder.containers.engine.sandbox import Sandbox
-from builder.containers.engine.service import can_limit_memory, end_monitors, find_socket, private_podman
+from builder.containers.engine.service import (
+    can_limit_memory,
+    end_monitors,
+    find_socket,
+    has_apparmor,
+    private_podman,
+)
 from builder.errors import NotReadyError
 from builder.recipe.values import seconds_of
 
@@ -87,6 +93,8 @@ class Engine:
     cache: Path
     say: Callable[[str], None]
     """Tells the user about slow preparations."""
+    is_under_apparmor: bool = False
+    """Whether the runtime itself runs under a profile: root's Podman on Ubuntu, and Docker from the snap."""
     _kept: dict[type, Closable] = field(default_factory=dict)
 
     @property
@@ -194,7 +202,8 @@ class Engine:
         return limits if self.is_podman else {}
 
     def sandbox(self, mounts: Sequence[Mount], *, network: bool, memory: int | None) -> Sandbox:
-        return Sandbox(mounts, network, self.memory_limit(memory), memory, self.ulimits(), self.labels)
+        limit = self.memory_limit(memory)
+        return Sandbox(mounts, network, limit, memory, self.ulimits(), self.labels, self.is_under_apparmor)
 
     def create(
         self, image: str, mounts: Sequence[Mount], *, network: bool, memory: int | None = None, **options: Any
@@ -287,10 +296,17 @@ def connect(cache: Path, run: str, say: Callable[[str], None]) -> Iterator[Engin
             )
             owner = key_of(platform.node(), cache)[:12]
             labels = {OWNER_LABEL: owner, RUN_LABEL: run, STARTED_LABEL: "yes"}
-            engine = Engine(api, host, existing is None, is_podman, rootless, labels, StopScope(), cache, say)
+            confined = has_apparmor() and not rootless and (is_podman or _is_from_the_snap(api))
+            engine = Engine(
+                api, host, existing is None, is_podman, rootless, labels, StopScope(), cache, say, confined
+            )
             yield stack.enter_context(closing(engine))
         except ENGINE_ERRORS as error:
             raise engine_problem(error) from error
+
+
+def _is_from_the_snap(api: Any) -> bool:
+    return str(api.info()["DockerRootDir"]).startswith("/var/snap/")
 
 
 def _version(existing: str | None) -> dict[str, Any]:

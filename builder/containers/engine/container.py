@@ -35,7 +35,7 @@ class Mount:
 
 GUEST = Mount(Path(__file__).parents[2] / "guest", f"{HOME}/guest")
 
-_CERTIFICATE_VARIABLES = (
+CERTIFICATE_VARIABLES = (
     "SSL_CERT_FILE",
     "REQUESTS_CA_BUNDLE",
     "CURL_CA_BUNDLE",
@@ -53,12 +53,12 @@ _FORK_SAFE_QEMU = {"G_SLICE": "always-malloc"}
 def network_settings() -> tuple[list[Mount], dict[str, str]]:
     """The host's certificate authorities and proxies. A proxy address that holds a password stays outside."""
     env = {name: os.environ[name] for name in _PROXY_VARIABLES if "@" not in os.environ.get(name, "@")}
-    candidates = [*map(os.environ.get, _CERTIFICATE_VARIABLES), ssl.get_default_verify_paths().cafile]
+    candidates = [*map(os.environ.get, CERTIFICATE_VARIABLES), ssl.get_default_verify_paths().cafile]
     bundle = next((Path(path) for path in candidates if path and Path(path).is_file()), None)
     if bundle is None:
         return [], env
     mount = Mount(bundle.resolve(), f"{HOME}/certificates.pem")
-    return [mount], env | dict.fromkeys((*_CERTIFICATE_VARIABLES, "CARGO_HTTP_CAINFO"), mount.target)
+    return [mount], env | dict.fromkeys((*CERTIFICATE_VARIABLES, "CARGO_HTTP_CAINFO"), mount.target)
 
 
 class StoppedError(RvwheelsError):

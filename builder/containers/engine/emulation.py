@@ -1,8 +1,12 @@
 """Whether this machine can run riscv64 programs, by itself or through QEMU and binfmt_misc."""
 
 import platform
+import re
 import struct
 import subprocess
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,8 +30,15 @@ def cpuinfo_mounts(folder: Path, cores: int) -> list[Mount]:
     return [Mount(folder / "cpuinfo", "/proc/cpuinfo")]
 
 
-def handler_flags(binfmt: Path = BINFMT) -> tuple[str, str] | None:
-    """Name and flags of the enabled binfmt_misc entry for riscv64 programs, if one can be seen."""
+@dataclass(frozen=True)
+class BinfmtEntry:
+    name: str
+    flags: str
+    interpreter: Path
+
+
+def find_handler(binfmt: Path = BINFMT) -> BinfmtEntry | None:
+    """The enabled binfmt_misc entry for riscv64 programs, if one can be seen."""
     for entry in sorted(binfmt.glob("*")):
         if entry.name in ("register", "status"):
             continue
@@ -35,8 +46,26 @@ def handler_flags(binfmt: Path = BINFMT) -> tuple[str, str] | None:
         fields = {key.rstrip(":"): value for key, _, value in (line.partition(" ") for line in lines)}
         magic = bytes.fromhex(fields.get("magic", ""))
         if state == "enabled" and magic.startswith(b"\x7fELF\x02") and magic[18:20] == bytes([_EM_RISCV, 0]):
-            return entry.name, fields.get("flags", "")
+            return BinfmtEntry(entry.name, fields.get("flags", ""), Path(fields["interpreter"]))
     return None
+
+
+def configured_interpreter(folders: Iterable[str]) -> Path | None:
+    """The QEMU that an installed package would register."""
+    for config in filter(Path.is_file, (Path(folder, "qemu-riscv64.conf") for folder in folders)):
+        for rule in re.findall(r"^:.*", config.read_text(), re.M):
+            return Path(rule.split(":")[6])
+    return None
+
+
+def is_dynamic(program: Path) -> bool:
+    """Such a QEMU finds none of its libraries in a container. One that cannot be seen is an outer host's."""
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+
+    with suppress(OSError, ELFError), program.open("rb") as file:
+        return bool(list(ELFFile(file).iter_segments("PT_INTERP")))
+    return False
 
 
 def runs_riscv64() -> bool:

@@ -1,6 +1,7 @@
 """What the host lacks, and the commands that would supply it."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from builder.containers import DATA
 from builder.containers.engine import emulation
-from builder.containers.engine.service import find_socket, needs_runc
+from builder.containers.engine.service import DOCKER_SOCKET, find_socket, is_docker_forbidden, needs_runc
 from builder.errors import NEEDS_LINUX, NotReadyError
 from builder.sources import debian
 
@@ -43,7 +44,13 @@ def check_host(cache: Path, debian_image: bool = True) -> list[Check]:
     """Every image's twin comes from Debian's archive, but only the debian image cannot do without."""
     if sys.platform != "linux":
         return [Check("system", False, NEEDS_LINUX)]
-    return [_engine(), *_emulation(), _disk(cache), replace(_debian_archive(), is_needed=debian_image)]
+    return [
+        _engine(),
+        *_emulation(),
+        _disk(cache),
+        _git(),
+        replace(_debian_archive(), is_needed=debian_image),
+    ]
 
 
 def _engine() -> Check:
@@ -53,35 +60,63 @@ def _engine() -> Check:
         return Check("engine", False, f"nothing answers at DOCKER_HOST={chosen}; start it, or unset that")
     wanted = {"podman": "podman"} | ({"runc": "runc"} if needs_runc() else {})
     wanted |= {} if os.geteuid() == 0 else {"newuidmap": "uidmap"}
+    found = "none is running"
+    if is_docker_forbidden():
+        found = f"this user may not use {DOCKER_SOCKET}: join the docker group and log in again"
     if missing := tuple(package for program, package in wanted.items() if not shutil.which(program)):
         return Check(
-            "engine", False, f"none is running, and a private one needs {', '.join(missing)}", missing
+            "engine", False, f"{found}; a private Podman service needs {', '.join(missing)}", missing
         )
-    return Check("engine", True, "none is running; each run starts a private Podman service")
+    return Check("engine", True, f"{found}; each run starts a private Podman service")
 
 
 def _emulation() -> Iterator[Check]:
     if emulation.is_native():
         yield Check("qemu", True, "not needed on a riscv64 host")
         return
-    handler = emulation.handler_flags()
-    works = handler is not None or emulation.runs_riscv64()
-    has_qemu = any(Path(folder, "qemu-riscv64.conf").is_file() for folder in _QEMU_CONFIGS)
-    if has_qemu or (works and (handler is None or "F" in handler[1])):
+    handler = emulation.find_handler()
+    problem = _problem_with(handler)
+    installed = emulation.configured_interpreter(_QEMU_CONFIGS)
+    if problem is None or (installed and not emulation.is_dynamic(installed)):
         yield Check("qemu", True, "installed")
     else:
-        yield Check("qemu", False, "no static QEMU for riscv64 is installed", ("qemu-user-static",))
-    register = ("sh", str(_REGISTER), *_QEMU_CONFIGS)
-    if handler and "F" not in handler[1]:
-        yield Check(
-            "binfmt", False, f"{handler[0]} lacks the F flag, so containers cannot use it", (), register
-        )
-    elif works:
-        yield Check(
-            "binfmt", True, f"{handler[0]}, flags {handler[1]}" if handler else "riscv64 programs run"
-        )
+        yield Check("qemu", False, "no static QEMU for riscv64 is installed", (_static_qemu(),))
+    if problem:
+        yield Check("binfmt", False, problem, (), ("sh", str(_REGISTER), *_QEMU_CONFIGS))
     else:
-        yield Check("binfmt", False, "QEMU is not registered for riscv64 programs", (), register)
+        yield Check(
+            "binfmt", True, f"{handler.name}, flags {handler.flags}" if handler else "riscv64 programs run"
+        )
+
+
+def _problem_with(handler: emulation.BinfmtEntry | None) -> str | None:
+    if handler is None:
+        return None if emulation.runs_riscv64() else "QEMU is not registered for riscv64 programs"
+    if "F" not in handler.flags:
+        return f"{handler.name} lacks the F flag, so containers cannot use it"
+    if emulation.is_dynamic(handler.interpreter):
+        return f"{handler.interpreter} is linked dynamically, so containers cannot use it"
+    return None
+
+
+def _static_qemu() -> str:
+    """Newer releases have dropped qemu-user-static. Only there is qemu-user-binfmt static."""
+    usual, newer = "qemu-user-static", "qemu-user-binfmt"
+    return newer if _is_apt_host() and not _apt_offers(usual) and _apt_offers(newer) else usual
+
+
+def _apt_offers(package: str) -> bool:
+    query = ["apt-cache", "policy", package]
+    answer = subprocess.run(
+        query, env=os.environ | {"LC_ALL": "C"}, capture_output=True, text=True, check=False
+    )
+    return bool(re.search(r"Candidate: \d", answer.stdout))
+
+
+def _git() -> Check:
+    if shutil.which("git"):
+        return Check("git", True, "installed")
+    return Check("git", False, "checkouts, git sources and patches need it", ("git",), is_needed=False)
 
 
 def _disk(cache: Path) -> Check:
@@ -133,16 +168,23 @@ def repair_host(cache: Path, consent: Consent, debian_image: bool = True) -> lis
     installable = _is_apt_host() or not any(check.packages for check in checks)
     if not commands or not installable or not consent("\n".join(map(shlex.join, commands))):
         return checks
-    for command in commands:
-        if "apt-get" in command:
-            subprocess.run(["sh", _WAIT_FOR_APT], check=False)
-        quiet = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
-        done = subprocess.run(command, env=quiet, stdout=sys.stderr, check=False)
+    if "update" in commands[0]:
         # One broken apt source must not stand in the way when the others have the packages.
-        if done.returncode and command[-1] != "update" and _failed(checks):
-            raise NotReadyError(f"`{shlex.join(command)}` exited with code {done.returncode}")
+        _run_remedy(commands[0])
+        # Only now does apt know under which name it has QEMU.
+        commands = [each for each in remedies(check_host(cache, debian_image)) if each != commands[0]]
+    for command in commands:
+        if (code := _run_remedy(command)) and _failed(checks):
+            raise NotReadyError(f"`{shlex.join(command)}` exited with code {code}")
     debian.find_mirror.cache_clear()
     return check_host(cache, debian_image)
+
+
+def _run_remedy(command: Sequence[str]) -> int:
+    if "apt-get" in command:
+        subprocess.run(["sh", _WAIT_FOR_APT], check=False)
+    quiet = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+    return subprocess.run(command, env=quiet, stdout=sys.stderr, check=False).returncode
 
 
 def _failed(checks: Sequence[Check]) -> list[Check]:

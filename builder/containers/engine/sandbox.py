@@ -7,7 +7,6 @@ from typing import Any
 from builder.containers.engine.container import Mount
 
 _DROPPED_CAPABILITIES = ("MKNOD", "NET_RAW")
-_SECURITY_OPTIONS = ("no-new-privileges", "label=disable")
 _LOG_DRIVER = "none"
 _STOP_SIGNAL = "SIGKILL"  # Podman's forced removal would first wait ten seconds for a polite end
 _HOSTNAME = "rvwheels"  # the engine's own would be random, and could end up in a wheel
@@ -22,6 +21,8 @@ class Sandbox:
     """None under the default memory limit: the container may then swap, which small boards need."""
     ulimits: Mapping[str, int]
     labels: Mapping[str, str]
+    is_under_apparmor: bool = False
+    """AppArmor must change the runtime's profile to the container's, which no-new-privileges forbids."""
 
     def for_the_api(self, api: Any) -> dict[str, Any]:
         """The keyword arguments of the SDK's `create_container`."""
@@ -29,7 +30,7 @@ class Sandbox:
             binds=self._volumes(),
             network_mode=self._network(),
             cap_drop=list(_DROPPED_CAPABILITIES),
-            security_opt=list(_SECURITY_OPTIONS),
+            security_opt=self._security_options(),
             log_config={"type": _LOG_DRIVER},
             mem_limit=self.memory,
             memswap_limit=self.memory_with_swap,
@@ -60,7 +61,7 @@ class Sandbox:
             options.append(f"--memory-swap={self.memory_with_swap}")
         repeated = {
             "cap-drop": _DROPPED_CAPABILITIES,
-            "security-opt": _SECURITY_OPTIONS,
+            "security-opt": self._security_options(),
             "ulimit": [f"{name}={most}:{most}" for name, most in self.ulimits.items()],
             "label": [f"{name}={value}" for name, value in self.labels.items()],
             "volume": self._volumes(),
@@ -69,6 +70,9 @@ class Sandbox:
             for value in values:
                 options.append(f"--{option}={value}")
         return options
+
+    def _security_options(self) -> list[str]:
+        return ["label=disable"] if self.is_under_apparmor else ["no-new-privileges", "label=disable"]
 
     def _network(self) -> str:
         return "host" if self.has_network else "none"

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 
 from builder.errors import NotReadyError
 
+DOCKER_SOCKET = "/var/run/docker.sock"
 START_TIMEOUT = 600
 """On a slow riscv64 machine, the first start takes more than a minute."""
 
@@ -28,7 +29,7 @@ def find_socket() -> str | None:
             chosen if not chosen.startswith("unix://") or _answers(chosen.removeprefix("unix://")) else None
         )
     runtime = os.environ.get("XDG_RUNTIME_DIR", f"/run/user/{os.getuid()}")
-    usual = ["/var/run/docker.sock", f"{runtime}/docker.sock", f"{runtime}/podman/podman.sock"]
+    usual = [DOCKER_SOCKET, f"{runtime}/docker.sock", f"{runtime}/podman/podman.sock"]
     return next((f"unix://{path}" for path in (*usual, "/run/podman/podman.sock") if _answers(path)), None)
 
 
@@ -40,6 +41,16 @@ def _answers(path: str) -> bool:
         except OSError:
             return False
     return True
+
+
+def is_docker_forbidden() -> bool:
+    return Path(DOCKER_SOCKET).is_socket() and not os.access(DOCKER_SOCKET, os.W_OK)
+
+
+def has_apparmor() -> bool:
+    with suppress(OSError):
+        return Path("/sys/module/apparmor/parameters/enabled").read_text().startswith("Y")
+    return False
 
 
 def needs_runc() -> bool:

@@ -149,15 +149,20 @@ def _owned_by_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
 def load_seed(
     engine: Engine, debs: Sequence[Path], reference: str, architecture: str, env: Mapping[str, str]
 ) -> None:
-    """Load an archive rather than import a tree: only so does every engine record the architecture."""
     with engine.folder() as folder:
         unpack(debs, folder / "root")
         for name in ("passwd", "group"):
             # Podman would mount its own over a missing one, and base-passwd would then leave that empty.
             shutil.copyfile(folder / f"root/usr/share/base-passwd/{name}.master", folder / "root/etc" / name)
+        load_tree(engine, folder / "root", reference, architecture, env)
+
+
+def load_tree(engine: Engine, root: Path, reference: str, architecture: str, env: Mapping[str, str]) -> None:
+    """As an archive rather than by import: only so does every engine record the architecture."""
+    with engine.folder() as folder:
         layer = folder / "layer.tar"
         with tarfile.open(layer, "w") as tar:
-            tar.add(folder / "root", ".", filter=_owned_by_root)
+            tar.add(root, ".", filter=_owned_by_root)
         config = {
             "architecture": architecture,
             "os": "linux",

@@ -12,13 +12,14 @@ from builder.containers.images.checks import archive_check, periodic_check
 from builder.containers.images.debs import dpkg_status, install_debs
 from builder.containers.images.holds import held_id
 from builder.containers.images.store import probe
-from builder.errors import FailedError, NotReadyError
+from builder.errors import FailedError, LackingPackagesError, NotReadyError
 from builder.image_kinds import ManagerName
 from builder.sources.debian import BrokenPackagesError, DebianArchive, name_and_version
 from builder.sources.debian_mirrors import SUITE
 
 # The version of base-files. It matches 13.8+deb13u8, and not Ubuntu's 13.8ubuntu1 or Debian testing's 14.
 _DEBIAN_13 = re.compile(r"13\.8(\+deb13u\d+)?")
+_NO_SUCH_PACKAGE = re.compile(r"^No match for argument: (\S+)", re.M)
 
 
 class PackageManager(Protocol):
@@ -142,8 +143,16 @@ _MANAGERS: dict[ManagerName, type[Apt] | type[Dnf]] = {"apt": Apt, "dnf": Dnf}
 def _install_in_container(
     engine: Engine, image: Image, command: Sequence[str], names: Sequence[str], reference: str, sink: Sink
 ) -> None:
+    output = bytearray()
+
+    def keep(data: bytes) -> None:
+        output.extend(data)
+        sink(data)
+
     with engine.container(image.id, network=True) as container:
-        if code := container.run([*command, *names], sink):
+        if code := container.run([*command, *names], keep):
+            if lacking := _NO_SUCH_PACKAGE.findall(output.decode(errors="replace")):
+                raise LackingPackagesError(image.name, lacking)
             raise FailedError(f"installing {', '.join(names)} exited with code {code}")
         container.commit(reference)
 

@@ -11,13 +11,26 @@ from builder.cache import key_of
 from builder.containers import REPOSITORY
 from builder.containers.engine.client import ENGINE_ERRORS, Engine
 from builder.containers.facts import Image
+from builder.containers.images.names import reference_of
 from builder.containers.images.store import image_once, probe
-from builder.errors import NotReadyError
-from builder.image_kinds import kind_of
+from builder.errors import CannotPullError, NotReadyError
+from builder.image_kinds import AUTO, DEBIAN, MANYLINUX, kind_of
+from builder.workspace import Settings
 
 FIRST_ANSWER_TIMEOUT = 25
 LOADED = f"{REPOSITORY}/loaded"
 """Where `image load` puts an image that came from a registry."""
+
+
+def prepare_named(engine: Engine, name: str, settings: Settings, *, refresh: bool = False) -> Image:
+    """For a command that plans no builds, and so can settle `auto` on the spot."""
+    if name == AUTO:
+        try:
+            return prepare_named(engine, MANYLINUX.name, settings, refresh=refresh)
+        except CannotPullError as error:
+            engine.say(f"using the debian image: {error.message}")
+            name = DEBIAN.name
+    return prepare_image(engine, name, reference_of(name, settings), refresh=refresh)
 
 
 def prepare_image(engine: Engine, name: str, reference: str, *, refresh: bool = False) -> Image:
@@ -28,8 +41,10 @@ def prepare_image(engine: Engine, name: str, reference: str, *, refresh: bool = 
     else:
         image_id = image_once(engine, reference, lambda: _pull(engine, name, reference), refresh=refresh)
     details = engine.api.inspect_image(image_id)
-    if details["Architecture"] != "riscv64":
-        raise NotReadyError(f"image {reference} is for {details['Architecture']}, not riscv64")
+    # Docker's containerd store states none for a foreign platform of a multi-platform image.
+    machine = details.get("Architecture") or probe(engine, image_id, name).machine
+    if machine != "riscv64":
+        raise NotReadyError(f"image {reference} is for {machine}, not riscv64")
     digest = _digest(name, reference, image_id, details.get("RepoDigests") or ())
     return Image(name, reference, image_id, digest, probe(engine, image_id, name))
 
@@ -83,7 +98,7 @@ def _pull(engine: Engine, name: str, reference: str) -> None:
     while event is not None:
         if "error" in event:
             advice = "--image debian needs no registry"
-            raise NotReadyError(f"cannot pull image {name}: {event['error']}", advice)
+            raise CannotPullError(f"cannot pull image {name}: {event['error']}", advice)
         if event.get("status") in ("Download complete", "Pull complete"):
             engine.say(f"{event.get('id', 'layer')}: {event['status'].lower()}")
         event = events.get()

@@ -23,6 +23,7 @@ from builder.workspace import Accel
 COMPILERS = f"{HOME}/bin"
 """First on PATH whatever the acceleration, since build systems write their compiler's path into wheels."""
 
+_BINUTILS = "binutils-riscv64-linux-gnu"
 _CCACHE = HostToolsPlan("ccache", ("usr/bin/ccache",), ("ccache",))
 
 T = TypeVar("T")
@@ -52,8 +53,12 @@ def get_toolchain(engine: Engine, image: Image, accel: Accel, gcc: str | None = 
         return Toolchain(Acceleration(used="emulated", note=note), uses_host_tools=True)
     used = Acceleration(used="exact", twin=twin.id)
     if not twin.exact:
-        note = f"compiled by Debian's GCC {twin.gcc} for the image's {image.facts.gcc}, so bytes may differ"
-        used = Acceleration(used="compatible", twin=twin.id, gcc=twin.gcc, note=note)
+        binutils = twin.tools.versions[_BINUTILS]
+        note = (
+            f"compiled by Debian's GCC {twin.gcc} for the image's {image.facts.gcc}, "
+            f"and assembled and linked by Debian's binutils {binutils}, so bytes may differ"
+        )
+        used = Acceleration(used="compatible", twin=twin.id, gcc=twin.gcc, binutils=binutils, note=note)
     mounts = (*twin.mounts, *_from_wheels(engine, image, twin.tools))
     return Toolchain(used, True, mounts, twin_table().env, twin.tools)
 

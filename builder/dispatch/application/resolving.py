@@ -62,7 +62,7 @@ class Application:
     @property
     def image(self) -> str:
         """One for all its packages, whatever their recipes name."""
-        return self.options.image or self.workspace.settings.image
+        return self.workspace.image_for(None, self.options.image)
 
     @property
     def reference(self) -> str:
@@ -113,7 +113,9 @@ class Application:
     def _plan(self, source: Candidate, needing: Sequence[Resolution]) -> PlannedBuild:
         finder, rules = needing[0].finder, needing[0].wanted.rules
         pythons = oldest_first(resolution.python for resolution in needing)
-        options = replace(self.options, pythons=pythons, image=self.image)
+        options = replace(
+            self.options, pythons=pythons, image=self.options.image or self.workspace.settings.image
+        )
         is_named = source.name in rules.fixed or source.name in rules.hashes
         build = plan_candidate(self.workspace, finder, source, options, only_its_sdist=is_named)
         if source.file and is_named:

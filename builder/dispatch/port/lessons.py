@@ -22,6 +22,7 @@ from builder.dispatch.port.loop import Lesson
 from builder.dispatch.port.packages import PackageFinder, SystemPackage
 from builder.dispatch.port.survey import Survey
 from builder.dispatch.port.switches import switches_in, with_mypyc
+from builder.image_kinds import DEBIAN
 from builder.package_table import entry_with
 from builder.recipe.changes import RecipeChange, changes_for
 from builder.record import Record
@@ -33,6 +34,7 @@ from builder.wheel.library_data import names_in_package
 
 _COMPILING = ("before-all", "build")
 _NEEDS_NETWORK, _FELL_BACK = "needs-network", "pure-python-fallback"
+_NO_SUCH_PACKAGE = "no-such-package"
 _MAY_LACK_A_LIBRARY = (UNKNOWN, _NEEDS_NETWORK, _FELL_BACK, "extension-left-out")
 _MAY_BE_A_TOOLS_FAULT = (UNKNOWN, "missing-build-requirement")
 _FRACTION = re.compile(r"\d\.\d{6}|\de-\d")
@@ -70,6 +72,20 @@ def unprovided(log: Path, finder: PackageFinder) -> list[str]:
         if missing.is_sure and finder.providing(missing.kind, missing.name) == SystemPackage():
             names.append(missing.name)
     return names
+
+
+def on_the_built_in_image(clues: Clues) -> Lesson:
+    """The last resort on the official image: what the build surely lacks has a package only in Debian."""
+    finder = clues.finder
+    wanted = [finder.providing(each.kind, each.name) for each in missing_in(clues.log) if each.is_sure]
+    lacking = [package.apt for package in wanted if package.apt and not finder.is_offered(package)]
+    if clues.found.cause == _NO_SUCH_PACKAGE or lacking:
+        reason = (
+            f"the official image has no package for {', '.join(lacking)}" if lacking else clues.found.reason
+        )
+        yield RecipeChange(("image",), DEBIAN.name, reason)
+        for name in lacking:
+            yield RecipeChange(("system-packages", "apt"), name, "the build needs it", is_item=True)
 
 
 def _for_what_upstream_has(clues: Clues) -> Iterator[Lesson]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from builder.cache import key_of
 from builder.dispatch.port.loop import Attempt, Lesson, PortingLoop, blames_the_machine
+from builder.image_kinds import DEBIAN
 from builder.pipeline.build import fail_build, run_build
 from builder.pipeline.events import EndedJobs, Message, Sought
 from builder.pipeline.forecast import why_needless
@@ -63,6 +64,7 @@ class _Porter:
         self._surveys: dict[str | None, Survey] = {}  # by commit, should the tag replace the sdist
         self._sought: dict[str, Sought] = {}
         self._remarks: dict[str, None] = {}
+        self._choosers: dict[str, LibraryChooser] = {}  # by image, should the built-in one take over
 
     def work(self) -> Attempt:
         try:
@@ -101,24 +103,25 @@ class _Porter:
         self._tell("no recipe, so it is ported")
         if obstacle := obstacle_in(self._survey):
             raise obstacle
-        return first_changes(self._survey, self._chooser, self._build)
+        return first_changes(self._survey, self._chooser_for(()), self._build)
 
     def _lessons_of(self, record: Record) -> Iterable[Lesson]:
         from builder.dispatch.port.clues import Clues
         from builder.dispatch.port.first_changes import for_the_suite
-        from builder.dispatch.port.lessons import lessons_of
+        from builder.dispatch.port.lessons import lessons_of, on_the_built_in_image
 
         changes = self._attempts[record.id].changes
         recipe = applied(self._build.recipe, changes)
-        clues = Clues(
-            record, recipe, changes, self._survey_of(recipe), self._chooser, lambda: self._watch(record)
-        )
+        chooser = self._chooser_for(changes)
+        clues = Clues(record, recipe, changes, self._survey_of(recipe), chooser, lambda: self._watch(record))
         for lesson in map(list, lessons_of(clues)):
             # The tag often has tests that the sdist lacks.
             if any(change.location == ("source", "git") for change in lesson):
                 self._tell(f"{lesson[0].reason}, so the version's tag is built")
-                lesson += for_the_suite(self._survey_of(applied(recipe, lesson)), self._finder)
+                lesson += for_the_suite(self._survey_of(applied(recipe, lesson)), chooser.finder)
             yield lesson
+        if self._with(changes).can_move:
+            yield on_the_built_in_image(clues)
 
     def _watch(self, record: Record) -> Sought:
         """Watching costs time and shows in a build's variables, so it starts only when a lesson asks."""
@@ -154,6 +157,8 @@ class _Porter:
     def _with(self, changes: Sequence[RecipeChange]) -> PlannedBuild:
         libraries = tuple(NamedLibrary(recipe, "port") for recipe in written_libraries(changes))
         build = replace(self._build, recipe=applied(self._build.recipe, changes), own_libraries=libraries)
+        if build.can_move and build.recipe.image == DEBIAN.name:
+            build = build.moved(self._run.workspace)
         return replace(build, origin="port") if changes and build.origin == "none" else build
 
     def _explained(self, last: Attempt) -> Attempt:
@@ -168,10 +173,11 @@ class _Porter:
 
         if self._run.shell_on_failure:
             last = self._build_with(last.changes, self._run)
+        finder = self._chooser_for(last.changes).finder
         tried = [change for change in self.loop.tried.values() if change.reason]
-        lines = [*(f"porting tried {self._described(change)}" for change in tried), *self._remarks]
+        lines = [*(f"porting tried {_described(change, finder)}" for change in tried), *self._remarks]
         if last.failed and last.failed.record.log:
-            for name in unprovided(Path(last.failed.record.log), self._finder):
+            for name in unprovided(Path(last.failed.record.log), finder):
                 lines.append(f"porting found no package that has {name}")
         lines.append("a person must decide the rest: a patch, a pinned resource or a feature less")
         results = []
@@ -180,13 +186,6 @@ class _Porter:
                 result = replace(result, explanation=(*result.explanation, *lines))
             results.append(result)
         return Attempt(last.changes, tuple(results))
-
-    def _described(self, change: RecipeChange) -> str:
-        """A library that is too old is the usual reason why a system package did not help."""
-        is_debians = change.location == ("system-packages", "apt")
-        if is_debians and (version := self._finder.debian.version_of(change.value)):
-            return f"{change}, which is {version} in Debian"
-        return str(change)
 
     def _tell(self, text: str) -> None:
         self._run.report(Message(f"{self._build.label}: {text}"))
@@ -218,22 +217,22 @@ class _Porter:
             self._surveys[recipe.commit] = survey_of(self._run.workspace, build, sources, Path(scratch))
         return self._surveys[recipe.commit]
 
-    @cached_property
-    def _chooser(self) -> "LibraryChooser":
+    def _chooser_for(self, changes: Sequence[RecipeChange]) -> "LibraryChooser":
         from builder.dispatch.port.libraries import LibraryChooser
 
-        return LibraryChooser(
-            self._finder, self._run.workspace, self._survey.upstream, self._remarks.setdefault
-        )
+        build = self._with(changes)
+        if build.image not in self._choosers:
+            self._choosers[build.image] = LibraryChooser(
+                self._finder_on(build), self._run.workspace, self._survey.upstream, self._remarks.setdefault
+            )
+        return self._choosers[build.image]
 
-    @cached_property
-    def _finder(self) -> "PackageFinder":
+    def _finder_on(self, build: PlannedBuild) -> "PackageFinder":
         from builder.dispatch.port.packages import PackageFinder
         from builder.sources.debian_index import DebianIndex
         from builder.sources.debian_mirrors import SUITE
 
-        engine, build = self._run.engine, self._build
-        disabled = build.recipe.system_packages.disable_repos
+        engine, disabled = self._run.engine, build.recipe.system_packages.disable_repos
         return PackageFinder(
             image=engine.image(build.image, build.reference).without_repos(disabled),
             engine=engine.open(),
@@ -242,3 +241,11 @@ class _Porter:
             stack=self._stack,
             debian=DebianIndex(self._run.workspace.cache, SUITE, self._tell),
         )
+
+
+def _described(change: RecipeChange, finder: "PackageFinder") -> str:
+    """A library that is too old is the usual reason why a system package did not help."""
+    is_debians = change.location == ("system-packages", "apt")
+    if is_debians and (version := finder.debian.version_of(change.value)):
+        return f"{change}, which is {version} in Debian"
+    return str(change)

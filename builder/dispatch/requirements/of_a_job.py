@@ -16,6 +16,7 @@ from builder.dispatch.requirements.loop import Lacking, Resolution, resolve_and_
 from builder.dispatch.requirements.supply import candidate_finder, plan_candidate
 from builder.dispatch.requirements.tool_pins import RECIPE, as_tool_pin, refuse_old_tool
 from builder.errors import FailedError, NotReadyError
+from builder.image_kinds import AUTO
 from builder.pipeline.application import build_tools
 from builder.pipeline.events import JobResult
 from builder.pipeline.plan import Options, PlannedBuild
@@ -197,7 +198,7 @@ class _JobCustomer:
         run, needs, outer = self.run, self.needs, self.needs.build
         options = Options(
             pythons=(needs.python,),
-            image=outer.image,
+            image=AUTO if outer.is_auto and outer.image == run.workspace.auto_image else outer.image,
             accel=run.accel,
             out=run.out,
             cores=needs.spec.cores,

@@ -37,7 +37,9 @@ def workbench_for(
     venv: str,
 ) -> Workbench:
     folder, host = outside.folder, spec.host_python(python)
-    common = script_variables(spec.facts.env, venv, recipe.version, sources.origin.commit or "", spec.cores)
+    common = script_variables(
+        spec.facts.env_for_containers, venv, recipe.version, sources.origin.commit or "", spec.cores
+    )
     variables = {
         **build_variables(common, sources.epoch),
         **({} if outside.has_network else {"PIP_NO_INDEX": "1"}),

@@ -232,10 +232,17 @@ def _refuse_stale(workspace: Workspace, wheel: PassedWheel, built_by: tuple[str,
 def _refuse_missing_pythons(
     workspace: Workspace, recipe: PinnedRecipe, records: Sequence[Record], filenames: Sequence[str]
 ) -> None:
-    """The image that built the wheels decides: `build --image debian` is complete with that image's set."""
-    image = workspace.image_for(recipe, records[0].image.name if records[0].image else None)
-    if missing := unserved(workspace.pythons_for(recipe, image), filenames):
+    """The image that built the wheels decides: `build --image debian` is complete with that image's set.
+
+    One that only stood in does not, or a registry's outage would shrink a release.
+    """
+    first = records[0]
+    chosen = first.image.name if first.image and not first.image_stood_in else None
+    if missing := unserved(workspace.pythons_for(recipe, workspace.image_for(recipe, chosen)), filenames):
+        hint = "build what is missing, or publish what there is with --partial"
+        if first.image_stood_in:
+            hint += '; debian only stood in, so set "image" to it if you mean to stay there'
         raise IncompleteError(
             f"{recipe.name} {recipe.version} has no wheel for {', '.join(missing)}",
-            "build what is missing, or publish what there is with --partial",
+            hint,
         )

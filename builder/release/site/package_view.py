@@ -102,7 +102,7 @@ def view_of(workspace: Workspace, name: str, ledger: Ledger, recipe: Recipe | No
         _version_view(workspace, name, text, ledger.versions[text], recipe, entries.get(version), copies)
         for version, text in sorted(((_version(text), text) for text in ledger.versions), reverse=True)
     )
-    usual = workspace.settings.pythons or kind_of(workspace.settings.image).default_pythons
+    usual = workspace.settings.pythons or kind_of(workspace.image_for(None)).default_pythons
     licenses = [*(v.license for v in versions if v.links), recipe.license if recipe else None, ledger.license]
     addresses: dict[str, str] = {}
     for version in reversed(versions):

@@ -21,6 +21,7 @@ FACTS = {
 if sys.argv[1] == "compatible":  # another build of the same minor version, with its own standard library
     FACTS["version"] = (sys.version_info[:2], sys.abiflags, sys.implementation.cache_tag, sys.flags)
     FACTS["paths"] = (sys.executable, sys.prefix, sys.base_prefix, sysconfig.get_paths())
+    FACTS["configuration"] = sorted({**sysconfig.get_config_vars(), "py_version": None}.items())
     del FACTS["built-in-modules"], FACTS["extension-modules"]
 
 for name, value in FACTS.items():

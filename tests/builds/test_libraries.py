@@ -150,3 +150,10 @@ def test_porting_adds_a_library_for_ctypes_and_its_files_where_upstream_has_them
     wheel = members(yard.wheels[0])
     assert b"yaml_get_version_string" in wheel["rvwloads/include/yaml.h"]
     assert "rvwloads-1.0.dist-info/licenses/bundled/libyaml-0-2/copyright" in wheel
+
+
+def test_a_suite_is_judged_by_a_build_for_the_host_that_has_the_libraries_too(yard):
+    yard.add_library("inner", library_project("inner", "6") | {"meson.build": MESON})
+    suite = "import tiny\ndef test_right(): assert tiny.answer() == 6\ndef test_wrong(): assert tiny.answer() == 7\n"
+    yard.add(calling("inner") | {"tests/test_it.py": suite}, libraries=["inner"], test={"suite": True})
+    assert "1 passed, 1 excused" in yard.build().err

@@ -44,11 +44,12 @@ def refusals_of_upstream(
                 test = replace(test, tree=lay_out(sources, new_folder(), test.log))
             assert test.tree.root
             upstream = Upstream(test, project_in(test.tree.root, test.tree.subdir), others)
-            wheels, folder = upstream.wheels(stack.enter_context(engine.folder())), new_folder()
+            scratch = stack.enter_context(engine.folder())
+            wheels, folder = upstream.wheels(scratch), new_folder()
             test.log.tell(f"importing {', '.join(ours)} from {wheels[0].name}, to compare")
             upstream.install(wheels, folder)
             (folder.shared / "test").mkdir()
-            bed = stack.enter_context(upstream.bed(wheels[0], folder))
+            bed = stack.enter_context(upstream.bed(wheels[0], folder, scratch))
         except (FailedError, InputError) as error:
             test.log.line(f"nothing can judge the import: {error.message}")
             return {}

@@ -14,7 +14,7 @@ from builder.pipeline.environment.project import Project
 from builder.recipe.model import PinnedRecipe, Tests
 
 _TEST_FILE = re.compile(r"(test\w*|\w+_tests?)\.py")
-_TEST_FOLDER = re.compile(r"_?(unit_?)?tests?|testing|testsuite")
+_TEST_FOLDER = re.compile(r"(?i)_?(unit_?)?tests?|testing|testsuite")
 _HOLDS_TESTS = re.compile(rb"(?m)^\s*(async )?def test")
 _OTHERS_CODE = re.compile(
     r"(?i)\..*|_?vendor\w*|third.?party|3rd.?party|deps|ext(ern(al)?)?|subprojects|submodules|contrib"

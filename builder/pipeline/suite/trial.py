@@ -134,12 +134,13 @@ class _Bench:
     @cached_property
     def _theirs(self) -> TestBed:
         test, upstream = self.upstream.test, self.upstream
-        wheels = upstream.wheels(self.stack.enter_context(test.spec.engine.folder()))
+        scratch = self.stack.enter_context(test.spec.engine.folder())
+        wheels = upstream.wheels(scratch)
         test.log.tell(f"running the tests that failed on {wheels[0].name}")
         folder = JobFolder.create(self.stack.enter_context(test.spec.engine.folder()))
         upstream.install(wheels, folder)
         _lay_out(test, self.suite, folder, upstream.python, self.modules)
-        return self.stack.enter_context(upstream.bed(wheels[0], folder))
+        return self.stack.enter_context(upstream.bed(wheels[0], folder, scratch))
 
     def _run(self, bed: TestBed, only: Collection[str] | None, heading: str) -> SuiteRun:
         bed.log.line(f"rvwheels: {heading}")

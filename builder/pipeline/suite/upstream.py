@@ -16,7 +16,14 @@ from builder.errors import FailedError, InputError, NotReadyError
 from builder.image_kinds import DEBIAN
 from builder.pipeline.environment.outside import Outside, replacing_fetch_content
 from builder.pipeline.environment.project import Project
-from builder.pipeline.environment.variables import VENV, WHEEL_DIR, build_variables, expand, script_variables
+from builder.pipeline.environment.variables import (
+    PREFIX,
+    VENV,
+    WHEEL_DIR,
+    build_variables,
+    expand,
+    script_variables,
+)
 from builder.pipeline.libraries import commands
 from builder.pipeline.library_plan import PlannedLibrary, plan_libraries
 from builder.pipeline.suite.verdict import NoJudgeError
@@ -85,14 +92,20 @@ class Upstream:
             shutil.copyfile(wheel, folder.inbox / "wheels" / wheel.name)
 
     @contextmanager
-    def bed(self, wheel: Path, folder: JobFolder) -> Iterator[TestBed]:
-        """`wheel` may take from the system what ours bundles. The build's packages then supply that."""
-        recipe = self.test.build.recipe
-        packages = recipe.test.system_packages.apt
+    def bed(self, wheel: Path, folder: JobFolder, scratch: Path) -> Iterator[TestBed]:
+        """`wheel` may take from the system what ours bundles. The build's packages then supply that.
+
+        One that was built in `scratch` is not repaired, and so also needs that build's `$PREFIX`.
+        """
+        test, env = self.test, ENVIRONMENT
+        packages = test.build.recipe.test.system_packages.apt
         if outline_of(wheel).left_to_the_system:
-            packages += recipe.system_packages.apt
-        with self._opened(folder, packages, network=self.test.plan.network) as bed:
-            yield replace(bed, env=variables_of(self.test, ENVIRONMENT))
+            packages += system_packages_of(test.build.recipe, test.build.libraries(test.run.workspace)).apt
+        if wheel.is_relative_to(scratch) and (build := JobFolder(scratch)).names("prefix"):
+            copy_tree(build.shared / "prefix", folder.shared / "prefix")
+            env = env | {"LD_LIBRARY_PATH": f"{PREFIX}/lib:{PREFIX}/lib64"}
+        with self._opened(folder, packages, network=test.plan.network) as bed:
+            yield replace(bed, env=variables_of(test, env))
 
     def emulate(self, bed: TestBed) -> None:
         """From now on, the environment's Python runs under QEMU, and so does each one that a test starts."""

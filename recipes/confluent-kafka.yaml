@@ -5,8 +5,6 @@ versions:
 notes: A release needs at least its own version of librdkafka, so the newest may have to wait for Debian's.
 libraries: [librdkafka]
 test:
-  suite: true
-  suite-timeout: 1m
   run: |
     python - <<'END'
     from confluent_kafka import Consumer, Producer

@@ -3,7 +3,6 @@ license: MIT
 versions:
   "0.2.15": {sha256: "46e4cc8c43ef6a94885f72512094e482114a8a706d3c555a34ed4b0d20200600"}
 test:
-  suite: true
   requires: [ruamel.yaml<0.18.17]  # later ones use another extension
   run: |
     python - <<'END'

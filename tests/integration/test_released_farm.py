@@ -51,6 +51,7 @@ def test_a_pending_ledger_is_taken_in_and_added_to(hosted, farm):
 
 
 def test_a_failed_version_is_read_and_only_the_new_release_gives_it_another_try(farm, monkeypatch):
+    monkeypatch.delenv("RVWHEELS_MANYLINUX_IMAGE")  # the farm had no such setting, and nothing is pulled
     rvwheels("ledger", "pull", cwd=farm)
     assert [job["name"] for job in rvwheels("matrix", cwd=farm).json["include"]] == ["broken"]
     workspace = open_workspace(farm)

@@ -22,6 +22,7 @@ def suite_of(root, files):
     [
         (["tests/unit/test_a.py", "test_stray.py", "deps/zlib/tests/test_z.py"], " ./test_stray.py ./tests)"),
         (["tests.py"], " ./tests.py)"),
+        (["Tests/test_a.py", "Tests/__init__.py"], "' ./Tests)"),
         (["python/test/a_test.py", "a/b/c/tests/test_z.py"], "' ./python/test)"),
         (["src/demo/sub/tests/test_a.py"], " --pyargs demo.sub.tests"),
         (["docs/test_a.py", "examples/tests/test_b.py"], None),

@@ -101,6 +101,12 @@ def stand_in(session: nox.Session) -> None:
 
 
 @nox.session
+def libraries(session: nox.Session) -> None:
+    """Build Pillow and ijson with their libraries on that replica."""
+    run_slow(session, "test_libraries_on_stand_in.py", "createrepo-c")
+
+
+@nox.session
 def rust(session: nox.Session) -> None:
     """Rust under emulation and from a rustup server, and crate graphs of every kind."""
     run_slow(session, "rust")

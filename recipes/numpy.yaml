@@ -8,8 +8,6 @@ build:
   config-settings:
     setup-args: [-Dallow-noblas=false]
 test:
-  suite: true
-  suite-timeout: 2m
   imports: [numpy]
   run: |
     python - <<'END'

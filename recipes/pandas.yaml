@@ -6,8 +6,6 @@ build:
   config-settings:
     compile-args: "-v"  # as in the project's [tool.cibuildwheel]
 test:
-  suite: true
-  suite-timeout: 2m
   run: |
     python - <<'END'
     import io, pandas

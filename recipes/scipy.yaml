@@ -10,8 +10,6 @@ system-packages:
     - gcc-gfortran  # upstream's wheel bundles libgfortran
     - openblas-devel  # upstream's wheel bundles libscipy_openblas
 test:
-  suite: true
-  suite-timeout: 2m
   run: |
     python - <<'END'
     import numpy

@@ -168,10 +168,10 @@ def test_auto_is_the_official_image_unless_only_debian_has_a_package(yard):
 
 
 def test_port_names_the_built_in_image_for_a_program_that_only_debian_has(yard):
-    yard.add(image=None, build={"before-all": "figlet riscv"})
+    yard.add(image=None, build={"before-all": "datamash --version"})
     yard.run("port", "tiny", "--write")
     written = yaml.safe_load((yard.root / "recipes/tiny.yaml").read_text())
-    assert (written["image"], written["system-packages"]) == ("debian", {"apt": ["figlet"]})
+    assert (written["image"], written["system-packages"]) == ("debian", {"apt": ["datamash"]})
 
 
 def test_the_interpreters_twin_serves_another_patch_release(yard, official):

@@ -35,6 +35,13 @@ def for_lacking_files(clues: Clues) -> Iterator[Lesson]:
         yield from_the_tag(name, clues)
 
 
+def for_lacking_code(clues: Clues) -> Lesson:
+    """If a module needs a symbol that bears the project's own name, no library is going to have it."""
+    own = clues.recipe.canonical_name.replace("-", "_")
+    found = re.search(rf"undefined symbol: (_*{own}\w*)", clues.log_end, re.I)
+    return from_the_tag(f"the code of {found[1]}", clues) if found else []
+
+
 def from_the_tag(lacking: str, clues: Clues) -> Lesson:
     recipe, described = clues.recipe, clues.survey.root / "PKG-INFO"
     if recipe.source.kind != "sdist" or not described.is_file():

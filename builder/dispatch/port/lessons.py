@@ -17,7 +17,7 @@ from builder.dispatch.port.clues import Clues
 from builder.dispatch.port.dated_tools import for_tools_that_moved_on
 from builder.dispatch.port.downloads import for_another_ref, for_downloads
 from builder.dispatch.port.first_changes import debians_libraries, left_to_the_system, library_changes
-from builder.dispatch.port.from_the_tag import for_lacking_files, from_the_tag
+from builder.dispatch.port.from_the_tag import for_lacking_code, for_lacking_files, from_the_tag
 from builder.dispatch.port.loop import Lesson
 from builder.dispatch.port.packages import PackageFinder, SystemPackage
 from builder.dispatch.port.survey import Survey
@@ -61,6 +61,7 @@ def lessons_of(clues: Clues) -> Iterator[Lesson]:
         yield changes_for(found.changes, found.reason)
     if step == "test":
         yield _for_the_tests(clues)
+        yield for_lacking_code(clues)
     if step in _COMPILING:
         yield from _for_the_compiler(clues)
 
@@ -77,7 +78,8 @@ def unprovided(log: Path, finder: PackageFinder) -> list[str]:
 def on_the_built_in_image(clues: Clues) -> Lesson:
     """The last resort on the official image: what the build surely lacks has a package only in Debian."""
     finder = clues.finder
-    wanted = [finder.providing(each.kind, each.name) for each in missing_in(clues.log) if each.is_sure]
+    blamed = [each for each in missing_in(clues.log) if each.is_sure or each.name in clues.found.line]
+    wanted = [finder.providing(each.kind, each.name) for each in blamed]
     lacking = [package.apt for package in wanted if package.apt and not finder.is_offered(package)]
     if clues.found.cause == _NO_SUCH_PACKAGE or lacking:
         reason = (

@@ -12,4 +12,5 @@ build:
     - -DHDF5_BUILD_EXAMPLES=OFF
     - -DHDF5_ENABLE_Z_LIB_SUPPORT=ON
     - -DHDF5_ENABLE_SZIP_SUPPORT=ON
+    - -DLIBAEC_PACKAGE_NAME=libaec  # or SZIP is not found, and left out in silence
     - -DHDF5_ENABLE_EMBEDDED_LIBINFO=OFF  # it would hold the build's time and kernel

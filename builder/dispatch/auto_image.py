@@ -50,28 +50,28 @@ def needs_auto_image(run: Run, builds: Iterable[PlannedBuild]) -> bool:
 
 
 def _why_unreachable(run: Run, is_needed: Rehearsal) -> str | None:
-    reference, start = reference_of(MANYLINUX.name, run.workspace.settings), time.time()
+    reference = reference_of(MANYLINUX.name, run.workspace.settings)
     earlier = run.store.get(NoteEntry.PULL, reference, _Pull)
-    is_recent = earlier and start - earlier.at < _TRUSTED_SECONDS
-    if earlier and is_recent and not earlier.problem:
+    is_answered = earlier is not None and time.time() - earlier.at < _TRUSTED_SECONDS
+    known_problem = earlier.problem if earlier and is_answered else None
+    if (is_answered or run.options.is_dry_run) and not known_problem:
         return None
+    with suppress(RvwheelsError):  # the real planning or the build meets it again, and reports it
+        if is_needed(replace(run, report=lambda _: None)):
+            return known_problem or _try_to_pull(run, reference)
+    return None
+
+
+def _try_to_pull(run: Run, reference: str) -> str | None:
+    """Returns why it failed."""
+    start, problem = time.time(), None
     try:
-        if not is_needed(replace(run, report=lambda _: None)):
-            return None
-        if earlier and is_recent:
-            return earlier.problem
-        if run.options.is_dry_run:
-            return None
-        start = time.time()
         run.engine.image(MANYLINUX.name, reference)
     except CannotPullError as error:
-        if time.time() - start > _QUICK_REFUSAL_SECONDS:
-            run.store.put(NoteEntry.PULL, reference, _Pull(time.time(), error.message))
-        return error.message
-    except RvwheelsError:
-        return None  # the real planning or the build meets it again, and reports it
-    run.store.put(NoteEntry.PULL, reference, _Pull(time.time()))
-    return None
+        problem = error.message
+    if problem is None or time.time() - start > _QUICK_REFUSAL_SECONDS:
+        run.store.put(NoteEntry.PULL, reference, _Pull(time.time(), problem))
+    return problem
 
 
 def with_its_packages(run: Run, build: PlannedBuild) -> PlannedBuild:

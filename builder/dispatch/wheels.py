@@ -44,10 +44,12 @@ def with_image_for(run: Run, request: Request, machines: Machines) -> Run:
     """A cluster's workers pull for themselves, and so `auto` is the official image there."""
 
     def is_needed(rehearsal: Run) -> bool:
+        if request.is_application and not run.workspace.is_auto(None, run.options.image):
+            return False
         plan = plan_request(rehearsal, request)
         if plan.forecast:
             plan.forecast.require_solved()
-            return run.workspace.is_auto(None, run.options.image)
+            return True
         return needs_auto_image(rehearsal, plan.builds)
 
     return with_reachable_image(run, is_needed) if isinstance(machines, ThisMachine) else run

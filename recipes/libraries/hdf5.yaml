@@ -13,5 +13,5 @@ build:
     - -DHDF5_ENABLE_Z_LIB_SUPPORT=ON
     - -DHDF5_ENABLE_SZIP_SUPPORT=ON
     - -DLIBAEC_PACKAGE_NAME=libaec  # or SZIP is not found, and left out in silence
-    - -DSZIP_LIBRARIES=$PREFIX/lib/libsz.so  # or it is found, and not linked
+    - -DCMAKE_C_STANDARD_LIBRARIES=-lsz  # or it is found, and not linked
     - -DHDF5_ENABLE_EMBEDDED_LIBINFO=OFF  # it would hold the build's time and kernel

@@ -18,6 +18,7 @@ def add_analyzer(yard, monkeypatch):
         text = text.replace(f"@{name.upper()}@", Repository(yard.root / "git" / name).commit())
     (yard.root / "gitconfig").write_text(f'[url "{yard.root}/git/"]\ninsteadOf = https://git.invalid/\n')
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(yard.root / "gitconfig"))
+    monkeypatch.delenv("RVWHEELS_DOWNLOAD_MIRROR", raising=False)  # it would outrank that
     for folder in ("recipes", "patches/analyzer/1.0"):
         (yard.root / folder).mkdir(parents=True)
     shutil.copy(PROJECT / "0001-hexadecimal.patch", yard.root / "patches/analyzer/1.0")

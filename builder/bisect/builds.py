@@ -61,7 +61,8 @@ class TrialBuilds:
 
     def key(self, point: Point) -> str:
         """Equal for two builds only if they have the same inputs, though tags move and folders change."""
-        given = (self.pinned.origin, self.pinned.patches, _as_saved(self.case.recipe))
+        origin = str(self.pinned.origin).removesuffix(" debian=None")  # as in `_as_saved`
+        given = (origin, self.pinned.patches, _as_saved(self.case.recipe))
         return key_of(given, self.case.python, self.run.accel, self.image(point.image).id, point.commits)
 
     def build(self, point: Point) -> Outcome:

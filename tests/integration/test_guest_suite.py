@@ -66,3 +66,17 @@ def test_only_the_named_tests_run_and_a_script_that_finds_none_gives_way(tmp_pat
 def test_a_script_without_pytest_is_one_test_and_none_fails_for_want_of_time(tmp_path, script, outcome):
     tests, report = outcomes(tmp_path, {}, script, seconds=2)
     assert (tests.get(COMMAND), report["unreached"]) == (outcome, outcome is None)
+
+
+def test_a_suite_that_takes_too_long_to_collect_runs_the_files_that_it_reached(tmp_path):
+    slow = "import time; time.sleep(4)\ndef test_it(): pass"
+    files = {f"test_{number}.py": slow for number in range(5)}
+    tests, report = outcomes(tmp_path, files, PYTEST, seconds=12, patience=12)
+    assert tests == {"test_0.py": "imported", "test_0.py::test_it": "passed"}
+    assert report["unreached"] == 4
+
+
+def test_a_repeat_shows_the_values_in_an_assertion(tmp_path):
+    name = f"{tmp_path}/test_a.py::test_it"
+    _, report = outcomes(tmp_path, {"test_a.py": "def test_it(n=6): assert n * 7 == 0"}, PYTEST, only=[name])
+    assert "(6 * 7) == 0" in report["tests"][name]["text"]

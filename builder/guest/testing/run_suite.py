@@ -25,6 +25,8 @@ COMMAND = "the test command"
 MOST_RESTARTS = 10
 LONGEST_TEXT = 3000
 POLL_SECONDS = 0.1
+SHARE_OF_COLLECTING = 1 / 3
+"""Of the time that is left. Under emulation, importing all of a large suite would take the whole."""
 
 
 class Outcomes:
@@ -57,6 +59,14 @@ class Outcomes:
         return [name for name, test in self.tests.items() if test["outcome"] != "imported"]
 
 
+def variables_for(plan: dict[str, Any], plan_path: Path) -> dict[str, str]:
+    variables = os.environ | {"SUITE_PLAN": str(plan_path), "PYTEST_PLUGINS": "_rvwheels_suite"}
+    if plan["only"] is None:
+        # Rewriting assertions is most of collecting. It only explains a failure, so a repeat can do it.
+        variables["PYTEST_ADDOPTS"] = f"{variables.get('PYTEST_ADDOPTS', '')} --assert=plain"
+    return variables
+
+
 def run_once(
     script: str, plan: dict[str, Any], outcomes: Outcomes, deadline: float
 ) -> tuple[int | None, str]:
@@ -64,9 +74,13 @@ def run_once(
     with TemporaryDirectory() as folder:
         events_path, output_path, plan_path = (Path(folder, name) for name in ("events", "output", "plan"))
         events_path.touch()
-        plan_path.write_text(
-            json.dumps({"events": str(events_path), "done": outcomes.done, "only": plan["only"]})
-        )
+        for_plugin = {
+            "events": str(events_path),
+            "done": outcomes.done,
+            "only": plan["only"],
+            "collecting": (deadline - time.monotonic()) * SHARE_OF_COLLECTING,
+        }
+        plan_path.write_text(json.dumps(for_plugin))
         with (
             output_path.open("wb") as written,
             output_path.open("rb") as output,
@@ -77,7 +91,7 @@ def run_once(
                 stdin=subprocess.DEVNULL,
                 stdout=written,
                 stderr=written,
-                env=os.environ | {"SUITE_PLAN": str(plan_path), "PYTEST_PLUGINS": "_rvwheels_suite"},
+                env=variables_for(plan, plan_path),
                 start_new_session=True,
             )
             tail, unfinished, heard = b"", b"", time.monotonic()

@@ -1,8 +1,9 @@
 """A pytest plug-in that tells run_suite.py when each test starts and how it ends.
 
-$SUITE_PLAN names a JSON file with `events`, the file to append to; `done`, the tests to pass over; and
-`only`, the tests or files to run, or null for all. A test is named by its file, from site-packages or the
-source tree, so that it has the same name on every machine.
+$SUITE_PLAN names a JSON file with `events`, the file to append to; `done`, the tests to pass over;
+`only`, the tests or files to run, or null for all; and `collecting`, the seconds after which a run of all
+imports no further file. A test is named by its file, from site-packages or the source tree, so that it has
+the same name on every machine.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ import importlib
 import json
 import os
 import re
+import time
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -69,7 +71,9 @@ class Reporter:
         if is_file:
             self.tell(start=name_of(collector.path))
         report = (yield).get_result()
-        if is_file:
+        if is_file and getattr(report, "is_left_out", False):
+            self.tell(collected=[name_of(collector.path)])
+        elif is_file:
             outcome = "imported" if report.passed else report.outcome
             self.tell(end=name_of(collector.path), outcome=outcome, text=text_of(report), seconds=0)
 
@@ -115,6 +119,23 @@ class Reporter:
         self.tell(finished=True)
 
 
+class CollectingLimit:
+    """Leaves out the files that come too late, so that the tests of the others get their turn."""
+
+    def __init__(self, seconds: float) -> None:
+        self.deadline = time.monotonic() + seconds
+        self.has_tests = False
+
+    def pytest_itemcollected(self) -> None:
+        self.has_tests = True
+
+    @pytest.hookimpl(tryfirst=True)  # type: ignore[untyped-decorator]
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        if isinstance(collector, pytest.Module) and self.has_tests and time.monotonic() > self.deadline:
+            return pytest.CollectReport(collector.nodeid, "passed", None, [], is_left_out=True)
+        return None
+
+
 def text_of(report: Any) -> str:
     parts = [report.capstdout, report.capstderr, report.longreprtext]
     return "\n".join(part.rstrip() for part in parts if part)[-LONGEST_TEXT:]
@@ -149,8 +170,11 @@ def pytest_load_initial_conftests(early_config: Any) -> Any:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)  # type: ignore[untyped-decorator]
 def pytest_cmdline_main(config: Any) -> Any:
     # Taken away, so that a pytest which a test starts is left alone.
-    if plan := os.environ.pop("SUITE_PLAN", None):
+    if plan_path := os.environ.pop("SUITE_PLAN", None):
         os.environ.pop("PYTEST_PLUGINS", None)
         set_options(config.option)
-        config.pluginmanager.register(Reporter(json.loads(Path(plan).read_bytes())))
+        plan = json.loads(Path(plan_path).read_bytes())
+        config.pluginmanager.register(Reporter(plan))
+        if plan["only"] is None:
+            config.pluginmanager.register(CollectingLimit(plan["collecting"]))
     yield

@@ -103,8 +103,11 @@ def _ask_upstream(verdict: SuiteVerdict, run: RunSome, patience: float) -> None:
 def _repeat(verdict: SuiteVerdict, run: RunSome) -> None:
     repeated = run(_selection(verdict.failed))
     for name in list(verdict.failed):
-        if (test := _outcome_in(repeated, name)) and test.has_passed:
+        test = _outcome_in(repeated, name)
+        if test and test.has_passed:
             verdict.excuse(name, "it passes when it is run again")
+        elif test and test.outcome == verdict.failed[name].outcome:
+            verdict.failed[name] = test  # only a repeat shows the values in an assertion
 
 
 def _ask_emulated_upstream(verdict: SuiteVerdict, run: RunSome, patience: float) -> None:

@@ -2,9 +2,6 @@ name: grpcio
 license: Apache-2.0
 versions:
   "1.86.1": {sha256: "46458eb6eb1e12552f14fd6ef2d69cab1829828072553d41feb0ba4ec0128ce8"}
-env:
-  CFLAGS: "-O2 -g0"  # upstream's wheel is large, and has no debug sections
-  CXXFLAGS: "-O2 -g0"  # upstream's wheel is large, and has no debug sections
 test:
   run: |
     python - <<'END'

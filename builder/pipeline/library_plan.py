@@ -63,7 +63,10 @@ def _plan(workspace: Workspace, library: NamedLibrary, needs: tuple[PlannedLibra
         "libraries": [each.inputs.key for each in needs],
         # Only these files, so that an upgrade of rvwheels seldom costs hours of compiling.
         "code": code_key(
-            "guest/building/library.sh", "pipeline/environment/variables.py", "pipeline/libraries/*.py"
+            "containers/data/driver.sh",
+            "guest/building/library.sh",
+            "pipeline/environment/variables.py",
+            "pipeline/libraries/*.py",
         ),
     }
     inputs = LibraryInputs(

@@ -125,6 +125,7 @@ class Build(Section):
     )
     network: bool = Field(False, description="Give the build the host's network.")
     emulate_python: bool = Field(False, description="Do not run the backend on the interpreter's twin.")
+    debug_info: bool = Field(False, description="Compile with debug sections, and strip nothing.")
     rust: v.Key | None = Field(
         None, description="`system`, or a rustup toolchain. Default: what the project asks for."
     )
@@ -224,7 +225,8 @@ class Tests(Section):
     )
     may_fail: dict[v.Text, v.Reason] = Field(
         default_factory=dict,
-        description="Libraries, programs and the suite's tests that may fail, by glob, each with its reason.",
+        description="Libraries, programs and tests that may fail, and modules that may turn the GIL on; "
+        "by glob, each with its reason.",
     )
 
 

@@ -110,6 +110,8 @@ def _changed_fields(record: Record, built: PinnedRecipe, today: PinnedRecipe) ->
     changed = [name for name in then | now if then.get(name) != now.get(name)]
     if "image" in changed and record.image and today.image == record.image.name:
         changed.remove("image")  # the recipe now names the image that a flag had chosen
+    if built.build.debug_info and "build.debug-info" in changed:
+        changed.remove("build.debug-info")  # as `--debug-info` leaves it
     return changed
 
 

@@ -86,8 +86,6 @@ class Outline:
     """The members that are libraries which nothing links, and so are for ctypes or the like."""
     has_native_code: bool
     size: int
-    stripped_size: int
-    """Of the project's own native files that have no debug sections."""
 
     @property
     def kind(self) -> BuildKind:
@@ -146,7 +144,6 @@ def outline_of(path: Path) -> Outline:
             loaded=frozenset(file.member for file in natives if file.is_library and file.name not in needed),
             has_native_code=bool(natives),
             size=sum(entry.file_size for entry in wheel.files.values()),
-            stripped_size=sum(len(file.content) for file in own if not file.elf.debug_size()),
         )
 
 

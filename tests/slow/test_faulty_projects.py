@@ -57,6 +57,7 @@ def test_a_wheel_is_not_silently_called_tested_when_none_of_its_native_code_ran(
 def test_a_module_that_is_mostly_debug_sections_gets_a_finding_whose_fix_works(yard):
     fields = "".join(f"int a_member_with_a_long_name_{number};" for number in range(25000))
     files = extension_project(top=f"struct big {{ {fields} }} *big;")
+    files["setup.py"] = "import os; os.environ['CC'] = '/usr/bin/gcc'\n" + files["setup.py"]
     yard.add(files)
     assert "set repair: {strip: true}" in yard.build().err
     assert rules_of(yard.wheels[0]) == ["debug-sections"]

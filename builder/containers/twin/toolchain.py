@@ -1,11 +1,13 @@
 """All that speeds up a build container: the twin, ccache and a host-CPU Python, as far as each can be had."""
 
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
 from builder.cache import folder_once, key_of
+from builder.containers import DATA
 from builder.containers.engine.client import Engine
 from builder.containers.engine.container import HOME, Mount
 from builder.containers.engine.emulation import is_native
@@ -94,19 +96,22 @@ def _if_available(get: Callable[[], T]) -> T | None:
         return None
 
 
-def compiler_mounts(engine: Engine, image: Image, ccache: HostTools | None) -> list[Mount]:
-    links = {
-        name: f"{ccache.home}/usr/bin/ccache" if ccache else path
-        for name, path in image.facts.compilers.items()
-    }
+def compiler_mounts(
+    engine: Engine, image: Image, ccache: HostTools | None, *, debug_info: bool = False
+) -> list[Mount]:
+    cached = [f"{ccache.home}/usr/bin/ccache"] if ccache else []
+    driver = (DATA / "driver.sh").read_text().replace("@DEBUG_INFO@", str(debug_info).lower())
+    scripts = {}
+    for name, path in image.facts.compilers.items():
+        scripts[name] = driver.replace("@COMPILER@", shlex.join([*cached, path]))
+    if image.facts.ninja:
+        # ninja has no variable for its job count, and would take every core. A later -j still wins.
+        scripts["ninja"] = f'#!/bin/sh\nexec {image.facts.ninja} ${{JOBS:+-j"$JOBS"}} "$@"\n'
 
     def fill(folder: Path) -> None:
-        for name, target in links.items():
-            (folder / name).symlink_to(target)
-        if image.facts.ninja:
-            # ninja has no variable for its job count, and would take every core. A later -j still wins.
-            (folder / "ninja").write_text(f'#!/bin/sh\nexec {image.facts.ninja} ${{JOBS:+-j"$JOBS"}} "$@"\n')
-            (folder / "ninja").chmod(0o755)
+        for name, script in scripts.items():
+            (folder / name).write_text(script)
+            (folder / name).chmod(0o755)
 
-    folder = folder_once(engine.cache / "twins" / f"compilers-{key_of(links, image.facts.ninja)[:16]}", fill)
+    folder = folder_once(engine.cache / "twins" / f"compilers-{key_of(scripts)[:16]}", fill)
     return [Mount(folder, COMPILERS), *([ccache.mount] if ccache else [])]

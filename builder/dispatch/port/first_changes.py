@@ -15,8 +15,6 @@ from builder.recipe.changes import RecipeChange
 from builder.sources.debian_packages import stem_of
 
 _ANY_FOLDER = {"", "src", "source", "build", "core", "ext", "c", "cpp", "python", "deps", "vendor"}
-_MUCH_CODE = 1 << 22
-"""With the interpreter's -g, this much builds minutes longer, into a wheel many times as large."""
 _NOT_A_LIBRARY = re.compile(
     r"(lib)?python.*|lib(std-)?rust-.*|dpkg-dev|libc6?-dev|autotools-dev|linux-libc-dev"
 )
@@ -32,11 +30,6 @@ def first_changes(survey: Survey, chooser: LibraryChooser, build: PlannedBuild) 
         if upstream.kind == "abi3" and settings.uses_setuptools_rust:
             option = f"--py-limited-api={upstream.name.python}"
             yield RecipeChange(("build", "config-settings", "--build-option"), option, reason, False, steps)
-    is_c = settings.uses_setuptools and not settings.uses_setuptools_rust
-    if is_c and upstream and upstream.stripped_size >= _MUCH_CODE:
-        reason = "upstream's wheel is large, and has no debug sections"
-        for name in ("CFLAGS", "CXXFLAGS"):
-            yield RecipeChange(("env", name), "-O2 -g0", reason)
     yield from settings.config_changes()
     for change in settings.environment_changes():
         # Such as DEMO_EMBED_ZLIB=1: upstream compiles its own copy, and so should we.

@@ -14,7 +14,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-COMPILERS = ["cc", "gcc", "c++", "g++", "riscv64-linux-gnu-gcc", "riscv64-linux-gnu-g++"]
+COMPILERS = ["cc", "gcc", "c++", "g++", "gfortran", "riscv64-linux-gnu-gcc", "riscv64-linux-gnu-g++"]
 PER_CONTAINER = ("G_SLICE", "HOSTNAME", "PWD", "SHLVL", "TERM", "_", "container")
 ASK_PYTHON = """
 import _frozen_importlib_external as importer, os, sys

@@ -24,11 +24,17 @@ class CompilerCache:
 
 
 def compiler_cache(
-    spec: ContainerSpec, package: str, owner: str, surroundings: str | None, options: Options
+    spec: ContainerSpec,
+    package: str,
+    owner: str,
+    surroundings: str | None,
+    options: Options,
+    *,
+    debug_info: bool = False,
 ) -> CompilerCache:
     """Without a key of the `surroundings`, each file is preprocessed to look it up, which is slower."""
     ccache = None if options.no_cache else ccache_tools(spec.engine, spec.toolchain)
-    mounts = compiler_mounts(spec.engine, spec.image, ccache)
+    mounts = compiler_mounts(spec.engine, spec.image, ccache, debug_info=debug_info)
     if ccache is None:
         return CompilerCache(tuple(mounts), {})
     # Unreleased code, perhaps a stranger's, must not feed a release.

@@ -102,9 +102,9 @@ def repair(built: BuiltWheels, tools: RepairTools, wheel: Path) -> RepairedWheel
     shutil.copyfile(wheel, environment.folder.inbox / wheel.name)
     settings, env = environment.recipe.repair, environment.env
     arguments = ["repair", "--plat", "auto", "-z", "0", "--wheel-dir", f"{JOB}/{out}"]
-    arguments += [f"--exclude={pattern}" for pattern in settings.exclude] + (
-        ["--strip"] if settings.strip else []
-    )
+    arguments += [f"--exclude={pattern}" for pattern in settings.exclude]
+    if settings.strip and not environment.recipe.build.debug_info:
+        arguments.append("--strip")
     # A project that looks for its library in the usual folder must not find what that needs in turn.
     if any(".libs/" in place for place in settings.add):
         arguments.append("--lib-sdir=.needed.libs")

@@ -20,6 +20,12 @@ from builder.pipeline.run import Run
 from builder.pipeline.steps import PreparedBuild
 from builder.rust.toolchains import BIN, CARGO_VARIABLES, COMPONENTS
 
+_NO_STRIPPING = {
+    "SKBUILD_INSTALL_STRIP": "false",
+    "MATURIN_STRIP": "false",
+    "CARGO_PROFILE_RELEASE_STRIP": "none",
+}
+
 
 def install_requirements(
     run: Run,
@@ -47,15 +53,21 @@ def install_requirements(
 
     surroundings = surroundings_key(spec, recipe, build.driver.project, folder.shared, target)
     owner = owner_of(run.workspace, recipe)
-    ccache = compiler_cache(spec, recipe.canonical_name, owner, surroundings, run.options)
+    debug_info = recipe.build.debug_info
+    ccache = compiler_cache(
+        spec, recipe.canonical_name, owner, surroundings, run.options, debug_info=debug_info
+    )
     watched = build.driver.project.root if build.plan.is_watched else None
     outside = Outside(
         folder, log, own_interpreter(spec, python), sources.downloads, recipe.build.network, watched, listener
     )
     workbench = workbench_for(spec, recipe, sources, outside, ccache, python=python, venv=venv)
     variables = workbench.variables
+    if debug_info:
+        variables |= _NO_STRIPPING
     if build.rust:
         variables |= prepend(variables, "PATH", BIN, COMPONENTS) | CARGO_VARIABLES
+        variables["CARGO_PROFILE_RELEASE_DEBUG"] = str(debug_info).lower()
     return BuildEnvironment(
         spec=spec,
         recipe=recipe,

@@ -1,4 +1,4 @@
-"""A large file that is mostly debug information. Python's own flags include -g."""
+"""A large file that is mostly debug information."""
 
 from collections.abc import Iterator
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from builder.containers.engine import emulation, host
+from builder.containers.engine import emulation, host, storage
 from builder.errors import NotReadyError
 
 RISCV_MAGIC = "7f454c460201010000000000000000000200f300"
@@ -94,3 +94,25 @@ def test_a_user_who_may_not_use_docker_is_told_of_its_group(tmp_path, monkeypatc
     checks = {check.name: check for check in host.check_host(tmp_path, debian_image=False)}
     assert "docker group" in checks["engine"].detail and "none is running" not in checks["engine"].detail
     assert checks["git"].packages == ("git",)
+
+
+@pytest.mark.parametrize(
+    ("paths", "expected"),
+    [
+        ([], True),
+        (["data/containers/storage/vfs-images"], True),
+        (["data/containers/storage/overlay-images"], False),
+        (["config/containers/storage.conf"], False),
+        (["data/containers/storage/overlay-images", "data/rvwheels/storage/overlay-images"], True),
+    ],
+)
+def test_rootless_podman_gets_a_storage_apart_unless_the_users_is_fast(
+    tmp_path, monkeypatch, paths, expected
+):
+    monkeypatch.setattr(storage.os, "geteuid", lambda: 1000)
+    monkeypatch.setattr(storage, "_SYSTEM_SETTINGS", ())
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    for path in paths:
+        (tmp_path / path).mkdir(parents=True)
+    assert storage.needs_own_storage() == expected

@@ -38,6 +38,7 @@ from builder.containers.engine.service import (
     has_apparmor,
     private_podman,
 )
+from builder.containers.engine.storage import needs_own_storage, own_storage
 from builder.errors import NotReadyError
 from builder.recipe.values import seconds_of
 
@@ -95,6 +96,8 @@ class Engine:
     """Tells the user about slow preparations."""
     is_under_apparmor: bool = False
     """Whether the runtime itself runs under a profile: root's Podman on Ubuntu, and Docker from the snap."""
+    has_own_storage: bool = False
+    """Whether it keeps its images apart from those of the user's Podman."""
     _kept: dict[type, Closable] = field(default_factory=dict)
 
     @property
@@ -284,7 +287,7 @@ def connect(cache: Path, run: str, say: Callable[[str], None]) -> Iterator[Engin
         existing = find_socket()
         if existing is None and (chosen := os.environ.get("DOCKER_HOST")):
             raise NotReadyError(f"nothing answers at DOCKER_HOST={chosen}", "start that engine, or unset it")
-        host = existing or stack.enter_context(private_podman())
+        host, has_own_storage = (existing, False) if existing else _start_podman(stack)
         try:
             settings = kwargs_from_env(environment={**os.environ, "DOCKER_HOST": host})
             api = stack.enter_context(
@@ -298,11 +301,29 @@ def connect(cache: Path, run: str, say: Callable[[str], None]) -> Iterator[Engin
             labels = {OWNER_LABEL: owner, RUN_LABEL: run, STARTED_LABEL: "yes"}
             confined = has_apparmor() and not rootless and (is_podman or _is_from_the_snap(api))
             engine = Engine(
-                api, host, existing is None, is_podman, rootless, labels, StopScope(), cache, say, confined
+                api,
+                host,
+                existing is None,
+                is_podman,
+                rootless,
+                labels,
+                StopScope(),
+                cache,
+                say,
+                confined,
+                has_own_storage,
             )
             yield stack.enter_context(closing(engine))
         except ENGINE_ERRORS as error:
             raise engine_problem(error) from error
+
+
+def _start_podman(stack: ExitStack) -> tuple[str, bool]:
+    """Its address, and whether it has a storage of its own. An old kernel or NFS cannot have that."""
+    if needs_own_storage():
+        with suppress(NotReadyError):
+            return stack.enter_context(private_podman(own_storage())), True
+    return stack.enter_context(private_podman()), False
 
 
 def _is_from_the_snap(api: Any) -> bool:

@@ -15,7 +15,7 @@ from builder.containers.engine.host import Check, Consent, raise_unless_ready, r
 from builder.containers.engine.watchdog import if_killed
 from builder.errors import InputError, NotReadyError
 
-_SLOW_STORAGE = "; its vfs storage copies the image for each container, so switch it to overlay"
+_SLOW_STORAGE = "; its vfs storage copies the image for each container, which is slow"
 # Through variables, so that `pkill -9 -f rvwheels` does not match the waiting shell.
 _CLEAR_LATER = 'exec "$PYTHON" -P -m "$MODULE"'
 

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from builder.containers.engine.storage import needs_own_storage
 from builder.errors import NotReadyError
 
 DOCKER_SOCKET = "/var/run/docker.sock"
@@ -29,7 +30,9 @@ def find_socket() -> str | None:
             chosen if not chosen.startswith("unix://") or _answers(chosen.removeprefix("unix://")) else None
         )
     runtime = os.environ.get("XDG_RUNTIME_DIR", f"/run/user/{os.getuid()}")
-    usual = [DOCKER_SOCKET, f"{runtime}/docker.sock", f"{runtime}/podman/podman.sock"]
+    usual = [DOCKER_SOCKET, f"{runtime}/docker.sock"]
+    if not needs_own_storage():
+        usual.append(f"{runtime}/podman/podman.sock")
     return next((f"unix://{path}" for path in (*usual, "/run/podman/podman.sock") if _answers(path)), None)
 
 
@@ -70,8 +73,8 @@ def can_limit_memory() -> bool:
 
 
 @contextmanager
-def private_podman() -> Iterator[str]:
-    """Serve the user's own Podman storage on a socket that only this user can reach."""
+def private_podman(storage: Path | None = None) -> Iterator[str]:
+    """Serve this storage, or the user's own, on a socket that only this user can reach."""
     if not shutil.which("podman"):
         raise NotReadyError(
             "no container engine is running, and Podman is not installed", "run `rvwheels doctor`"
@@ -79,6 +82,8 @@ def private_podman() -> Iterator[str]:
     options = ["--runtime", "runc"] if needs_runc() and shutil.which("runc") else []
     if not Path("/run/systemd/system").exists():
         options += ["--cgroup-manager", "cgroupfs", "--events-backend", "file"]
+    if storage:
+        options += ["--root", str(storage), "--storage-driver", "overlay"]
     # Not under TMPDIR: the path of a socket may be only about a hundred bytes long.
     with TemporaryDirectory(prefix="rvwheels-", dir="/tmp") as folder, Path(folder, "log").open("w+") as log:
         path = f"{folder}/podman.sock"

@@ -1,8 +1,10 @@
 """Getting an image ready by its name: built, pulled or already there."""
 
 import queue
+import subprocess
 import threading
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from docker.errors import APIError
@@ -10,6 +12,7 @@ from docker.errors import APIError
 from builder.cache import key_of
 from builder.containers import REPOSITORY
 from builder.containers.engine.client import ENGINE_ERRORS, Engine
+from builder.containers.engine.storage import users_image_id
 from builder.containers.facts import Image
 from builder.containers.images.names import reference_of
 from builder.containers.images.store import image_once, probe
@@ -34,6 +37,8 @@ def prepare_named(engine: Engine, name: str, settings: Settings, *, refresh: boo
 
 
 def prepare_image(engine: Engine, name: str, reference: str, *, refresh: bool = False) -> Image:
+    if engine.has_own_storage and not kind_of(name).is_built_in and not refresh:
+        _copy_users_image(engine, reference)
     if kind_of(name).is_built_in:
         image_id = image_once(engine, reference, lambda: _build_debian(engine, reference), refresh=refresh)
     elif not refresh and not engine.image_id(reference) and (loaded := _loaded(engine, name, reference)):
@@ -47,6 +52,19 @@ def prepare_image(engine: Engine, name: str, reference: str, *, refresh: bool = 
         raise NotReadyError(f"image {reference} is for {machine}, not riscv64")
     digest = _digest(name, reference, image_id, details.get("RepoDigests") or ())
     return Image(name, reference, image_id, digest, probe(engine, image_id, name))
+
+
+def _copy_users_image(engine: Engine, reference: str) -> None:
+    """An image that the user has built or pulled counts, although it is in another storage."""
+    # A copy would lose its digest, and the registry has those very bytes.
+    if "@" in reference or users_image_id(reference) in (None, engine.image_id(reference)):
+        return
+    engine.say(f"copying {reference} from your own Podman storage")
+    with subprocess.Popen(["podman", "save", "--quiet", "--", reference], stdout=subprocess.PIPE) as saving:
+        assert saving.stdout
+        events = list(engine.api.load_image(iter(partial(saving.stdout.read, 1 << 20), b"")))
+    if saving.returncode or any("error" in event for event in events):
+        raise NotReadyError(f"cannot copy {reference} from your own Podman storage")
 
 
 def loaded_name(reference: str, digest: str) -> str:

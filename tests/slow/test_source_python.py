@@ -34,3 +34,22 @@ def test_free_threaded_python_is_compiled_once_and_builds_apart_from_abi3(tmp_pa
     )
     assert again.out == "False\n"
     assert "compiling" not in again.err
+
+
+@pytest.mark.timeout(3600)
+def test_a_module_may_turn_the_gil_on_only_if_upstreams_does(tmp_path, monkeypatch):
+    monkeypatch.setenv("RVWHEELS_CACHE", str(warm_cache(tmp_path / "cache")))
+    yard = Yard(tmp_path)
+    flags = ("--image=debian", "--python=cp313t", "--tests=smoke")
+    yard.add()
+    assert "importing tiny turns the GIL on, and upstream has no wheel" in yard.build("tiny", *flags).err
+
+    yard.run("new", "markupsafe==3.0.2")
+    assert "GIL" not in yard.build("markupsafe", *flags).err
+
+    spoil = "sed -i s/Py_MOD_GIL_NOT_USED/Py_MOD_GIL_USED/ src/markupsafe/_speedups.c"
+    with (yard.root / "recipes/markupsafe.yaml").open("a") as recipe:
+        recipe.write(f"build: {{before-all: {spoil}}}\n")
+    assert (
+        "turns the GIL on, which upstream's wheel does not" in yard.build("markupsafe", *flags, expect=1).err
+    )

@@ -68,7 +68,7 @@ def build_debian_image(engine: Engine, reference: str) -> None:
         with engine.container(seed, [Mount(stage, "/stage"), *(each.mount for each in dpkg)]) as container:
             staging_rest.result()
             bootstrap(engine, container, dpkg, len(everything))
-            engine.say("adding " + " and ".join(staging))
+            engine.say("adding " + ", ".join(staging))
             for python, staged in staging.items():
                 try:
                     install_staged(container, python, is_compiled=staged.result())

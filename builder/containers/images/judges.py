@@ -8,14 +8,16 @@ from builder.cache import key_of
 from builder.containers import REPOSITORY
 from builder.containers.engine.client import Engine
 from builder.containers.engine.container import GUEST, Mount, Sink
+from builder.containers.images.cpython import BUILD_PACKAGES, CPythonBuild
 from builder.containers.images.debian import bootstrap, load_seed
 from builder.containers.images.debs import dpkg_status
 from builder.containers.images.store import image_once
 from builder.containers.twin.host_tools import host_archive
-from builder.containers.twin.python import DEBIAN_PYTHONS
+from builder.containers.twin.python import DEBIAN_PYTHONS, TOOL_MINOR
 from builder.errors import FailedError
-from builder.pythons import minor_of
+from builder.pythons import is_free_threaded, minor_of, prefix_of
 from builder.sources.debian import stage_debs
+from builder.sources.debian_mirrors import SUITE
 
 JUDGES = f"{REPOSITORY}/judge"
 ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8"}
@@ -25,24 +27,53 @@ _PACKAGES = ("ca-certificates", "g++", "make", "mawk", "media-types", "netbase",
 
 
 def nearest_judged_python(python: str) -> str:
-    """The same, where Debian has it."""
+    """The same, where Debian has it. A free-threaded one is compiled."""
+    if is_free_threaded(python):
+        return python
     minor = min(DEBIAN_PYTHONS, key=lambda each: abs(each - minor_of(python)))
     return f"cp3{minor}"
 
 
+def judges_interpreter(python: str) -> str:
+    folder = prefix_of(python) if is_free_threaded(python) else "/usr"
+    return f"{folder}/bin/python3.{minor_of(python)}"
+
+
 def judge_image(engine: Engine, python: str, packages: Collection[str], sink: Sink) -> str:
     """The id of an image with this Python and these further packages."""
-    minor = minor_of(python)
-    suite, own = DEBIAN_PYTHONS[minor], (*_PACKAGES, f"python3.{minor}", f"libpython3.{minor}-dev")
-    name = f"{JUDGES}:{key_of(platform.machine(), suite, own)[:16]}"
-    base = image_once(engine, name, lambda: _build(engine, suite, own, name))
+    if is_free_threaded(python):
+        suite, base = SUITE, _with_compiled(engine, CPythonBuild.pinned(python), sink)
+    else:
+        minor = minor_of(python)
+        suite, own = DEBIAN_PYTHONS[minor], (*_PACKAGES, f"python3.{minor}", f"libpython3.{minor}-dev")
+        name = f"{JUDGES}:{key_of(platform.machine(), suite, own)[:16]}"
+        base = image_once(engine, name, lambda: build_for_the_host(engine, suite, own, name))
     if not packages:
         return base
     layer = f"{JUDGES}:{key_of(base, sorted(packages))[:16]}"
     return image_once(engine, layer, lambda: _add(engine, suite, base, sorted(packages), layer, sink))
 
 
-def _build(engine: Engine, suite: str, packages: tuple[str, ...], reference: str) -> None:
+def _with_compiled(engine: Engine, build: CPythonBuild, sink: Sink) -> str:
+    """Debian has no free-threaded Python. Little optimisation halves the wait, and a judge runs briefly."""
+    base = judge_image(engine, f"cp3{TOOL_MINOR}", [*BUILD_PACKAGES, "xz-utils", "zlib1g-dev"], sink)
+    reference = f"{JUDGES}:{key_of(base, build.key)[:16]}"
+
+    def make() -> None:
+        engine.say(f"compiling {build.python} for {platform.machine()}, to test upstream's wheel with")
+        with engine.folder() as stage:
+            build.compile(engine, base, stage / "python.tar", (), {"OPT": "-O1 -DNDEBUG"})
+            with engine.container(base, [Mount(stage, "/stage")]) as container:
+                container.output(["tar", "-xf", "/stage/python.tar", "-C", "/"], f"add {build.python}")
+                script = f"{GUEST.target}/twin/bytecode.py"
+                command = [judges_interpreter(build.python), "-IBS", script, build.prefix, build.prefix, "1"]
+                container.output(command, "compile bytecode")
+                container.commit(reference)
+
+    return image_once(engine, reference, make)
+
+
+def build_for_the_host(engine: Engine, suite: str, packages: tuple[str, ...], reference: str) -> None:
     engine.say(f"preparing an image for {platform.machine()}, to test upstream's wheel in; this happens once")
     archive = host_archive(engine.cache, suite)
     essential = archive.with_dependencies(["?essential", "mawk"])

@@ -3,28 +3,23 @@
 import os
 import shutil
 import tomllib
-from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from builder.cache import code_key, folder_once, key_of
 from builder.containers import DATA
 from builder.containers.engine.client import Engine
 from builder.containers.engine.container import GUEST, Container, Mount
 from builder.containers.engine.emulation import is_native
 from builder.containers.facts import Image
-from builder.containers.images.layers import layer, with_packages
+from builder.containers.images.cpython import CPythonBuild
+from builder.containers.images.layers import layer
 from builder.containers.twin.python import DEBIAN_PYTHONS, TOOL_MINOR, HostPython, get_host_python
-from builder.containers.twin.toolchain import get_toolchain
-from builder.errors import FailedError, InputError, NotReadyError
+from builder.errors import InputError, NotReadyError
 from builder.image_kinds import DEBIAN
-from builder.pythons import is_free_threaded, minor_of, oldest_first, prefix_of
-from builder.recipe.model import SystemPackages
+from builder.pythons import minor_of, oldest_first, prefix_of
 from builder.sources.archive import Archive
 from builder.sources.debian import DebianArchive, unpack
-from builder.sources.download import download
-from builder.sources.http import mirrored
 from builder.sources.index.resolve import resolve
 from builder.sources.index.settings import configured_indexes
 from builder.sources.index.target import TargetPython
@@ -35,7 +30,6 @@ CONTENTS = tomllib.loads((DATA / "debian.toml").read_text())
 _PACKAGES = ("{}", "{}-minimal", "lib{}", "lib{}-minimal", "lib{}-stdlib", "lib{}-dev")
 _ENSUREPIP = ("{}-venv", "python3-pip-whl")
 """Debian keeps it out of the standard library, and `python -m venv` fails without it."""
-_SOURCES = DATA / "cpython.toml"
 
 
 class UnusablePythonError(NotReadyError):
@@ -156,48 +150,5 @@ def _add_python(engine: Engine, base: Image, image: Image, python: str, referenc
 
 def _stage_compiled(engine: Engine, base: Image, python: str, root: Path) -> None:
     root.mkdir()
-    Archive(_compiled(engine, base, python), "python.tar").unpack(root / "opt")
+    Archive(CPythonBuild.pinned(python).for_riscv64(engine, base), "python.tar").unpack(root / "opt")
     stage_tools(engine, root, python, CONTENTS["python-tools"], prefix_of(python))
-
-
-def _compiled(engine: Engine, base: Image, python: str) -> Path:
-    def fill(entry: Path) -> None:
-        engine.say(f"compiling {python} from source; this happens once and takes ten minutes or more")
-        tail: deque[bytes] = deque(maxlen=200)
-        with engine.folder() as job:
-            _fetch_source(engine, python, job / "source.tar")
-            image = with_packages(
-                engine, base, SystemPackages(apt=CONTENTS["cpython-build-packages"]), tail.append
-            )
-            toolchain = get_toolchain(engine, image, "auto")
-            options = ["--disable-gil"] if is_free_threaded(python) else []
-            command = ["bash", f"{GUEST.target}/image/build-cpython.sh", prefix_of(python), *options]
-            with engine.container(
-                image.id, [Mount(job, "/job", writable=True), *toolchain.twin_mounts]
-            ) as box:
-                code = box.run(command, tail.append, {**toolchain.env, "JOBS": _cores()})
-                if code:
-                    lines = b"".join(tail).decode(errors="replace").splitlines()[-20:]
-                    raise FailedError("\n".join([f"compiling {python} exited with code {code}", *lines]))
-                box.copy_out("/tmp/python.tar", entry / "python.tar")
-
-    key = key_of(python, base.digest, _source_of(python), code_key("guest/image/build-cpython.sh"))
-    return folder_once(engine.cache / "pythons" / f"{python}-{key[:16]}", fill) / "python.tar"
-
-
-def _source_of(python: str) -> dict[str, str]:
-    sources: dict[str, dict[str, str]] = tomllib.loads(_SOURCES.read_text())
-    version = f"3.{minor_of(python)}"
-    if version not in sources:
-        raise NotReadyError(f"no source of CPython {version} is pinned", f"pinned are {', '.join(sources)}")
-    return sources[version]
-
-
-def _fetch_source(engine: Engine, python: str, target: Path) -> None:
-    source = _source_of(python)
-    if "url" in source:
-        shutil.copyfile(download(engine.cache, mirrored(source["url"]), source["sha256"]), target)
-        return
-    archive = DebianArchive(engine.cache, source["suite"], "riscv64", sources=True)
-    files = archive.source_files(source["package"], None, target.with_name("debian"))
-    next(file for file in files if ".orig.tar." in file.name and file.suffix != ".asc").rename(target)

@@ -154,6 +154,10 @@ def is_a_refusal(error: BaseException) -> bool:
     return is_the_projects_own or isinstance(error, (RuntimeError, OSError, SystemExit))
 
 
+def has_gil() -> bool:
+    return bool(getattr(sys, "_is_gil_enabled", lambda: True)())
+
+
 def import_in_turn(modules: list[str], first: dict[str, str], plan: dict[str, Any], progress: int) -> None:
     """Stops at the first that does not import: half-imported packages would spoil the others.
 
@@ -167,7 +171,7 @@ def import_in_turn(modules: list[str], first: dict[str, str], plan: dict[str, An
     excuse_standard_library(excused)
     sys.meta_path.append(unfound)
     for module in modules:
-        parts = module.split(".")
+        parts, had_gil = module.split("."), has_gil()
         for name in (".".join(parts[:length]) for length in range(1, len(parts) + 1)):
             tell(module, name, "importing", "")
             unfound.name = ""
@@ -188,6 +192,8 @@ def import_in_turn(modules: list[str], first: dict[str, str], plan: dict[str, An
             for library in foreign:
                 print(f"rvwheels: error: {module} loads {library}, which only the image provides")
             return tell(module, module, FAILED, f"it loads {', '.join(foreign)}")
+        if has_gil() and not had_gil:
+            print(f"import {module}: turned the GIL on")
         print(f"import {module}: ok")
     return tell("", "", "done", "")
 

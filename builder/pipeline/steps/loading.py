@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from builder.containers.engine.container import GUEST, CommandError
 from builder.containers.job_folder import INBOX
@@ -16,6 +17,7 @@ from builder.wheel.audit import allowed_libraries
 
 _VERDICT = re.compile(rb"(?:import \S{1,1000}|check .{1,1000}?): .{1,4000}\n")
 _REFUSAL = re.compile(r"import (\S+): refused with (.*)$", re.MULTILINE)
+_GIL = re.compile(r"import (\S+): turned the GIL on$", re.MULTILINE)
 _LONGEST_VERDICT = 8 << 10
 _KEPT_VERDICTS = 16 << 20
 
@@ -38,23 +40,45 @@ class Verdicts:
     def text(self) -> str:
         return self._found.decode(errors="replace")
 
+    @property
+    def refusals(self) -> dict[str, str]:
+        """The words with which each module refuses to be imported, for those that do."""
+        return dict(_REFUSAL.findall(self.text))
+
+    @property
+    def turned_gil_on(self) -> list[str]:
+        return _GIL.findall(self.text)
+
+    @property
+    def imports(self) -> dict[str, str]:
+        return dict(re.findall(r"import (\S+): (ok|needs \S+|refused with .*)$", self.text, re.MULTILINE))
+
+
+class ImportJudge(Protocol):
+    """Upstream's wheel, asked about what is odd in the imports of ours."""
+
+    def refusals(self, ours: dict[str, str]) -> dict[str, str]: ...
+
+    def note_on_the_gil(self, module: str) -> str:
+        """Raises an error if upstream's `module` does without the GIL."""
+
 
 @dataclass(frozen=True)
 class LoadingTests:
     recipe: PinnedRecipe
     wheel: InstalledWheel
     bed: TestBed
-    judge: Callable[[dict[str, str]], dict[str, str]] | None = None
-    """Given our `refusals`, it returns those of upstream's wheel."""
+    judge: ImportJudge
 
     def run(self, listed: Sequence[str], *, more_will_run: bool) -> list[str]:
         """Returns what a pass leaves unproved."""
         extensions = self.wheel.extension_modules
         modules = listed or list(extensions) or [name for name in self.wheel.outermost if "." not in name]
-        imports = self._import(modules, required=bool(listed))
+        verdicts = self._import(modules, required=bool(listed))
+        imports = verdicts.imports
         imported = [file for name, file in extensions.items() if imports.get(name) == "ok"]
         checks = self._check([file for file in self.wheel.roots if file not in imported])
-        notes = list(_not_imported(imports))
+        notes = [*_not_imported(imports), *map(self.judge.note_on_the_gil, verdicts.turned_gil_on)]
         notes += [
             f"{name} is {said}" for name, said in checks.items() if said.startswith(("not ", "excused"))
         ]
@@ -67,37 +91,36 @@ class LoadingTests:
             notes.append(f"none of the wheel's native code ran{loaded}; call it in test.run")
         return notes
 
-    def refusals(self, modules: Sequence[str]) -> dict[str, str]:
-        """The words with which each module refuses to be imported, for those that do."""
+    def try_imports(self, modules: Sequence[str]) -> Verdicts:
+        """Whatever comes of them."""
         verdicts = Verdicts()
         with suppress(CommandError):
             self._script("imports", "the import test", self._plan(modules, required=False), verdicts)
-        return dict(_REFUSAL.findall(verdicts.text))
+        return verdicts
 
     def _plan(self, modules: Sequence[str], *, required: bool) -> dict[str, object]:
         own = [self.recipe.canonical_name.replace("-", "_")]
         own += [name.lower().lstrip("_").replace(".", "_") for name in self.wheel.outermost]
         return {"modules": modules, "required": required, "own": [name for name in own if name]}
 
-    def _import(self, modules: Sequence[str], *, required: bool) -> dict[str, str]:
+    def _import(self, modules: Sequence[str], *, required: bool) -> Verdicts:
         verdicts = Verdicts()
         try:
             if modules:
                 self._script("imports", "the import test", self._plan(modules, required=required), verdicts)
         except CommandError:
-            if required or not self._is_excused(verdicts.text):
+            if required or not self._is_excused(verdicts):
                 raise
-        outcomes = re.findall(r"import (\S+): (ok|needs \S+|refused with .*)$", verdicts.text, re.MULTILINE)
-        return dict(outcomes)
+        return verdicts
 
-    def _is_excused(self, output: str) -> bool:
+    def _is_excused(self, verdicts: Verdicts) -> bool:
         """Whether every module that failed refuses this machine, as it does in upstream's wheel."""
-        refusals = dict(_REFUSAL.findall(output))
-        failures = set(re.findall(r"import (\S+): failed \((.*)\)$", output, re.MULTILINE))
+        refusals = verdicts.refusals
+        failures = set(re.findall(r"import (\S+): failed \((.*)\)$", verdicts.text, re.MULTILINE))
         # The other modules of a package that refuses are not tried, and fail for the same cause.
         causes = {(module.partition(".")[0], cause) for module, cause in failures if module in refusals}
         has_others = any((module.partition(".")[0], cause) not in causes for module, cause in failures)
-        return bool(self.judge and refusals and not has_others and self.judge(refusals) == refusals)
+        return bool(refusals) and not has_others and self.judge.refusals(refusals) == refusals
 
     def _check(self, files: Sequence[LinkedFile]) -> dict[str, str]:
         audit = self.recipe.audit

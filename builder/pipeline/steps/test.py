@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 from builder.containers.engine.container import TestScriptError
 from builder.containers.engine.emulation import is_native
@@ -11,7 +10,7 @@ from builder.containers.spec import bash
 from builder.containers.vm.machine import VirtualMachine
 from builder.pipeline.drivers import TestPlan
 from builder.pipeline.steps.loading import LoadingTests
-from builder.pipeline.steps.refusals import refusals_of_upstream
+from builder.pipeline.steps.upstream_imports import UpstreamImports
 from builder.pipeline.testbed import WheelUnderTest, copy_sources, install, riscv64_bed
 from builder.record import BASELINE_CPU, VECTOR_CPU, Tested, TestLevel
 
@@ -65,7 +64,7 @@ def _load_and_run_script(test: WheelUnderTest, cpu: str | None) -> Tested:
         installed = install(test, folder, others)
         copy_sources(test, folder, test.python, installed.outermost)
         with riscv64_bed(test, folder, cpu) as bed:
-            judge = partial(refusals_of_upstream, test, installed, others)
+            judge = UpstreamImports(test, installed, others)
             loading = LoadingTests(test.build.recipe, installed, bed, judge)
             notes = loading.run(plan.imports, more_will_run=has_script or plan.runs_suite)
             if has_script:

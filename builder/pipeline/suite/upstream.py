@@ -9,7 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from builder.containers.engine.container import HOME, Container, Mount
-from builder.containers.images.judges import ENVIRONMENT, judge_image, nearest_judged_python
+from builder.containers.engine.emulation import is_dynamic
+from builder.containers.images.judges import (
+    ENVIRONMENT,
+    judge_image,
+    judges_interpreter,
+    nearest_judged_python,
+)
 from builder.containers.job_folder import JobFolder, copy_tree
 from builder.containers.spec import bash
 from builder.errors import FailedError, InputError, NotReadyError
@@ -46,9 +52,12 @@ _TO_BUILD = ("autoconf", "automake", "cmake", "git", "libtool", "ninja-build", "
 
 
 def host_qemu() -> Path | None:
-    """It comes with the QEMU that runs riscv64."""
-    found = shutil.which(f"qemu-{platform.machine()}-static")
-    return Path(found).resolve() if found else None
+    """It comes with the QEMU that runs riscv64. Newer releases have dropped the suffix."""
+    for suffix in ("-static", ""):
+        found = shutil.which(f"qemu-{platform.machine()}{suffix}")
+        if found and not is_dynamic(Path(found)):
+            return Path(found).resolve()
+    return None
 
 
 @dataclass(frozen=True)
@@ -126,7 +135,7 @@ class Upstream:
 
     @property
     def _interpreter(self) -> str:
-        return f"/usr/bin/python3.{minor_of(self.python)}"
+        return judges_interpreter(self.python)
 
     def _published(self, name: str, version: str) -> Path | None:
         fitting = {}

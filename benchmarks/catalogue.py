@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from builder.dispatch.outlook import BUILD_SECONDS
 from builder.recipe.loading import find_recipe
 from builder.recipe.model import PinnedRecipe
 from builder.record import RECORD_SUFFIX, Record, read_record
@@ -108,6 +109,9 @@ def write_page(recipes: dict[str, PinnedRecipe], workspace: Workspace) -> None:
         unmeasured = f"| {name} {recipe.version} | | Not measured | {tests_of(recipe)} | | |"
         rows.append(row_of(recipe, own, workspace) or kept.get(name, unmeasured))
     PAGE.write_text(before + start + "\n".join([*HEAD, *rows, end + after]))
+    seconds = re.findall(r"(?m)^\| (\S+) .*\| (\d+) s \|", "\n".join(rows))
+    comment = BUILD_SECONDS.read_text().splitlines()[0]
+    BUILD_SECONDS.write_text("\n".join([comment, *map(" = ".join, seconds), ""]))
 
 
 def main() -> None:

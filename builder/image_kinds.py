@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from builder.pythons import is_free_threaded, minor_of
+from builder.pythons import is_free_threaded, minor_of, oldest_first
 
 ManagerName = Literal["apt", "dnf"]
 
@@ -49,7 +49,7 @@ MANYLINUX = ImageKind(
     is_built_in=False,
     package_manager="dnf",
     glibc_minor=39,
-    default_pythons=("cp312", "cp313", "cp314", "cp314t"),
+    default_pythons=("cp312", "cp313", "cp314", "cp314t", "cp315"),
     ready_pythons=("cp39", "cp310", "cp311", "cp312", "cp313", "cp314", "cp315", "cp314t", "cp315t"),
 )
 DEBIAN = ImageKind(
@@ -57,10 +57,11 @@ DEBIAN = ImageKind(
     is_built_in=True,
     package_manager="apt",
     glibc_minor=41,
-    default_pythons=("cp313", "cp314"),
+    default_pythons=("cp313", "cp314", "cp315"),
     ready_pythons=("cp313", "cp314", "cp315"),
     compiles_pythons_from=11,
 )
+ALL_DEFAULT_PYTHONS = oldest_first([*MANYLINUX.default_pythons, *DEBIAN.default_pythons])
 _BY_NAME = {kind.name: kind for kind in (MANYLINUX, DEBIAN)}
 
 

@@ -217,6 +217,8 @@ class Comparison(Fact):
 
     wheel: str | None = None
     not_compared: str | None = None
+    optional_pythons: tuple[str, ...] = ("cp315",)
+    """The default Pythons that a release may lack, as upstream does. A record without it predates cp315."""
 
 
 class BundledLibrary(Fact):
@@ -318,6 +320,7 @@ class Record(Fact):
     copyleft_sources: tuple[CopyleftSource, ...] = ()
     outputs: tuple[FileHash, ...] = ()
     failure: Failure | None = None
+    """A skipped job has one too, if it was tried on a Python that upstream does not support."""
     cache: CacheUse = CacheUse()
     log: str | None = None
 

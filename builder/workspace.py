@@ -180,8 +180,12 @@ class Workspace:
         return flag or from_recipe or self.settings.test_machine
 
     def pythons_for(self, recipe: PinnedRecipe, image: str, flag: tuple[str, ...] = ()) -> tuple[str, ...]:
-        from_recipe = () if "pythons" in self.overridden else recipe.pythons
-        return oldest_first(flag or from_recipe or self.settings.pythons or kind_of(image).default_pythons)
+        return oldest_first(self.named_pythons(recipe, flag) or kind_of(image).default_pythons)
+
+    def named_pythons(self, recipe: PinnedRecipe | None, flag: tuple[str, ...] = ()) -> tuple[str, ...]:
+        """Empty if the choice is left to the image."""
+        from_recipe = recipe.pythons if recipe and "pythons" not in self.overridden else ()
+        return flag or from_recipe or self.settings.pythons
 
 
 def cache_folder() -> Path:

@@ -146,7 +146,7 @@ jobs:
           seconds=$(( DEADLINE - $(date +%s) ))
           # The image is named, so that a registry's outage fails the job and changes no release.
           exec timeout --foreground --kill-after=5m $(( seconds > 0 ? seconds : 1 )) \
-            rvwheels build "$NAME==$VERSION" "${pythons[@]/#/--python=}" ${BUILD_TAG:+"--build-tag=$BUILD_TAG"} \
+            rvwheels build "$NAME==$VERSION" "${pythons[@]/#/--only-python=}" ${BUILD_TAG:+"--build-tag=$BUILD_TAG"} \
             ${MACHINE:+"--test-machine=$MACHINE"} "--image=$IMAGE" --out wheelhouse --yes
       - name: Upload the wheels
         if: ${{ !cancelled() }}

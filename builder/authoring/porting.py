@@ -11,6 +11,7 @@ from builder.authoring.new import pure_versions, stated_name_and_license
 from builder.authoring.recipe_editor import create_file, rewrite, with_changes
 from builder.disk import write_atomically
 from builder.dispatch.auto_image import needs_auto_image, with_its_packages, with_reachable_image
+from builder.dispatch.image_pythons import with_the_images_pythons
 from builder.dispatch.names import builds_for
 from builder.dispatch.port.porting import Port, port
 from builder.errors import RvwheelsError
@@ -74,14 +75,15 @@ def _port_package(run: Run, spec: Spec, write: bool) -> PortedPackage:
         return PortedPackage(
             spec.name, pure[-1], "not-needed", reason="upstream's wheel runs on every platform"
         )
-    build = with_its_packages(run, builds_for(workspace, spec, existing, run.options)[-1])
+    build, _ = with_the_images_pythons(run, builds_for(workspace, spec, existing, run.options)[-1])
+    build = with_its_packages(run, build)
     if not existing:
         build = replace(build, recipe=stated_name_and_license(build.recipe, workspace))
     ended = port(run, build)
     outcome = PortedPackage(spec.name, build.recipe.version, "ported", ended.attempts, existing)
     if failed := ended.last.failed:
         reason = "\n".join(failed.explanation) or failed.record.reason
-        return replace(outcome, status="stuck", reason=reason, exit_code=failed.exit_code)
+        return replace(outcome, status="stuck", reason=reason, exit_code=failed.exit_code or 1)
     if not any(result.wheels for result in ended.last.results):
         return replace(outcome, status="not-needed", reason=ended.last.results[0].record.reason)
     lacks = "; ".join(

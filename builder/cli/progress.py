@@ -123,7 +123,7 @@ class Progress:
 
     def _ending(self, result: JobResult) -> list[str]:
         record, label = result.record, _label(result.record)
-        if record.failure is None:
+        if record.failure is None or record.status == "skipped":
             # Of a job that never started there is nothing to tell, but for its row in the table.
             reason = f": {record.reason}" if record.reason else ""
             return [f"{label}: {record.status}{reason}"] if record.started_at else []

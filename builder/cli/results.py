@@ -10,6 +10,7 @@ from builder.cli.actions import append_summary
 from builder.cli.markdown import summary_of
 from builder.cli.progress import duration
 from builder.cli.terminal import note, print_json, print_table, say, shown, width_of
+from builder.dispatch.outlook import Outlook
 from builder.pipeline.events import JobResult
 from builder.pipeline.plan import PlannedBuild
 from builder.workspace import Workspace
@@ -38,7 +39,7 @@ def job_rows(results: Iterable[JobResult]) -> list[dict[str, Any]]:
                 "log": record.log,
                 "built_with": record.python,
                 "seconds": round(seconds, 1),
-                "reason": record.failure.message if record.failure else record.reason,
+                "reason": record.reason or (record.failure and record.failure.message),
             }
     return [rows[key] for key in sorted(rows)]
 
@@ -50,6 +51,24 @@ def planned_rows(build: PlannedBuild) -> list[dict[str, Any]]:
     return [
         shared | {"python": python} | planned | {"built_with": builders[python]} for python in build.pythons
     ]
+
+
+def print_built_first(workspace: Workspace, builds: Sequence[PlannedBuild]) -> list[dict[str, Any]]:
+    """A line for each build that only other builds and their tests need. Returns the same as JSON rows."""
+    rows, outlook = [], Outlook(workspace)
+    for build in builds:
+        name, needed_by = build.recipe.canonical_name, build.needed_by[-1]
+        times = [outlook.seconds(name, job.python) for job in build.jobs]
+        about = f", in about {duration(sum(filter(None, times)))}" if all(times) else ""
+        note(
+            f"{build.label} is built first for {' '.join(build.pythons)}{about}, to build or test {needed_by}"
+        )
+        for python in build.pythons:
+            row = {"name": name, "version": build.recipe.version, "python": python, "needed_by": [needed_by]}
+            rows.append(
+                row | {"recipe": outlook.recipe(name), "expected_seconds": outlook.seconds(name, python)}
+            )
+    return rows
 
 
 def print_jobs(

@@ -19,8 +19,6 @@ from docker.utils.socket import STDERR, frames_iter
 from builder.containers.engine.client import API_TIMEOUT, Engine
 from builder.containers.engine.container import Container, Mount, Sink
 from builder.containers.facts import Image
-from builder.containers.twin.toolchain import Toolchain
-from builder.pythons import oldest_first, prefix_of
 
 WORKING_FOLDER = "/work"
 _KEPT_ERRORS = 1 << 16
@@ -29,29 +27,26 @@ _KEPT_ERRORS = 1 << 16
 def run_in_folder(
     engine: Engine,
     image: Image,
-    toolchain: Toolchain,
     folder: Path,
     command: Sequence[str],
-    python: str | None,
+    env: Mapping[str, str],
+    mounts: Sequence[Mount],
     *,
     network: bool,
     stdout: int,
 ) -> int:
-    present = oldest_first(image.facts.pythons)
-    python = python or next((name for name in image.kind.default_pythons if name in present), present[0])
-    env = {**toolchain.env, "PATH": f"{prefix_of(python)}/bin:{image.facts.env['PATH']}", "HOME": "/tmp"}
     # Through a link, since the folder's own path may hold a colon.
     link = engine.scratch / "work"
     link.symlink_to(folder)
     # As the caller, and so without the hand-back that would change the owner of everything in the folder.
     user = f"{os.getuid()}:{os.getgid()}" if engine.leaves_foreign_files else ""
-    mounts = [Mount(link, WORKING_FOLDER, writable=True, hand_back=False), *toolchain.twin_mounts]
+    mounts = [Mount(link, WORKING_FOLDER, writable=True, hand_back=False), *mounts]
     with engine.container(image.id, mounts, network=network) as container:
         # The shell reports a missing program the usual way, with exit code 127.
         return attach(
             container,
             ["sh", "-c", 'exec "$@"', "sh", *command],
-            env,
+            {**env, "HOME": "/tmp"},
             WORKING_FOLDER,
             user=user,
             stdout=stdout,

@@ -5,6 +5,7 @@ import json
 from packaging.version import Version
 
 from builder.dispatch.auto_image import with_its_packages
+from builder.dispatch.image_pythons import with_the_images_pythons
 from builder.dispatch.recipes import recipe_for
 from builder.pipeline.build import run_build
 from builder.pipeline.events import JobResult, Message
@@ -18,12 +19,13 @@ from builder.sources.catalogue import nearest_version, waivers_in
 def build_or_port(run: Run, build: PlannedBuild) -> list[JobResult]:
     if build.only_library:
         return run_build(run, build)
+    build, skipped = with_the_images_pythons(run, build)
     build = with_its_packages(run, build)
     if build.origin == "none" and run.options.port and not run.options.trial:
-        return _port(run, build)
+        return [*skipped, *_port(run, build)]
     if said := _whose_recipe(run, build):
         run.report(Message(f"{build.label}: {said}"))
-    return run_build(run, build)
+    return [*skipped, *run_build(run, build)]
 
 
 def _port(run: Run, build: PlannedBuild) -> list[JobResult]:

@@ -1,7 +1,6 @@
 """What the queue asks of an executor, and the one that builds on this machine. `fleet/` has the others."""
 
 import os
-from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +12,8 @@ from builder.dispatch.order import QueuedBuild
 from builder.errors import RvwheelsError
 from builder.pipeline.build import fail_build
 from builder.pipeline.events import JobResult
-from builder.pipeline.plan import Job, PlannedBuild
-from builder.pipeline.recorder import Recorder, as_expected
+from builder.pipeline.plan import PlannedBuild
+from builder.pipeline.recorder import as_expected
 from builder.pipeline.run import Run
 from builder.store.entries import NoteEntry
 
@@ -49,12 +48,6 @@ class ThisMachine:
 
     def open(self, run: Run) -> AbstractContextManager[Executor]:
         return nullcontext(LocalExecutor(run, self.refresh_image))
-
-
-def skip_jobs(
-    run: Run, build: PlannedBuild, jobs: Iterable[Job], reason: str, exit_code: int
-) -> list[JobResult]:
-    return [Recorder(run, build, job).skip(reason, exit_code) for job in jobs]
 
 
 class LocalExecutor:

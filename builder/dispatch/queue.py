@@ -10,10 +10,11 @@ from dataclasses import replace
 
 from builder.cache import PARTS
 from builder.disk import listed, remove_abandoned
-from builder.dispatch.executor import Executor, Machines, skip_jobs
+from builder.dispatch.executor import Executor, Machines
 from builder.dispatch.libraries import with_libraries_ahead
 from builder.dispatch.order import QueuedBuild, order_builds
 from builder.errors import NotReadyError
+from builder.pipeline.build import skip_jobs
 from builder.pipeline.events import BuildsQueued, JobResult, Message
 from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.recorder import INTERRUPTED_EXIT_CODE

@@ -29,6 +29,8 @@ class Request:
     paths: tuple[Path, ...] = ()
     files: tuple[str, ...] = ()
     """Requirements files."""
+    excluded: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
     is_application: bool = False
     """`files` and `specs` are resolved together, and all that they need is gathered."""
     everything: bool = False
@@ -53,14 +55,28 @@ def read_request(
     options: Options,
     *,
     files: Sequence[str] = (),
+    excluded: Sequence[str] = (),
+    overrides: Sequence[str] = (),
     everything: bool = False,
     released: bool = False,
 ) -> Request:
     paths = tuple(Path(text).expanduser() for text in texts if is_path(text))
     specs = tuple(text for text in texts if not is_path(text))
     is_application = bool(files) or any(map(needs_resolving, specs))
-    request = Request(options, specs, paths, tuple(files), is_application, everything, released)
+    request = Request(
+        options,
+        specs,
+        paths,
+        tuple(files),
+        tuple(excluded),
+        tuple(overrides),
+        is_application,
+        everything,
+        released,
+    )
 
+    if (excluded or overrides) and not is_application:
+        raise InputError("--exclude and --override go only with -r or extras")
     if paths and options.trial:
         raise InputError(f"{options.trial} is for a package's name, not for a path", "leave one of them out")
     if paths and (everything or is_application):

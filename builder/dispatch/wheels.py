@@ -64,6 +64,7 @@ def plan_request(run: Run, request: Request) -> RequestPlan:
         from builder.dispatch.application.resolving import Application
 
         application = Application.read(run.workspace, run.options, request.files, request.specs)
+        application = application.steered(request.excluded, request.overrides)
         return RequestPlan(request, application=application, forecast=Gathered(application.forecast()))
 
     builds = []
@@ -108,8 +109,9 @@ def wheels_for(run: Run, plan: RequestPlan, machines: Machines) -> RequestResult
     if plan.request.everything:
         counted = [result for result in counted if not is_for_another_machine(result)]
     exit_code = exit_code_of(counted)
-    if gathered and not gathered.is_complete:
-        exit_code = exit_code or FailedError.exit_code
+    if gathered:
+        # A pure wheel may have made up for a job that failed.
+        exit_code = 0 if gathered.is_complete else exit_code or FailedError.exit_code
     return RequestResult(run.ended.results, exit_code, gathered)
 
 

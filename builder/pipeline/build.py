@@ -1,13 +1,14 @@
 """One build, from its recipe to a result for each job. Stored results answer it where they can."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from builder.containers.engine.emulation import is_native
 from builder.errors import NotReadyError, RvwheelsError
 from builder.pipeline import results
 from builder.pipeline.events import JobResult, Log, Message
 from builder.pipeline.forecast import why_needless
-from builder.pipeline.plan import PlannedBuild
+from builder.pipeline.optional_pythons import with_optional_pythons
+from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.recorder import Recorder, add_to_all, as_expected, shared_step, still_open
 from builder.pipeline.run import Run
 from builder.record import ImageUsed, Inputs
@@ -19,6 +20,10 @@ def run_build(run: Run, build: PlannedBuild) -> list[JobResult]:
     if build.only_library:
         _build_ahead(run, build)
         return []
+    return with_optional_pythons(run, build, lambda run: _run_jobs(run, build))
+
+
+def _run_jobs(run: Run, build: PlannedBuild) -> list[JobResult]:
     recorders = [Recorder(run, build, job) for job in build.jobs]
     try:
         _reuse_or_build(run, build, recorders)
@@ -41,6 +46,12 @@ def fail_build(run: Run, build: PlannedBuild, step: str, error: Exception) -> li
     if expected is None:
         raise error
     return [Recorder(run, build, job).fail(expected, step) for job in build.jobs]
+
+
+def skip_jobs(
+    run: Run, build: PlannedBuild, jobs: Iterable[Job], reason: str, exit_code: int = 0
+) -> list[JobResult]:
+    return [Recorder(run, build, job).skip(reason, exit_code) for job in jobs]
 
 
 def _build_ahead(run: Run, build: PlannedBuild) -> None:

@@ -86,7 +86,7 @@ class EndedJobs:
     Each is passed on to `report`. Without one they stay here, as those of porting's attempts do.
     """
 
-    def __init__(self, report: Reporter | None = None) -> None:
+    def __init__(self, report: Callable[[JobResult], None] | None = None) -> None:
         self.results: list[JobResult] = []
         self._report = report
 

@@ -30,11 +30,14 @@ class Options:
     pythons: tuple[str, ...] = ()
     image: str | None = None
     accel: Accel | None = None
+    only_pythons: tuple[str, ...] = ()
+    """Narrows the Pythons without naming any, so that a default one may still be skipped."""
     out: Path | None = None
     cores: int | None = None
     force: bool = False
     no_cache: bool = False
     build_tag: str | None = None
+    debug_info: bool = False
     trial: Trial = field(default_factory=Trial)
     build_deps: bool = True
     pins: tuple[Requirement, ...] = ()
@@ -56,7 +59,7 @@ class Options:
 
     def __post_init__(self) -> None:
         try:
-            for python in self.pythons:
+            for python in (*self.pythons, *self.only_pythons):
                 check_python(python)
         except ValueError as error:
             raise InputError(f"--python: {error}") from None
@@ -81,6 +84,8 @@ class PlannedBuild:
     pythons: tuple[str, ...]
     is_auto: bool = False
     """Nobody named the image, so the built-in one may stand in for the official one."""
+    has_default_pythons: bool = False
+    """Nobody named its Pythons, so one that upstream does not support may fail."""
     needed_by: tuple[str, ...] = ()
     """For the build of a requirement: the packages that led to it, outermost first."""
     is_requirement: bool = False
@@ -155,13 +160,33 @@ def plan_build(
 ) -> PlannedBuild:
     image = workspace.image_for(recipe, options.image)
     pythons = workspace.pythons_for(recipe, image, options.pythons)
+    if options.only_pythons:
+        pythons = _narrowed(pythons, options.only_pythons, recipe)
     for python in pythons:
         if problem := kind_of(image).python_problem(python):
             where = "--python" if options.pythons else _where_pythons(workspace, recipe, python)
             raise InputError(f"{where}: {problem}")
     libraries_of(workspace, recipe)  # so that a wrong name shows before anything is built
-    reference, is_auto = reference_of(image, workspace.settings), workspace.is_auto(recipe, options.image)
-    return PlannedBuild(recipe, image, reference, pythons, is_auto=is_auto, origin=origin)
+    if options.debug_info:
+        recipe = recipe.model_copy(update={"build": recipe.build.model_copy(update={"debug_info": True})})
+    return PlannedBuild(
+        recipe,
+        image,
+        reference_of(image, workspace.settings),
+        pythons,
+        is_auto=workspace.is_auto(recipe, options.image),
+        has_default_pythons=not workspace.named_pythons(recipe, options.pythons),
+        origin=origin,
+    )
+
+
+def _narrowed(pythons: tuple[str, ...], only: tuple[str, ...], recipe: PinnedRecipe) -> tuple[str, ...]:
+    if kept := tuple(python for python in pythons if python in only):
+        return kept
+    raise InputError(
+        f"--only-python: {recipe.name} {recipe.version} is built for {', '.join(pythons)}",
+        "choose among those, or name another with --python",
+    )
 
 
 def _where_pythons(workspace: Workspace, recipe: PinnedRecipe, python: str) -> str:

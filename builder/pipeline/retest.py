@@ -18,6 +18,7 @@ from builder.pipeline.plan import Job, PlannedBuild, divide, plan_build
 from builder.pipeline.recalled import recalled_recipe, with_variables, withheld_variables
 from builder.pipeline.recorder import Recorder, as_expected
 from builder.pipeline.run import Run
+from builder.pipeline.steps.own_command import OwnCommand
 from builder.pipeline.steps.prepare import lay_out, plain_spec
 from builder.pipeline.steps.test import run_tests
 from builder.pipeline.testbed import WheelUnderTest
@@ -97,14 +98,14 @@ def _served(wheel: Path, pythons: Sequence[str]) -> tuple[str, ...]:
     return tuple(python for python in pythons if serves(wheel.name, python))
 
 
-def retest(run: Run, build: PlannedBuild, wheel: Path) -> list[JobResult]:
+def retest(run: Run, build: PlannedBuild, wheel: Path, command: OwnCommand | None = None) -> list[JobResult]:
     # A test adds nothing to the wheelhouse, whatever it needs to have built.
     run = replace(run, options=replace(run.options, release=frozenset()))
     results = []
     for python in build.pythons:
         recorder = Recorder(run, build, Job(python, (python,)))
         try:
-            _test(run, build, wheel, recorder)
+            _test(run, build, wheel, recorder, command)
         except Exception as error:
             if (expected := as_expected(error)) is None:
                 raise
@@ -114,7 +115,7 @@ def retest(run: Run, build: PlannedBuild, wheel: Path) -> list[JobResult]:
     return results
 
 
-def _test(run: Run, build: PlannedBuild, wheel: Path, recorder: Recorder) -> None:
+def _test(run: Run, build: PlannedBuild, wheel: Path, recorder: Recorder, command: OwnCommand | None) -> None:
     recipe, python, log = build.recipe, recorder.job.python, recorder.log
     with recorder.step("image"):
         # A virtual machine serves one image, so with all Pythons in that it boots once.
@@ -126,7 +127,7 @@ def _test(run: Run, build: PlannedBuild, wheel: Path, recorder: Recorder) -> Non
     plan, tree = plan_from_recipe(recipe.test), SourceTree(None, commit=recipe.commit)
     with engine.time_limit(recipe.limits.timeout) as limited, engine.folder() as root:
         is_the_projects = plan.runs_suite or recipe.build.driver in ("cibuildwheel", "drop-in")
-        if run.test_level == "suite" and (plan.sources or is_the_projects):
+        if (command or run.test_level == "suite") and (plan.sources or is_the_projects):
             with recorder.step("fetch"):
                 folder = JobFolder.create(root)
                 tree = lay_out(fetch_sources(recipe, run.workspace), folder, log)
@@ -135,6 +136,9 @@ def _test(run: Run, build: PlannedBuild, wheel: Path, recorder: Recorder) -> Non
             budget = divide(run.cores, recipe.limits, 1)
             spec = ContainerSpec(limited, image, spec.toolchain, budget.cores_each, budget.memory_each)
             test = WheelUnderTest(run, build, spec, wheel, python, plan, tree, log)
+            if command:
+                recorder.add(command.run(test))
+                return
             for tested in run_tests(test, run.test_level, goes_beyond_baseline=_goes_beyond_baseline(wheel)):
                 recorder.add(tested)
 

@@ -37,6 +37,8 @@ class NoteEntry(StrEnum):
     """How the last attempt to get the official image went."""
     LACKING = "lacking"
     """Which of a recipe's system packages the official image cannot install."""
+    PYTHONS = "pythons"
+    """Those that an image has, or can get."""
     PORT = "port"
     """What porting learnt. Failures are not stored, so a second run would otherwise repeat them."""
     IDENTITY = "identity"

@@ -12,6 +12,7 @@ def test_the_built_in_image_stands_in_and_does_not_complete_a_release(yard):
     assert [(job["python"], job["status"]) for job in outcome.json["jobs"]] == [
         ("cp313", "built"),
         ("cp314", "built"),
+        ("cp315", "built"),
     ]
     assert record_of(yard.wheels[0])["image"]["name"] == "debian"
     assert "no wheel for cp312, cp314t" in yard.run("publish", "--to=dir:public", expect=2).err

@@ -13,7 +13,7 @@ from tests.support.projects import extension_project, record_of
 
 
 def test_the_built_in_image_has_the_manylinux_layout(debian_image, tmp_path):
-    assert debian_image["pythons"] == ["cp313", "cp314"]
+    assert debian_image["pythons"][:2] == ["cp313", "cp314"]
     assert debian_image["digest"].startswith("sha256:")
     assert debian_image["reference"] in rvwheels("image", "list").out
     script = """

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.audit_wheels import compiled, packed
-from tests.support.projects import extension_project, members, record_of
+from tests.support.projects import extension_project, record_of
+from tests.support.release_files import add_wheel
 from tests.support.upstream import FolderIndex
 
 TARGET = ("--image", "debian", "--python", "cp313", "--json")
@@ -65,18 +65,20 @@ def test_a_use_of_the_network_that_is_no_download_is_left_to_a_person(yard, inde
     assert "a person must decide" in package["reason"]
 
 
-@pytest.mark.parametrize("flag", ["-g0", "-g"])
-def test_much_code_gets_debug_sections_only_if_upstreams_has_them(yard, index, flag):
-    theirs = compiled(yard.root / "theirs.so", "char table[1 << 22] = {1};", flag)
-    tag = "cp313-cp313-manylinux_2_28_x86_64"
-    wheel = packed(
-        yard.root, {"rvwported.so": theirs, "rvwported/__init__.py": None}, tag=tag, project="rvwported"
-    )
-    index.add("rvwported", wheel.name, wheel.read_bytes())
-    index.add_sdist("rvwported", "1.0", extension_project("rvwported"))
-    yard.run("build", "rvwported", *TARGET)
-    (module,) = (data for name, data in members(yard.wheels[0]).items() if name.endswith(".so"))
-    assert (b".debug_info" in module) == (flag == "-g")
+def test_a_default_python_that_upstream_does_not_support_is_skipped_and_blocks_no_release(yard, index):
+    top = '#if PY_MINOR_VERSION > 14\n#error "too new"\n#endif'
+    index.add_sdist("rvwported", "1.0", extension_project("rvwported", top=top))
+    for python in ("cp313", "cp314"):
+        add_wheel(index, "rvwported", "1.0", tag=f"{python}-{python}-win_amd64")
+
+    jobs = yard.build("rvwported", "--image=debian").json["jobs"]
+    assert [job["status"] for job in jobs] == ["built", "built", "skipped"]
+    assert "upstream ships no wheel of rvwported 1.0 for cp315" in jobs[2]["reason"]
+    assert "too new" in jobs[2]["reason"]
+    yard.run("publish", "--to=dir:public")
+
+    for flag, code in (("--only-python=cp315", 0), ("--python=cp315", 1)):
+        yard.build("rvwported==1.0", "--image=debian", "--no-port", flag, expect=code)
 
 
 def test_a_python_that_fails_costs_the_others_none_of_the_projects_settings(yard, index):

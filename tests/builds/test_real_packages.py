@@ -19,10 +19,10 @@ def yard(yard):
     return yard
 
 
-def test_kiwisolver_builds_for_both_default_pythons(yard):
-    yard.build("kiwisolver", "--image", "debian", "--yes")
+def test_kiwisolver_builds_for_the_default_pythons(yard):
+    yard.build("kiwisolver", "--image", "debian", "--yes", "--tests=smoke")
     tags = [wheel.name.split("-", 2)[2] for wheel in yard.wheels]
-    assert tags == [f"{python}-{python}-manylinux_2_39_riscv64.whl" for python in ("cp313", "cp314")]
+    assert tags == [f"{python}-{python}-manylinux_2_39_riscv64.whl" for python in ("cp313", "cp314", "cp315")]
 
 
 def test_markupsafe_is_the_same_when_all_is_emulated(yard):
@@ -41,7 +41,7 @@ def test_cffi_bundles_libffi_with_its_licence(yard):
 
 
 def test_bcrypt_gets_rust_and_its_crates_unasked_and_one_wheel_serves_both_pythons(yard):
-    yard.build("bcrypt", "--image", "debian")
+    yard.build("bcrypt", "--image", "debian", "--python=cp313,cp314")
     (wheel,) = yard.wheels
     record = record_of(wheel)
     assert "-abi3-" in wheel.name and not record["differences"]

@@ -38,11 +38,11 @@ def plan(tmp_path):
 @pytest.mark.parametrize(
     ("text", "variables", "options", "expected"),
     [
-        ("", {}, {}, "cp313 cp314"),
+        ("", {}, {}, "cp313 cp314 cp315"),
         ('requires-python = ">=3.14"', {}, {"image": "manylinux"}, "cp314 cp314t cp315 cp315t"),
         ('[tool.cibuildwheel]\nbuild = "cp3{9,12,13,15}-*"', {}, {}, "cp313 cp315"),
         ('[tool.cibuildwheel]\nbuild = "cp313-*"', {"CIBW_BUILD": "cp312-*"}, {}, "cp312"),
-        ('[tool.cibuildwheel.linux]\nskip = ["cp314-*riscv64", "*_i686"]', {}, {}, "cp313"),
+        ('[tool.cibuildwheel.linux]\nskip = ["cp314-*riscv64", "*_i686"]', {}, {}, "cp313 cp315"),
         ('[tool.rvwheels]\npythons = ["cp312", "cp313"]', {"CIBW_SKIP": "cp313*"}, {}, "cp312"),
         ('[tool.cibuildwheel]\nskip = "*riscv64"', {}, {"pythons": ("cp314",)}, "cp314"),
     ],
@@ -260,7 +260,7 @@ def test_an_sdist_is_pinned_and_its_own_file_of_settings_is_read(plan):
     build, _ = plan(files={"a:b.tar.gz": sdist}, path="a:b.tar.gz")
     assert (build.label, build.pythons, build.recipe.source.url) == (
         "other 2.0rc1",
-        ("cp314",),
+        ("cp314", "cp315"),
         "./a:b.tar.gz",
     )
     assert build.recipe.sha256

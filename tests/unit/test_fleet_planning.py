@@ -14,7 +14,7 @@ from packaging.requirements import Requirement
 
 from builder.disk import sha256_of
 from builder.dispatch.dispatcher import open_dispatch
-from builder.dispatch.executor import LocalExecutor, ThisMachine, skip_jobs
+from builder.dispatch.executor import LocalExecutor, ThisMachine
 from builder.dispatch.names import select_builds
 from builder.dispatch.order import QueuedBuild, order_builds
 from builder.dispatch.queue import coordinate, queue_builds, run_builds
@@ -23,7 +23,7 @@ from builder.fleet.options import ExecutorOptions
 from builder.fleet.remote.reply import SentFile, collect, receive
 from builder.fleet.remote.request import RequestPacker
 from builder.fleet.remote.slurm import job_parameters
-from builder.pipeline.build import fail_build
+from builder.pipeline.build import fail_build, skip_jobs
 from builder.pipeline.events import JobResult
 from builder.pipeline.plan import Options, PlannedBuild
 from builder.pipeline.recorder import Recorder

@@ -68,7 +68,7 @@ def test_a_package_page_shows_its_facts_and_every_link_leads_somewhere(shop):
         "Built without the GUI.",
         "Zlib",
         "01 #fix.patch",
-        "Version3.133.14\n",
+        "Version3.133.143.15\n",
         "libgpl_1.0",
     ):
         assert fact in page.text

@@ -23,7 +23,7 @@ def test_a_flag_beats_a_variable_beats_the_recipe_beats_a_setting_beats_the_defa
         return workspace.image_for(recipe, image), workspace.pythons_for(recipe, "debian", pythons)
 
     recipe = pinned(image="recipe", pythons=["cp311"])
-    assert chosen(open_workspace(tmp_path), pinned()) == ("manylinux", ("cp313", "cp314"))
+    assert chosen(open_workspace(tmp_path), pinned()) == ("manylinux", ("cp313", "cp314", "cp315"))
     workspace = workspace_with(tmp_path, 'image = "setting"\npythons = ["cp312"]')
     assert chosen(workspace, pinned()) == ("setting", ("cp312",))
     assert chosen(workspace, recipe) == ("recipe", ("cp311",))

@@ -21,6 +21,8 @@ from builder.cli.terminal import JsonFlag, workspace_of
 if TYPE_CHECKING:
     from builder.dispatch.application.gathering import Gathered
     from builder.pipeline.plan import PlannedBuild
+    from builder.pipeline.run import Run
+    from builder.workspace import Workspace
 
 
 class ExecutorChoice(StrEnum):
@@ -46,12 +48,31 @@ def command(
             help="Gather or build all wheels for a requirements file or pylock.toml. May be repeated.",
         ),
     ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="With -r: leave out this package, whoever needs it. May be repeated."
+        ),
+    ] = None,
+    override: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="REQUIREMENT", help="With -r: replace whatever is asked of this package. May be repeated."
+        ),
+    ] = None,
     everything: Annotated[
         bool,
         typer.Option("--all", help="Build the unreleased versions of every recipe that is not deprecated."),
     ] = False,
     released: Annotated[bool, typer.Option("--released", help="Build released versions too.")] = False,
     python: PythonsOption = None,
+    only_python: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PYTHON",
+            help="Of the usual Pythons, build only this one. Unlike --python, it may be skipped.",
+        ),
+    ] = None,
     image: ImageOption = None,
     accel: AccelOption = None,
     out: Annotated[
@@ -76,6 +97,9 @@ def command(
         str | None,
         typer.Option(metavar="N", help="Give the wheels this build tag, to replace published ones."),
     ] = None,
+    debug_info: Annotated[
+        bool, typer.Option("--debug-info", help="Keep debug sections, which are otherwise left out.")
+    ] = False,
     no_build_deps: Annotated[
         bool, typer.Option("--no-build-deps", help="Refuse requirements that have no riscv64 wheel.")
     ] = False,
@@ -120,6 +144,7 @@ def command(
     workspace = workspace_of(context)
     options = Options(
         pythons=pythons_of(python),
+        only_pythons=pythons_of(only_python),
         image=image,
         accel=accel_of(accel),
         out=out,
@@ -127,6 +152,7 @@ def command(
         force=force,
         no_cache=no_cache,
         build_tag=build_tag,
+        debug_info=debug_info,
         trial=Trial(ref, pr, source and source.absolute()),
         build_deps=not no_build_deps,
         port=not no_port,
@@ -135,7 +161,14 @@ def command(
         is_dry_run=dry_run,
     )
     request = read_request(
-        workspace, specs or [], options, files=requirements or [], everything=everything, released=released
+        workspace,
+        specs or [],
+        options,
+        files=requirements or [],
+        excluded=exclude or [],
+        overrides=override or [],
+        everything=everything,
+        released=released,
     )
     machines = choose_machines(workspace.settings, executor, scheduler, refresh_image, yes, shell_on_failure)
     logs_to = logs_to or workspace.settings.logs_to
@@ -154,15 +187,22 @@ def command(
             if gathered := plan.forecast:
                 from builder.cli.application import print_packages
 
-                print_packages(gathered, as_json)
+                print_packages(workspace, gathered, as_json)
             if dry_run:
-                return _print_dry_run(expected_builds(run, plan), gathered, as_json)
+                return _print_dry_run(run, expected_builds(run, plan), gathered, as_json)
             result = wheels_for(run, plan, machines)
             gathered = result.gathered
     finally:
         # After an interrupt or an error too, the jobs that have ended are listed.
         if run and (result or run.ended.results):
-            close_run(workspace, run.ended.results, logs_to, result is None, as_json, _beside_jobs(gathered))
+            close_run(
+                workspace,
+                run.ended.results,
+                logs_to,
+                result is None,
+                as_json,
+                _beside_jobs(workspace, gathered),
+            )
     if gathered:
         from builder.cli.application import print_installs
 
@@ -171,10 +211,13 @@ def command(
 
 
 def _print_dry_run(
-    builds: "list[tuple[PlannedBuild, str | None]]", forecast: "Gathered | None", as_json: bool
+    run: "Run", builds: "list[tuple[PlannedBuild, str | None]]", forecast: "Gathered | None", as_json: bool
 ) -> None:
-    from builder.cli.results import planned_rows, print_jobs
+    from builder.cli.results import planned_rows, print_built_first, print_jobs
+    from builder.dispatch.outlook import builds_of_requirements
 
+    wanted = [build for build, why_skipped in builds if not why_skipped]
+    ahead = print_built_first(run.workspace, builds_of_requirements(run, wanted))
     if forecast and not as_json:
         return  # the list of packages has said what would be built
     rows = []
@@ -183,12 +226,12 @@ def _print_dry_run(
             if why_skipped:
                 row |= {"status": "skipped", "reason": why_skipped}
             rows.append(row)
-    print_jobs(rows, as_json, _beside_jobs(forecast))
+    print_jobs(rows, as_json, {"built_first": ahead, **_beside_jobs(run.workspace, forecast)})
 
 
-def _beside_jobs(gathered: "Gathered | None") -> dict[str, Any]:
+def _beside_jobs(workspace: "Workspace", gathered: "Gathered | None") -> dict[str, Any]:
     if gathered is None:
         return {}
     from builder.cli.application import document_of
 
-    return document_of(gathered)
+    return document_of(workspace, gathered)

@@ -1,9 +1,10 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from builder.cli.options import AccelOption, ImageOption, YesFlag, accel_of, engine_for
-from builder.cli.terminal import JsonFlag, note, print_json, workspace_of
+from builder.cli.terminal import JsonFlag, print_json, workspace_of
 
 CONTEXT_SETTINGS = {"allow_interspersed_args": False}
 
@@ -18,40 +19,32 @@ def command(
     python: Annotated[
         str | None, typer.Option("--python", metavar="PYTHON", help="The interpreter to find as `python`.")
     ] = None,
+    install: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="Start with this wheel installed, or a folder made by `build -r`."),
+    ] = None,
     network: Annotated[bool, typer.Option("--network", help="Give it the host's network.")] = False,
     yes: YesFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run a command in the build container, in the current folder."""
-    from pathlib import Path
-
-    from builder.containers.interactive import run_in_folder
+    from builder.dispatch.shell import ShellRequest, run_shell
     from builder.pipeline.plan import Options
 
     workspace = workspace_of(context)
-    name = image or workspace.settings.image
-    pythons = Options(pythons=(python,) if python else ()).pythons
-    with engine_for(workspace, yes, name) as engine:
-        from builder.containers.images.prepare import prepare_named
-        from builder.containers.images.pythons import with_pythons
-        from builder.containers.images.updates import updated
-        from builder.containers.twin.toolchain import get_toolchain
-
-        prepared = with_pythons(engine, prepare_named(engine, name, workspace.settings), pythons)
-        prepared = updated(engine, prepared)
-        toolchain = get_toolchain(engine, prepared, accel_of(accel) or workspace.settings.accel)
-        if toolchain.acceleration.note:
-            note(f"the compiler is {toolchain.acceleration.used}: {toolchain.acceleration.note}")
-        code = run_in_folder(
-            engine,
-            prepared,
-            toolchain,
-            Path.cwd(),
-            words or ["bash"],
-            python,
-            network=network,
-            stdout=2 if as_json else 1,
-        )
+    options = Options(pythons=(python,) if python else ())
+    request = ShellRequest(
+        command=words or ["bash"],
+        image=image or workspace.settings.image,
+        accel=accel_of(accel) or workspace.settings.accel,
+        python=next(iter(options.pythons), None),
+        install=install and install.absolute(),
+        network=network,
+        stdout=2 if as_json else 1,
+    )
+    request.possible_pythons()  # a wrong path shows before an engine is asked for
+    with engine_for(workspace, yes, request.image) as engine:
+        code, acceleration = run_shell(workspace, engine, request)
     if as_json:
-        print_json({"exit_code": code, "acceleration": toolchain.acceleration.used})
+        print_json({"exit_code": code, "acceleration": acceleration})
     raise typer.Exit(code)

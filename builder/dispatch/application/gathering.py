@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from builder.disk import replacing, sha256_of, write_atomically
-from builder.dispatch.application.resolving import Application, remarks, require_solved
+from builder.dispatch.application.resolving import Application, is_fallback, remarks, require_solved
 from builder.dispatch.executor import Machines
+from builder.dispatch.image_pythons import pythons_in
 from builder.dispatch.queue import run_builds
 from builder.dispatch.requirements.loop import Lacking, Resolution, resolve_and_build
-from builder.errors import FailedError, InputError, RvwheelsError
-from builder.pipeline.events import Log, Message
+from builder.errors import FailedError, InputError, NotReadyError, RvwheelsError
+from builder.pipeline.events import JobResult, Log, Message
 from builder.pipeline.run import Run
 from builder.record import record_path
 from builder.sources.download import hash_of_download
@@ -48,7 +49,7 @@ class Gathered:
     @property
     def is_complete(self) -> bool:
         passed = [install for install in self.installs if not install.error]
-        return len(passed) == len(self.resolutions)
+        return len(passed) == sum(not resolution.skipped for resolution in self.resolutions)
 
     @property
     def remarks(self) -> list[str]:
@@ -64,9 +65,12 @@ class Gathered:
 def gather(run: Run, application: Application, forecast: Gathered, machines: Machines) -> Gathered:
     from builder.pipeline.steps.prepare import plain_spec
 
-    spec = plain_spec(run, application.image, application.reference, application.pythons)
-    targets = [spec.facts.target(python).portable for python in application.pythons]
+    pythons = _on_the_image(run, application)
+    spec = plain_spec(run, application.image, application.reference, pythons)
+    targets = [spec.facts.target(python).portable for python in pythons]
     resolutions = resolve_and_build(_ApplicationCustomer(run, application, targets, machines))
+    if application.has_default_pythons and any(_is_whole(resolution) for resolution in resolutions):
+        resolutions = [_skipped_with_its_jobs(resolution, run.ended.results) for resolution in resolutions]
 
     said_before = forecast.remarks
     for text in Gathered(resolutions).remarks:
@@ -74,12 +78,36 @@ def gather(run: Run, application: Application, forecast: Gathered, machines: Mac
             run.report(Message(text))
     installs = []
     for resolution in resolutions:
-        if install := _fill(run, application, spec, resolution):
+        if not resolution.skipped and (install := _fill(run, application, spec, resolution)):
             installs.append(install)
     new_wheels: set[str] = set()
     for result in run.ended.results:
         new_wheels.update(wheel.name for wheel in result.wheels)
     return Gathered(resolutions, installs, frozenset(new_wheels))
+
+
+def _on_the_image(run: Run, application: Application) -> Sequence[str]:
+    """The application's Pythons, but for default ones that the image cannot have."""
+    if not application.has_default_pythons:
+        return application.pythons
+    present = pythons_in(run, application.image, application.reference)
+    for python in application.pythons:
+        if python not in present:
+            run.report(Message(f"{python} is skipped: the image has no {python}"))
+    return [python for python in application.pythons if python in present] or application.pythons
+
+
+def _is_whole(resolution: Resolution) -> bool:
+    return not (resolution.skipped or resolution.lacking)
+
+
+def _skipped_with_its_jobs(resolution: Resolution, results: Sequence[JobResult]) -> Resolution:
+    """A Python that lacks only wheels which upstream has none of either is no failure."""
+    lacking = {source.name for source in resolution.lacking}
+    jobs = [each for each in results if each.record.name in lacking and resolution.python in each.pythons]
+    if jobs and all(job.record.status == "skipped" and not job.exit_code for job in jobs):
+        return replace(resolution, choices=(), skipped=jobs[0].record.reason)
+    return resolution
 
 
 @dataclass
@@ -99,8 +127,42 @@ class _ApplicationCustomer:
         """All at once, so that a cluster can build them side by side."""
         builds = self.application.plan(self._resolutions, lacking)
         with using_settings(self.application.requirements.settings):
-            run_builds(self.run, builds, self.machines)
-        return lacking.keys()
+            results = run_builds(self.run, builds, self.machines)
+        failed, blocked = _without_wheels(lacking, results)
+        falling_back = _with_pure_wheels(failed) or _with_pure_wheels(blocked)
+        self.application = replace(self.application, unbuildable=self.application.unbuildable | falling_back)
+        # What only waited for a package may be built once that has its pure wheel.
+        return lacking.keys() - blocked.keys() if falling_back else lacking.keys()
+
+
+def _without_wheels(lacking: Lacking, results: Sequence[JobResult]) -> tuple[Lacking, Lacking]:
+    """The sources that failed, and those that were skipped for another's failure.
+
+    A fault of the machine is in neither: another run may well give the native wheel.
+    """
+    failed: dict[Candidate, list[Resolution]] = {}
+    blocked: dict[Candidate, list[Resolution]] = {}
+    jobs = {(result.record.name, python): result for result in results for python in result.pythons}
+    for source, needing in lacking.items():
+        for resolution in needing:
+            job = jobs.get((source.name, resolution.python))
+            if job is None or job.wheels or job.exit_code == NotReadyError.exit_code:
+                continue
+            if job.record.failure:
+                failed.setdefault(source, []).append(resolution)
+            elif job.exit_code:
+                blocked.setdefault(source, []).append(resolution)
+    return failed, blocked
+
+
+def _with_pure_wheels(lacking: Lacking) -> set[tuple[str, str]]:
+    """Each package with a Python. One whose pure wheel is ruled out may be here, but only once."""
+    found = set()
+    for source, needing in lacking.items():
+        for resolution in needing:
+            if resolution.finder.has_pure_wheel(source) and not is_fallback(source, resolution):
+                found.add((source.name, resolution.python))
+    return found
 
 
 def _fill(
@@ -120,9 +182,9 @@ def _fill(
         return None
     write_atomically(pins, _pins_text(python, wheels))
 
-    # pip must not insist on what a lock has overridden, nor on a package that was left out.
+    # pip must not insist on what was overridden, nor on a package that was left out.
     rules = resolution.wanted.rules
-    flags = ("--no-deps",) if rules.locked or rules.left_out else ()
+    flags = ("--no-deps",) if rules.locked or rules.left_out or rules.overrides else ()
     install = Install(python, pins, flags, replace(run, is_check=True).folder / f"install-{python}.log")
     install.log.parent.mkdir(parents=True, exist_ok=True)
     with install.log.open("a+b", buffering=0) as file:

@@ -5,21 +5,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from packaging.utils import canonicalize_name
+from packaging.requirements import Requirement
+from packaging.utils import InvalidName, canonicalize_name
 
 from builder.containers.images.names import reference_of
 from builder.dispatch.requirements.loop import Lacking, Resolution, lacking_in
 from builder.dispatch.requirements.supply import candidate_finder, plan_candidate
-from builder.errors import InputError, RvwheelsError
+from builder.errors import FailedError, InputError, RvwheelsError
 from builder.image_kinds import kind_of
 from builder.pipeline.application import ApplicationVersions, PackageSet
 from builder.pipeline.plan import Options, PlannedBuild
 from builder.pipeline.stock import Stock, why_unfit
 from builder.pythons import oldest_first
+from builder.sources.http import without_secrets
 from builder.sources.index.candidates import Candidate, CandidateFinder
 from builder.sources.index.lock_file import LockFile
 from builder.sources.index.requirements_file import Demand, RequirementsFiles
-from builder.sources.index.resolve import Choice, ConflictError, NoWheelError, choose
+from builder.sources.index.resolve import Choice, ConflictError, NoWheelError, choose, parse_requirements
 from builder.sources.index.settings import configured_indexes
 from builder.sources.index.target import TargetPython, usual_target
 from builder.sources.installers import using_settings
@@ -39,6 +41,10 @@ class Application:
     workspace: Workspace
     options: Options
     requirements: RequirementsFiles | LockFile
+    excluded: frozenset[str] = frozenset()
+    overrides: tuple[Requirement, ...] = ()
+    unbuildable: frozenset[tuple[str, str]] = frozenset()
+    """The packages, each with a Python, whose build has failed and whose pure wheel is taken."""
 
     @classmethod
     def read(
@@ -59,6 +65,23 @@ class Application:
             requirements.add(text)
         return cls(workspace, options, requirements)
 
+    def steered(self, excluded: Sequence[str], overrides: Sequence[str]) -> "Application":
+        names = set()
+        for text in excluded:
+            try:
+                names.add(canonicalize_name(text, validate=True))
+            except InvalidName as error:
+                raise InputError(f'--exclude: "{without_secrets(text)}" is not a package\'s name') from error
+        try:
+            replacements = tuple(item for item, _ in parse_requirements(overrides, "--override"))
+        except FailedError as error:
+            raise InputError(without_secrets(error.message)) from error
+        return replace(self, excluded=frozenset(names), overrides=replacements)
+
+    @property
+    def has_default_pythons(self) -> bool:
+        return not self.workspace.named_pythons(None, self.options.pythons)
+
     @property
     def image(self) -> str:
         """One for all its packages, whatever their recipes name."""
@@ -72,7 +95,7 @@ class Application:
     def pythons(self) -> tuple[str, ...]:
         kind = kind_of(self.image)
         pythons = oldest_first(
-            self.options.pythons or self.workspace.settings.pythons or kind.default_pythons
+            self.workspace.named_pythons(None, self.options.pythons) or kind.default_pythons
         )
         for python in pythons:
             if problem := kind.python_problem(python):
@@ -96,18 +119,38 @@ class Application:
             with using_settings(self.requirements.settings):
                 indexes = configured_indexes(workspace.settings.extra_indexes)
                 finder = candidate_finder(workspace, indexes, None if ignores_delivered else stock)
-                found = [_resolve(self.requirements.wanted_for(target), target, finder) for target in targets]
+                found = [_resolve(self._wanted_for(target), target, finder) for target in targets]
             newly_unfit = dict(_unfit_wheels(found, stock))
             if not newly_unfit:
-                return [replace(resolution, refused=stock.refused) for resolution in found]
+                found = [replace(resolution, refused=stock.refused) for resolution in found]
+                return _without_unsolved(found) if self.has_default_pythons else found
             unfit |= newly_unfit
+
+    def _wanted_for(self, target: TargetPython) -> Demand:
+        demand = self.requirements.wanted_for(target)
+        own = demand.rules
+        # What pins the files of an overridden package would rule out every other version.
+        replaced = {canonicalize_name(item.name) for item in self.overrides if target.needs(item)}
+        rules = replace(
+            own,
+            as_on_x86=True,
+            unbuildable={name for name, python in self.unbuildable if python == target.python},
+            left_out={*own.left_out, *self.excluded},
+            overrides=self.overrides,
+            fixed={name: files for name, files in own.fixed.items() if name not in replaced},
+            hashes={name: hashes for name, hashes in own.hashes.items() if name not in replaced},
+        )
+        return replace(demand, rules=rules)
 
     def plan(self, resolutions: Sequence[Resolution], lacking: Lacking | None = None) -> list[PlannedBuild]:
         """One build for each source of `lacking`, which by default is all that the resolutions lack."""
         versions, builds = _versions_of(resolutions), []
         with using_settings(self.requirements.settings):
             for source, needing in (lacking or lacking_in(resolutions)).items():
-                builds.append(replace(self._plan(source, needing), application=versions))
+                build = self._plan(source, needing)
+                builds.append(
+                    replace(build, application=versions, has_default_pythons=self.has_default_pythons)
+                )
         return builds
 
     def _plan(self, source: Candidate, needing: Sequence[Resolution]) -> PlannedBuild:
@@ -131,9 +174,19 @@ class Application:
         return build
 
 
+def _without_unsolved(resolutions: Sequence[Resolution]) -> list[Resolution]:
+    """Packages take a while to support a new Python, and an application need not wait for that."""
+    if all(resolution.problems for resolution in resolutions):
+        return list(resolutions)
+    return [
+        replace(each, choices=(), problems=(), skipped=each.problems[0].message) if each.problems else each
+        for each in resolutions
+    ]
+
+
 def _versions_of(resolutions: Sequence[Resolution]) -> ApplicationVersions:
     sets = {}
-    for resolution in resolutions:
+    for resolution in (each for each in resolutions if not each.skipped):
         versions = {choice.candidate.name: choice.candidate.version for choice in resolution.choices}
         sets[resolution.python] = PackageSet(versions, resolution.wanted.rules)
     return ApplicationVersions(sets)
@@ -168,7 +221,9 @@ def _resolve(wanted: Demand, target: TargetPython, finder: CandidateFinder) -> R
     for choice in choices:
         if rules.requires_hashes and choice.candidate.name not in rules.hashes:
             problems[choice.candidate.name] = _lacks_hash(choice, wanted)
-    return Resolution(target.python, wanted, choices, finder, list(problems.values()))
+    places = {str(canonicalize_name(item.name)): place for place, (item, _) in enumerate(wanted.requirements)}
+    in_order = sorted(problems, key=lambda name: places.get(name, len(places)))
+    return Resolution(target.python, wanted, choices, finder, [problems[name] for name in in_order])
 
 
 def _lacks_hash(choice: Choice, wanted: Demand) -> InputError:
@@ -202,12 +257,22 @@ def provenance(candidate: Candidate, new_wheels: frozenset[str] = frozenset()) -
     return "pure" if wheel.is_pure else "index"
 
 
+def is_fallback(candidate: Candidate, resolution: Resolution) -> bool:
+    return candidate.name in resolution.wanted.rules.unbuildable
+
+
 def remarks(resolution: Resolution) -> Iterator[str]:
     """What the user would not expect from the list alone."""
     yield from resolution.wanted.notes
+    if resolution.skipped:
+        yield f"{resolution.python} is skipped: {resolution.skipped}"
     finder, rules = resolution.finder, resolution.wanted.rules
     for choice in resolution.choices:
         chosen = choice.candidate
+        if chosen.wheel and is_fallback(chosen, resolution):
+            yield f"{chosen} could not be built for {resolution.python}, so its pure wheel is taken"
+        elif not chosen.wheel and chosen.name not in rules.fixed and finder.has_pure_wheel(chosen):
+            yield f"{chosen} is built, as it is native on x86_64; --prefer-binary takes its pure wheel"
         if choice.passed_over:
             yield f"using {chosen}: {choice.passed_over}"
         if not chosen.wheel and (reason := resolution.why_refused(chosen)):

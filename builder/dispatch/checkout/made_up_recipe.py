@@ -86,6 +86,8 @@ def plan_from_settings(
     fields = merge(merge(fields | scripts.fields, own), scripts.added)
     recipe = valid_recipe({**fields, **pin, "pythons": selected}, path)
     build = plan_build(workspace, recipe, replace(options, pythons=pythons), "project" if own else "none")
+    is_named = workspace.named_pythons(draft, options.pythons) or translation.named_pythons(selector)
+    build = replace(build, has_default_pythons=not is_named)
 
     unused += [*scripts.unused, *left_out(reader, selector, build)]
     if recipe.build.driver == "drop-in":

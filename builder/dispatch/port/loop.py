@@ -27,8 +27,9 @@ class Attempt:
 
     @property
     def failed(self) -> JobResult | None:
+        """A job that was skipped for its failure counts only as long as no Python has a wheel."""
         for result in self.results:
-            if result.exit_code:
+            if result.exit_code or (result.record.failure and not self.passed):
                 return result
         return None
 

@@ -28,6 +28,8 @@ class Resolution:
     """One for each package that cannot be had. `choices` is the rest."""
     refused: Mapping[Path, str] = field(default_factory=dict)
     """The delivered wheels that were passed over, each with the end of "it was …"."""
+    skipped: str | None = None
+    """Why an application does without this Python, which nobody asked for by name."""
 
     @property
     def lacking(self) -> list[Candidate]:

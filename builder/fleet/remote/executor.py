@@ -4,13 +4,13 @@ import time
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from builder.dispatch.executor import Finished, skip_jobs
+from builder.dispatch.executor import Finished
 from builder.dispatch.order import QueuedBuild
 from builder.errors import NotReadyError, RvwheelsError
 from builder.fleet.options import ExecutorOptions
 from builder.fleet.remote.reply import BuildReply, finished_jobs, receive
 from builder.fleet.remote.request import BuildRequest, RequestPacker
-from builder.pipeline.build import fail_build
+from builder.pipeline.build import fail_build, skip_jobs
 from builder.pipeline.events import JobResult, LogOutput, Message, StepEnded, StepStarted
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.recorder import Recorder

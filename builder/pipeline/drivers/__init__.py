@@ -23,6 +23,8 @@ class TestPlan:
     env: Mapping[str, str] = field(default_factory=dict)
     network: bool = False
     script: str = ""
+    prelude: str = ""
+    """The start of `script`, which only sets up its environment."""
     needs_source_tree: bool = False
     """The script names the untouched source tree, as a project's cibuildwheel test command may."""
     workdir: str = "."

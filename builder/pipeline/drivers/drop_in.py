@@ -134,7 +134,10 @@ class DropIn(Pep517):
         if not settings.test_command.strip() or (plan.runs_suite and not plan.script.strip()):
             return plan
         installs = installs_for_tests(self.project, settings)
-        script = plan.script if plan.script.strip() else self._test_script(settings, plan)
+        prelude, script = "", plan.script
+        if not script.strip():
+            prelude = self._test_prelude(settings, plan)
+            script = f"{prelude}\n{self._test_command(settings)}"
         return replace(
             plan,
             requires=(*installs.requirements, *plan.requires),
@@ -142,24 +145,30 @@ class DropIn(Pep517):
             sources=(*settings.test_sources, *plan.sources),
             env={"CIBUILDWHEEL": "1", **_variables(python), **plan.env},
             script=script,
+            prelude=prelude,
             needs_source_tree=SRC_DIR in script,
             workdir=self.project.workdir,
         )
 
-    def _test_script(self, settings: ProjectSettings, plan: TestPlan) -> str:
-        before, command = (filled(self.project, t) for t in (settings.before_test, settings.test_command))
+    def _test_prelude(self, settings: ProjectSettings, plan: TestPlan) -> str:
+        before = filled(self.project, settings.before_test)
         # A `$(…)` of the build's variables may fail here, where nothing of the build is left.
         lines = ["set +e", exported(settings.environment, plan.env), "set -e"]
         lines += ['PATH="$VIRTUAL_ENV/bin:$PATH"', exported(settings.test_environment, plan.env)]
         if before.strip():
             lines += [f"(cd {shlex.quote(self.project.working_folder)} && {shlex.join([*_RUN, before])})"]
+        if CIBUILDWHEELS_ROOT in "".join([*lines, settings.test_command]):
+            lines.insert(0, _link(self.project))
+        return "\n".join(lines)
+
+    def _test_command(self, settings: ProjectSettings) -> str:
+        command = filled(self.project, settings.test_command)
         wheel = f"{self.recipe.canonical_name.replace('-', '?')}-*.whl"
-        lines += [
+        lines = [
             f"wheel=$(find {INBOX}/wheels -iname {shlex.quote(wheel)}) command={shlex.quote(command)}",
             shlex.join(_RUN) + ' "${command//\\{wheel\\}/$wheel}"',
         ]
-        script = "\n".join(lines)
-        return f"{_link(self.project)}\n{script}" if CIBUILDWHEELS_ROOT in script else script
+        return "\n".join(lines)
 
 
 def _variables(python: str) -> dict[str, str]:

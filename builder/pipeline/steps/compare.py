@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from builder.errors import RvwheelsError
+from builder.image_kinds import ALL_DEFAULT_PYTHONS
 from builder.pipeline.events import Log
 from builder.pipeline.run import Run
 from builder.recipe.model import PinnedRecipe
@@ -32,16 +33,18 @@ def upstream_release(workspace: Workspace, recipe: PinnedRecipe) -> UpstreamRele
 
 def compare_with_upstream(run: Run, recipe: PinnedRecipe, python: str, wheel: Path, log: Log) -> Compared:
     if run.options.trial or recipe.source.path:
-        return Compared(Comparison(not_compared="it was not built from a release"))
+        return Compared(Comparison(not_compared="it was not built from a release", optional_pythons=()))
     cache = run.workspace.cache
     try:
         release = upstream_release(run.workspace, recipe)
+        unsupported = release.unsupported(ALL_DEFAULT_PYTHONS)
         theirs = release.outline_for(cache, python)
         if theirs is None:
-            return Compared(Comparison(not_compared="upstream has no manylinux wheel of this version"))
+            reason = "upstream has no manylinux wheel of this version"
+            return Compared(Comparison(not_compared=reason, optional_pythons=unsupported))
         found = release.differences_of(outline_of(wheel), theirs, cache, python)
     except RvwheelsError as error:
         log.tell(f"warning: not compared with upstream's wheel: {error.message}")
-        return Compared(Comparison(not_compared="upstream's wheel could not be fetched"))
+        return Compared(Comparison(not_compared="upstream's wheel could not be fetched", optional_pythons=()))
     log.line(f"compared with {theirs.name.filename}: {len(found) or 'no'} differences")
-    return Compared(Comparison(wheel=theirs.name.filename), theirs, found)
+    return Compared(Comparison(wheel=theirs.name.filename, optional_pythons=unsupported), theirs, found)

@@ -36,28 +36,51 @@ class SuiteOutcome:
     """Set if the wheel is at fault."""
 
 
+@dataclass(frozen=True)
+class ReadySuite:
+    suite: Suite
+    test: WheelUnderTest
+    """With the suite's own plan."""
+    project: Project
+    requirements: Sequence[ResolvedWheel]
+    notes: Sequence[str]
+
+    @classmethod
+    def of(cls, test: WheelUnderTest) -> "ReadySuite | None":
+        """None if the source has no tests."""
+        assert test.tree.root, "a suite needs the source"
+        recipe = test.build.recipe
+        project = replace(project_in(test.tree.root, test.tree.subdir), workdir=recipe.source.workdir or ".")
+        suite = find_suite(recipe, project, test.python)
+        if suite is None:
+            return None
+        test = _for_the_suite(test, suite, project)
+        return cls(suite, test, project, *_requirements(test, suite, project))
+
+    def install(self, folder: JobFolder) -> Sequence[str]:
+        """Returns the wheel's outermost modules."""
+        modules = install(self.test, folder, self.requirements).outermost
+        _lay_out(self.test, self.suite, folder, self.test.python, modules)
+        return modules
+
+
 def try_suite(test: WheelUnderTest, cpu: str | None) -> SuiteOutcome:
-    assert test.tree.root, "a suite needs the source"
-    recipe = test.build.recipe
-    project = replace(project_in(test.tree.root, test.tree.subdir), workdir=recipe.source.workdir or ".")
-    suite = find_suite(recipe, project, test.python)
-    if suite is None:
+    ready = ReadySuite.of(test)
+    if ready is None:
         return SuiteOutcome(None, ["test.suite is set, but the source has no tests"])
-    test = _for_the_suite(test, suite, project)
-    others, notes = _requirements(test, suite, project)
+    test, suite, recipe = ready.test, ready.suite, test.build.recipe
 
     seconds = seconds_of(recipe.test.suite_timeout)
     with ExitStack() as stack:
         folder = JobFolder.create(stack.enter_context(test.spec.engine.folder()))
-        installed = install(test, folder, others)
-        _lay_out(test, suite, folder, test.python, installed.outermost)
+        modules = ready.install(folder)
         bed = stack.enter_context(riscv64_bed(test, folder, cpu))
         test.log.tell(
             f"running the project's tests on {test.python}, for at most {recipe.test.suite_timeout}"
         )
         first = run_suite(bed, suite.scripts, seconds, patience_for(seconds))
-        upstream = Upstream(test, project, others)
-        bench = _Bench(bed, upstream, suite, suite.scripts[first.script], installed.outermost, stack)
+        upstream = Upstream(test, ready.project, ready.requirements)
+        bench = _Bench(bed, upstream, suite, suite.scripts[first.script], modules, stack)
         try:
             verdict = judge(first, bench.judges, recipe.test.may_fail, patience_for(seconds))
         except NoJudgeError as error:
@@ -69,7 +92,7 @@ def try_suite(test: WheelUnderTest, cpu: str | None) -> SuiteOutcome:
             raise NotReadyError(
                 problem, f"{error.hint or 'check the network'}; or use --tests smoke"
             ) from error
-    return _outcome_of(test, verdict, notes)
+    return _outcome_of(test, verdict, list(ready.notes))
 
 
 def _for_the_suite(test: WheelUnderTest, suite: Suite, project: Project) -> WheelUnderTest:

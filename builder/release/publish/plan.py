@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from builder.errors import FailedError, InputError, NotReadyError, RvwheelsError
 from builder.recipe.loading import MAX_PROBLEMS_SHOWN, find_recipe
 from builder.recipe.model import PinnedRecipe
-from builder.record import Record, record_path
+from builder.record import Comparison, Record, record_path
 from builder.release.currency import current_recipe, difference_from
 from builder.release.ledger import BuildFacts, Release, read_ledger, unserved
 from builder.release.publish.build_facts import build_facts
@@ -238,7 +238,11 @@ def _refuse_missing_pythons(
     """
     first = records[0]
     chosen = first.image.name if first.image and not first.image_stood_in else None
-    if missing := unserved(workspace.pythons_for(recipe, workspace.image_for(recipe, chosen)), filenames):
+    wanted = workspace.pythons_for(recipe, workspace.image_for(recipe, chosen))
+    if not workspace.named_pythons(recipe):
+        optional = (first.comparison or Comparison()).optional_pythons
+        wanted = tuple(python for python in wanted if python not in optional)
+    if missing := unserved(wanted, filenames):
         hint = "build what is missing, or publish what there is with --partial"
         if first.image_stood_in:
             hint += '; debian only stood in, so set "image" to it if you mean to stay there'

@@ -28,6 +28,8 @@ class Candidate:
     version: Version
     file: IndexFile | None
     """A wheel or an sdist. None for a version that only a recipe has."""
+    is_out_of_reach: bool = False
+    """x86_64 would get this version, and riscv64 cannot. `file` is then None too."""
 
     @property
     def wheel(self) -> IndexFile | None:
@@ -51,6 +53,10 @@ class Restrictions:
     requires_hashes: bool = False
     prefer: Literal["newest", "riscv64", "wheels"] = "newest"
     """When a package's older wheels go before its newer source: never, if any is for riscv64, or always."""
+    as_on_x86: bool = False
+    """Take no older version than x86_64 gets, and no pure wheel where that gets a native one."""
+    unbuildable: Collection[str] = ()
+    """The packages whose pure wheel must do after all."""
     prereleases: bool = False
     all_releases: Collection[str] = ()
     only_final: Collection[str] = ()
@@ -135,13 +141,23 @@ class CandidateFinder:
             # Where the index has the sdist, it also knows whether that is yanked or for another Python.
             unlisted = in_recipe - {file.version for file in listed if not file.is_wheel}
             usable += [Candidate(name, version, None) for version in unlisted]
+        native_on_x86 = _native_on_x86(listed, target) if rules.as_on_x86 and not only else set()
+        if not hashes:
+            with_source = {file.version for file in listed if not file.is_wheel}
+            lacking = native_on_x86 - with_source - {candidate.version for candidate in usable}
+            usable += [Candidate(name, version, None, is_out_of_reach=True) for version in lacking]
+        buildable = {each.version for each in usable if not each.wheel and name not in rules.unbuildable}
         versions = {candidate.version for candidate in usable}
         allowed = set(specifier.filter(versions, prereleases=rules.allows_prereleases(name)))
-        for candidate in _best_first([c for c in usable if c.version in allowed], target, rules, in_recipe):
+        usable = [candidate for candidate in usable if candidate.version in allowed]
+        for candidate in _best_first(usable, target, rules, in_recipe, native_on_x86 & buildable):
             file = candidate.file
             if candidate.version in allowed and (not file or self._is_named(file, listed, only, hashes)):
                 allowed.remove(candidate.version)
                 yield candidate
+
+    def has_pure_wheel(self, source: Candidate) -> bool:
+        return any(file.is_pure and file.version == source.version for file in self.files(source.name))
 
     def _is_named(
         self,
@@ -167,6 +183,8 @@ class CandidateFinder:
         return False
 
     def needs_of(self, candidate: Candidate, rules: Restrictions) -> DeclaredNeeds:
+        if candidate.is_out_of_reach:
+            return DeclaredNeeds()
         if candidate in self._needs:
             return self._needs[candidate]
         if candidate.wheel:
@@ -204,19 +222,38 @@ def _is_usable(name: str, file: IndexFile, target: TargetPython, rules: Restrict
     return is_allowed and bool(target.rank_of(file.filename)) and target.satisfies(file.requires_python)
 
 
+def _native_on_x86(files: Sequence[IndexFile], target: TargetPython) -> set[Version]:
+    versions = set()
+    for file in files:
+        if file.version in versions or file.is_pure or file.yanked:
+            continue
+        if target.on_x86.rank_of(file.filename) and target.satisfies(file.requires_python):
+            versions.add(file.version)
+    return versions
+
+
 def _best_first(
-    candidates: Sequence[Candidate], target: TargetPython, rules: Restrictions, in_recipe: Collection[Version]
+    candidates: Sequence[Candidate],
+    target: TargetPython,
+    rules: Restrictions,
+    in_recipe: Collection[Version],
+    native: Collection[Version],
 ) -> list[Candidate]:
-    """pip's order: yanked files last, and otherwise by version, then tags, then build number."""
+    """pip's order: yanked files last, and otherwise by version, then tags, then build number.
+
+    In the versions that are `native`, a pure wheel is only a fallback, and comes after the source.
+    """
     has_riscv64 = any(each.wheel and not each.wheel.is_pure for each in candidates)
     wheels_first = rules.prefer == "wheels" or (rules.prefer == "riscv64" and has_riscv64)
     has_recipe = any(each.version in in_recipe for each in candidates)
 
     def key(each: Candidate) -> tuple[object, ...]:
         standing = (not (each.file and each.file.yanked), -each.file.place if each.file else 0)
-        if each.wheel:
+        is_fallback = each.wheel and each.wheel.is_pure and each.version in native and not wheels_first
+        if each.wheel and not is_fallback:
             return standing, wheels_first, True, each.version, target.rank_of(each.wheel.filename)
         is_tarball = not (each.file and each.file.filename.endswith(".zip"))
-        return standing, False, each.version in in_recipe or not has_recipe, each.version, (), is_tarball
+        is_wanted = each.version in in_recipe or not has_recipe
+        return standing, False, is_wanted, each.version, (), not is_fallback, is_tarball
 
     return sorted(candidates, key=key, reverse=True)

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -45,6 +45,8 @@ class IndexFile:
     """For a wheel of the wheelhouse that was built from an sdist: the sha256 of that."""
     place: int = 0
     """Under uv's unsafe-first-match, the place of its index. An earlier place beats a newer version."""
+    index: str | None = field(default=None, compare=False)
+    """The index or folder that lists it, without credentials."""
 
     @property
     def is_wheel(self) -> bool:
@@ -146,11 +148,16 @@ def _files_on(indexes: Indexes, url: str, name: str) -> list[IndexFile]:
     if indexes.strategy != FIRST_INDEX:
         ignored |= {401, 403}
     try:
-        return _read_page(url if index.is_flat else f"{url.rstrip('/')}/{name}/", name)
+        return _listed_by(url, _read_page(url if index.is_flat else f"{url.rstrip('/')}/{name}/", name))
     except _RefusedError as error:
         if error.status in ignored:
             return []
         raise
+
+
+def _listed_by(url: str, files: Iterable[IndexFile]) -> list[IndexFile]:
+    index = without_secrets(url)
+    return [replace(file, index=index) for file in files]
 
 
 def _pooled(indexes: Indexes, name: str) -> list[IndexFile]:
@@ -160,7 +167,10 @@ def _pooled(indexes: Indexes, name: str) -> list[IndexFile]:
     refused: dict[str, _RefusedError] = {}
     for url in (*indexes.urls, *indexes.find_links):
         try:
-            files += _files_on(indexes, url, name) if url in indexes.urls else _read_page(url, name)
+            if url in indexes.urls:
+                files += _files_on(indexes, url, name)
+            else:
+                files += _listed_by(url, _read_page(url, name))
         except _RefusedError as error:
             if error.status != 403 or url in named_by_uv:
                 raise

@@ -43,6 +43,13 @@ class Need:
     specifier: SpecifierSet
     url: str | None
     asked_by: str
+    """A package with its version, or a place such as a file's line."""
+    parent: str | None = None
+    """The package that asks, if one does."""
+
+    @property
+    def asker(self) -> str:
+        return self.parent or self.asked_by
 
     def __str__(self) -> str:
         what = f" @ {without_secrets(self.url)}" if self.url else self.specifier
@@ -99,17 +106,16 @@ def choose(
         raise provider.explain([cause.requirement for cause in error.causes]) from None
     except resolvelib.ResolutionTooDeep:
         raise FailedError(f"no solution found in {MAX_ROUNDS} rounds", "narrow the versions") from None
+    needs_of: dict[str, list[Need]] = {}
+    for key, pick in result.mapping.items():
+        asked = result.criteria[key].iter_requirement()
+        needs_of.setdefault(key[0], []).extend(need for need in asked if need.asked_by != str(pick.candidate))
     choices = []
-    for key in _needed_first(result.graph):
-        if not key[1]:
-            chosen = result.mapping[key].candidate
-            keys = [other for other in result.mapping if other[0] == key[0]]
-            needs = [
-                need
-                for other in keys
-                for need in result.criteria[other].iter_requirement()
-                if need.asked_by != str(chosen)
-            ]
+    for name, extra in _needed_first(result.graph):
+        if not extra:
+            chosen, needs = result.mapping[name, extra].candidate, needs_of[name]
+            if chosen.is_out_of_reach:
+                raise provider.explain_out_of_reach(chosen, needs)
             choices.append(
                 Choice(chosen, tuple(needs), provider.why_not_newer(chosen, needs, reporter.causes))
             )
@@ -169,6 +175,7 @@ class _Provider(resolvelib.AbstractProvider[Need, _Pick, _Key]):
         self._rules = rules
         self._overrides = _by_name(filter(target.needs, rules.overrides))
         self._roots: dict[str, list[Need]] = {}
+        self._places: dict[str, int] = {}
 
     def start(self, requirements: Sequence[tuple[Requirement, str]]) -> list[Need]:
         roots = [need for item, asked_by in requirements for need in self._needs(item, asked_by)]
@@ -184,6 +191,7 @@ class _Provider(resolvelib.AbstractProvider[Need, _Pick, _Key]):
         for item in filter(self._target.needs, self._rules.constraints):
             need = Need(canonicalize_name(item.name), "", item.specifier, item.url, "a constraint")
             self._roots.setdefault(need.name, []).append(need)
+        self._places = {name: place for place, name in enumerate(self._roots)}
         return roots
 
     def _needs(self, item: Requirement, asked_by: str, extra: str = "") -> Iterator[Need]:
@@ -205,13 +213,12 @@ class _Provider(resolvelib.AbstractProvider[Need, _Pick, _Key]):
         causes |= {self.identify(cause.parent) for cause in backtrack_causes if cause.parent}
         needs = [each.requirement for each in information[identifier]]
         operators = {item.operator for item in _joined(needs)}
-        order = list(self._roots)
         return (
             identifier not in causes,
             not any(need.url for need in needs),
             not operators & {"==", "==="},
             not operators & {"<", "<=", "~="},
-            order.index(identifier[0]) if identifier[0] in self._roots else len(order),
+            self._places.get(identifier[0], len(self._places)),
             identifier,
         )
 
@@ -254,7 +261,7 @@ class _Provider(resolvelib.AbstractProvider[Need, _Pick, _Key]):
         for item, asked_by in parse_requirements(declared.packages, str(chosen)):
             if self._is_settled_by_lock(chosen, item):
                 item.specifier, item.url = SpecifierSet(), None
-            needs += self._needs(item, asked_by, extra)
+            needs += (replace(need, parent=chosen.name) for need in self._needs(item, asked_by, extra))
         return needs
 
     def _is_settled_by_lock(self, asker: Candidate, item: Requirement) -> bool:
@@ -269,7 +276,7 @@ class _Provider(resolvelib.AbstractProvider[Need, _Pick, _Key]):
     ) -> str | None:
         newest = max(self.matching(chosen.name, needs), key=lambda each: each.version, default=chosen)
         if newest.version <= chosen.version:
-            return None
+            return self._newer_for_another_python(chosen, needs) if self._rules.as_on_x86 else None
         if newest in rejected:
             return f"{newest.version} cannot be used, as {self.explain(rejected[newest]).message}"
         if newest.wheel:
@@ -277,6 +284,30 @@ class _Provider(resolvelib.AbstractProvider[Need, _Pick, _Key]):
         return f"{newest.version} has no riscv64 wheel" + (
             "" if chosen.wheel else ", and is not in the recipe"
         )
+
+    def _newer_for_another_python(self, chosen: Candidate, needs: Sequence[Need]) -> str | None:
+        if chosen.name in self._rules.fixed or any(need.url for need in needs):
+            return None
+        specifier = _joined([*needs, *self._roots.get(chosen.name, ())])
+        newer = [file for file in self._finder.files(chosen.name) if file.version > chosen.version]
+        for file in sorted(newer, key=lambda file: file.version, reverse=True):
+            is_allowed = not file.yanked and specifier.contains(file.version, prereleases=False)
+            if is_allowed and not self._target.satisfies(file.requires_python):
+                return f"{file.version} needs Python {file.requires_python}"
+        return None
+
+    def explain_out_of_reach(self, chosen: Candidate, needs: Sequence[Need]) -> NoWheelError:
+        name, python = chosen.name, self._target.python
+        files = [file.filename for file in self._finder.files(name) if file.version == chosen.version]
+        problem = (
+            f"{'; '.join(dict.fromkeys(map(str, needs)))}, which has no riscv64 wheel for {python}, and no "
+            f"recipe or usable sdist to build it from, in the version that x86_64 gets: {chosen.version}"
+        )
+        ways = ["add a recipe or an index that has it", f"--exclude {name}"]
+        everything = self._finder.matching(name, SpecifierSet(), self._target, self._rules)
+        if other := next((each for each in everything if not each.is_out_of_reach), None):
+            ways.append(f"--override {name}=={other.version}")
+        return NoWheelError(name, problem + self._target.remark_on_platforms(files), ", or give ".join(ways))
 
     def explain(self, causes: Sequence[Need]) -> FailedError:
         """A need that nothing meets even by itself says more than the conflict that it ends in."""
@@ -338,18 +369,20 @@ class _Provider(resolvelib.AbstractProvider[Need, _Pick, _Key]):
 
 
 def _needed_first(graph: Any) -> list[_Key]:
-    ordered: dict[_Key, None] = {}
+    """Depth first, without recursion: a chain of requirements may be thousands long."""
+    ordered: list[_Key] = []
     seen: set[_Key] = set()
-
-    def visit(parent: _Key | None) -> None:
-        for key in sorted(graph.iter_children(parent)):
-            if key not in seen:
-                seen.add(key)
-                visit(key)
-                ordered[key] = None
-
-    visit(None)
-    return list(ordered)
+    stack: list[tuple[_Key | None, Iterator[_Key]]] = [(None, iter(sorted(graph.iter_children(None))))]
+    while stack:
+        key, children = stack[-1]
+        if child := next((each for each in children if each not in seen), None):
+            seen.add(child)
+            stack.append((child, iter(sorted(graph.iter_children(child)))))
+        else:
+            stack.pop()
+            if key:
+                ordered.append(key)
+    return ordered
 
 
 def _by_name(requirements: Iterable[Requirement]) -> dict[str, list[Requirement]]:

@@ -38,6 +38,10 @@ class TargetPython:
         return replace(self, glibc_minor=min(self.glibc_minor, MANYLINUX.glibc_minor), takes_bare_tag=False)
 
     @functools.cached_property
+    def on_x86(self) -> "TargetPython":
+        return replace(self, machine="x86_64")
+
+    @functools.cached_property
     def tag_ranks(self) -> dict[Tag, int]:
         """Every tag that the interpreter accepts; lower is better."""
         oldest = OLDEST_GLIBC if self.machine == "riscv64" else _OLDEST_GLIBC_ELSEWHERE

@@ -13,7 +13,7 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from builder.errors import NotReadyError
-from builder.pythons import BuildKind, kind_of_tag
+from builder.pythons import BuildKind, kind_of_tag, serves
 from builder.record import LOST_FEATURES, WheelDifference
 from builder.sources.download import cached_download, download
 from builder.sources.index.listing import Indexes, IndexFile
@@ -76,6 +76,11 @@ class UpstreamRelease:
         if len(kinds) > 1:
             return "per-python"
         return next(iter(kinds), None)
+
+    def unsupported(self, pythons: Iterable[str]) -> tuple[str, ...]:
+        """Those of `pythons` for which it has no native wheel on any platform."""
+        native = [file.filename for file in self.files if file.is_wheel and not file.is_pure]
+        return tuple(python for python in pythons if not any(serves(name, python) for name in native))
 
     def wheel_for(self, python: str, architecture: str = "") -> IndexFile | None:
         """The manylinux wheel that this Python would install, else that of the nearest CPython."""

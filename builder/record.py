@@ -271,6 +271,18 @@ class CacheUse(Fact):
     compiler_misses: int = 0
 
 
+class EmulatedTime(Fact):
+    """How long the programs of `before-all` and the build ran under QEMU. It is sampled, over all cores."""
+
+    seconds: float
+    programs: dict[str, float] = {}
+    """The seconds of those that ran longest."""
+
+    def __str__(self) -> str:
+        programs = ", ".join(f"{name} {seconds:g} s" for name, seconds in self.programs.items())
+        return f"{self.seconds:g} s were emulated" + (f": {programs}" if programs else "")
+
+
 class Context(Fact):
     """The workspace's own revision and CI run, where known."""
 
@@ -312,6 +324,7 @@ class Record(Fact):
     context: Context = Context()
     requirements: tuple[Requirement, ...] = ()
     steps: tuple[StepTime, ...] = ()
+    emulated: EmulatedTime | None = None
     findings: tuple[Finding, ...] = ()
     comparison: Comparison | None = None
     differences: tuple[WheelDifference, ...] = ()

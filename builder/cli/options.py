@@ -122,6 +122,8 @@ def take_in(workspace: "Workspace", places: list[Path] | None) -> tuple[str, ...
 
 def failure_shell(container: "Container", env: dict[str, str], cwd: str) -> None:
     from builder.containers.interactive import attach
+    from builder.containers.twin.debugger import SHELL_COMMANDS
 
     note(f"a command failed; this is a shell in its container, in {cwd}. `exit` ends the job")
-    attach(container, ["bash", "--norc"], env, cwd, stdout=2)
+    note("`debug PROGRAM ARGUMENTS` runs a program under gdb")
+    attach(container, ["bash", "--norc"], env | {"PATH": f"{SHELL_COMMANDS}:{env['PATH']}"}, cwd, stdout=2)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from builder.containers.engine.client import Engine
 from builder.containers.engine.container import CommandError, Container, Mount, Sink
 from builder.containers.facts import Image, ImageFacts
+from builder.containers.twin.debugger import debugger_mounts
 from builder.containers.twin.python import HostPython
 from builder.containers.twin.toolchain import Toolchain, host_python
 from builder.pythons import minor_of
@@ -25,6 +26,8 @@ class ContainerSpec:
     cores: int
     memory: int | None = None
     shell_on_failure: Shell | None = None
+    has_debugger: bool = False
+    """One with a shell has it anyway."""
 
     @property
     def facts(self) -> ImageFacts:
@@ -34,6 +37,8 @@ class ContainerSpec:
         return host_python(self.engine, self.toolchain, minor_of(python))
 
     def container(self, mounts: Sequence[Mount], *, network: bool) -> AbstractContextManager[Container]:
+        if self.shell_on_failure or self.has_debugger:
+            mounts = [*mounts, *debugger_mounts(self.engine)]
         return self.engine.container(self.image.id, mounts, network=network, memory=self.memory)
 
     def run(

@@ -12,6 +12,7 @@ from builder.containers.engine.container import CancelledError, TimeLimitError
 from builder.errors import FailedError
 from builder.pipeline.drivers import TestPlan
 from builder.pipeline.environment import BuildEnvironment
+from builder.pipeline.environment.emulated_time import counted_in
 from builder.pipeline.events import Log
 from builder.pipeline.identity import named_after
 from builder.pipeline.kept import KeptWheels, keep_wheels, rejected_folder, set_aside, take_kept_wheels
@@ -111,6 +112,9 @@ def _run_job(run: Run, build: PreparedBuild, recorder: Recorder) -> None:
                 built_wheels(build.driver, environment, lambda: environment_in(root / "second", True))
             )
             recorder.add(built.cache_use)
+            if emulated := counted_in(built.environment.folder):
+                recorder.add(emulated)
+                log.line(f"rvwheels: {emulated}")
             build = named_after(run, build, built.paths[0], recorder)
 
         served = served_by_all(built.paths, build.plan.pythons)

@@ -19,6 +19,7 @@ from builder.record import (
     CacheUse,
     Comparison,
     CopyleftSource,
+    EmulatedTime,
     Failure,
     FileHash,
     Finding,
@@ -50,6 +51,7 @@ Recordable = (
     | BuildRequirements
     | CacheUse
     | StepTime
+    | EmulatedTime
     | BundledLibrary
     | Finding
     | Comparison
@@ -80,6 +82,8 @@ def with_fact(record: Record, fact: Recordable) -> Record:
             change = {"cache": CacheUse(**{name: getattr(record.cache, name) + more for name, more in fact})}
         case StepTime():
             change = {"steps": (*record.steps, fact)}
+        case EmulatedTime():
+            change = {"emulated": fact}
         case BundledLibrary():
             change = {"bundled": (*record.bundled, fact)}
         case Finding():

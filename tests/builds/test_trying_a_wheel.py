@@ -1,6 +1,8 @@
 """The loop of editing and debugging: `--debug-info`, `test WHEEL -- COMMAND` and `run --install`."""
 
-from tests.support.projects import extension_project, members, write_files
+import re
+
+from tests.support.projects import extension_project, members, record_of, write_files
 
 SETTINGS = """
 [tool.cibuildwheel]
@@ -16,15 +18,20 @@ def module_of(wheel):
     return module
 
 
-def test_debug_sections_are_left_out_unless_asked_for_and_the_symbols_stay(yard):
-    yard.add(
-        extension_project(top="int kept_symbol(void) { return 1; }", extension="extra_compile_args=['-g3']")
-    )
+def test_debug_sections_are_left_out_unless_asked_for_and_then_show_the_line_of_a_crash(yard):
+    files = extension_project(answer="*(volatile int *)8", extension="extra_compile_args=['-g3']")
+    busy = "perl -e '$end = time + 3; 1 while time < $end'"
+    yard.add(files, build={"before-all": busy})
     yard.build()
     module = module_of(yard.wheels[0])
     assert b".debug_" not in module and b".symtab" in module
+    assert record_of(yard.wheels[0])["emulated"]["programs"]["perl"] > 1
+
     yard.build("tiny", "--debug-info")
-    assert b".debug_line" in module_of(yard.wheels[0])
+    crash = ("debug", "python", "-c", "import tiny; tiny.answer()")
+    assert re.search(
+        r"#0 .*answer .* at tiny\.c:3", yard.run("test", yard.wheels[0], "--", *crash, expect=1).out
+    )
     yard.run("publish", "--to=dir:public")
 
 

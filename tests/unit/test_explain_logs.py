@@ -50,6 +50,7 @@ EXAMPLES = [
     ),
     ("test", "unloadable-library", f"{OWN}demo/plugin.so has an undefined symbol: nowhere"),
     ("test", "missing-libatomic", f"{OWN}demo/plugin.so has an undefined symbol: __atomic_load_16"),
+    ("test", "native-crash", "qemu: uncaught target signal 11 (Segmentation fault) - core dumped"),
     ("test", "crashes-at-start", f"{OWN}bin/tool crashes at start: Segmentation fault"),
     ("test", "illegal-instruction", f"{OWN}bin/tool crashes at start: Illegal instruction"),
     ("test", "source-tree-imported", f"{OWN}the tests imported a from a.py, not from the installed wheel"),

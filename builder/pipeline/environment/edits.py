@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from builder.containers.engine.container import GUEST, Container
+from builder.containers.engine.container import Container
 from builder.containers.job_folder import JobFolder
 from builder.containers.spec import ContainerSpec
 from builder.disk import scratch_in, walked, write_atomically
 from builder.errors import FailedError
-from builder.pipeline.environment.variables import SRC_DIR, prepend
+from builder.pipeline.environment.variables import SRC_DIR
 from builder.pipeline.events import Log
 from builder.recipe.model import Pinned
 from builder.sources.git.command import git
@@ -35,7 +35,7 @@ class Edits:
     applied: tuple[Patch, ...]
 
     def allowed_in(self, spec: ContainerSpec) -> ContainerSpec:
-        """The spec with a shell that has the command `save-patch`."""
+        """The spec with a shell whose command `save-patch` is followed."""
         shell = spec.shell_on_failure
         if shell is None:
             return spec
@@ -43,7 +43,7 @@ class Edits:
         def with_saving(container: Container, env: dict[str, str], cwd: str) -> None:
             self.log.tell("in the shell, `save-patch TITLE [NEW_FILE...]` keeps your edits as a patch")
             before = dict(self._states())
-            shell(container, env | prepend(env, "PATH", f"{GUEST.target}/shell"), cwd)
+            shell(container, env, cwd)
             after = dict(self._states())
             self._keep([name for name in before if before[name] != after[name]])
 

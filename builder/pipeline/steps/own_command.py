@@ -7,6 +7,7 @@ from builder.containers.engine.container import Sink, TestScriptError
 from builder.containers.engine.emulation import is_native
 from builder.containers.job_folder import JobFolder
 from builder.containers.spec import bash
+from builder.containers.twin.debugger import SHELL_COMMANDS
 from builder.pipeline.environment.variables import SRC_DIR
 from builder.pipeline.suite.trial import ReadySuite
 from builder.pipeline.testbed import WheelUnderTest, copy_sources, install, riscv64_bed
@@ -24,6 +25,8 @@ class OwnCommand:
         with test.spec.engine.folder() as root:
             folder = JobFolder.create(root)
             test = _installed(test, folder)
+            if self.words[0] == "debug":
+                test = replace(test, spec=replace(test.spec, has_debugger=True))
             package = f"{SRC_DIR}/{test.tree.subdir}".removesuffix("/.")
             project = f"{SRC_DIR}/{test.plan.workdir}".removesuffix("/.")
             words = [word.replace("{project}", project).replace("{package}", package) for word in self.words]
@@ -34,7 +37,7 @@ class OwnCommand:
 
             with riscv64_bed(test, folder, cpu) as bed:
                 cwd = package if test.tree.root and not test.plan.sources else bed.cwd
-                command = [*bash(f'{test.plan.prelude}\nexec "$@"'), *words]
+                command = [*bash(f'{test.plan.prelude}\nPATH=$PATH:{SHELL_COMMANDS} exec "$@"'), *words]
                 replace(bed, cwd=cwd).execute("the command", command, sink, TestScriptError)
         return Tested(
             python=test.python, cpu=cpu, machine="vm" if test.is_in_vm else "container", kernel=bed.kernel

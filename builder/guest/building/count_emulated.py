@@ -1,0 +1,51 @@
+"""Count how long each program runs under QEMU in this container: `count_emulated.py TOTALS.json`.
+
+It goes on in the background, and samples: most such programs end too soon to be asked for their time.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+INTERVAL = 0.05
+SAMPLES_BETWEEN_WRITES = 5
+
+
+def running_under_qemu() -> Iterator[str]:
+    """A program's name for each of its threads that is running."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # it has just ended
+            if "qemu" in (process / "exe").readlink().name:
+                name = (process / "comm").read_text(errors="replace").strip()
+                for thread in (process / "task").iterdir():
+                    if (thread / "stat").read_bytes().rpartition(b") ")[2].startswith(b"R"):
+                        yield name
+
+
+def main(totals: Path) -> None:
+    seconds: dict[str, float] = defaultdict(float)
+    with suppress(OSError, ValueError):  # `before-all` has left its own
+        seconds.update(json.loads(totals.read_bytes()))
+    last, partial = time.monotonic(), totals.with_suffix(".partial")
+    while True:
+        for _ in range(SAMPLES_BETWEEN_WRITES):
+            time.sleep(INTERVAL)
+            before, last = last, time.monotonic()
+            for name in running_under_qemu():
+                seconds[name] += last - before
+        partial.write_text(json.dumps(seconds))
+        partial.replace(totals)
+
+
+if __name__ == "__main__" and not os.fork():
+    os.setsid()
+    for descriptor in (0, 1, 2):
+        os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+    main(Path(sys.argv[1]))

@@ -19,6 +19,8 @@ class Interpreter(_Frozen):
     version: str
     executable: str
     magic: str
+    suffixes: str
+    """Of extension modules, with commas between. Debian's Python has one more than upstream's."""
     uncompiled: str | None = None
     """The standard library's folder, if it lacks bytecode."""
 

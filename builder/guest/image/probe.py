@@ -19,7 +19,8 @@ PER_CONTAINER = ("G_SLICE", "HOSTNAME", "PWD", "SHLVL", "TERM", "_", "container"
 ASK_PYTHON = """
 import _frozen_importlib_external as importer, os, sys
 print("cp3%d%s" % (sys.version_info[1], sys.abiflags), sys.version.split()[0].rstrip("+"),
-      os.path.realpath(sys.executable), importer.MAGIC_NUMBER.hex(), os.path.dirname(os.__file__))
+      os.path.realpath(sys.executable), importer.MAGIC_NUMBER.hex(), os.path.dirname(os.__file__),
+      ",".join(importer.EXTENSION_SUFFIXES))
 """
 
 
@@ -37,8 +38,9 @@ def pythons() -> dict[str, dict[str, str]]:
     found = {}
     for prefix in sorted(Path("/opt/python").glob("cp3*-cp3*")):
         answer = output(str(prefix / "bin/python"), "-IS", "-c", ASK_PYTHON).split()
-        if len(answer) == 5 and prefix.name.endswith("-" + answer[0]):
+        if len(answer) == 6 and prefix.name.endswith("-" + answer[0]):
             found[answer[0]] = {"version": answer[1], "executable": answer[2], "magic": answer[3]}
+            found[answer[0]]["suffixes"] = answer[5]
             if not any(Path(answer[4], "__pycache__").glob("argparse.*.pyc")):
                 found[answer[0]]["uncompiled"] = os.path.realpath(answer[4])
     return found

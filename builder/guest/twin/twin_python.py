@@ -1,4 +1,4 @@
-"""Run a script on the host-CPU CPython as the image's own would: `twin_python.py GLIBC KIND SCRIPT ARGS…`.
+"""Run a script on the host-CPU CPython as the image's own: `twin_python.py GLIBC SUFFIXES KIND SCRIPT ARGS…`.
 
 Started under the name of the image's interpreter, it has already found that one's environment and standard
 library. What is left to correct is the architecture that was compiled in. It cannot load riscv64 code, so at
@@ -45,9 +45,8 @@ def report_the_images_glibc(version: str) -> None:
     vars(os)["confstr"] = lambda name: f"glibc {version}" if name == "CS_GNU_LIBC_VERSION" else confstr(name)
 
 
-def report_riscv64() -> None:
+def report_riscv64(suffixes: list[str]) -> None:
     vars(sys.implementation)["_multiarch"] = MULTIARCH
-    suffixes = [suffix.replace(OWN_MULTIARCH, MULTIARCH) for suffix in _imp.extension_suffixes()]
     _imp.extension_suffixes = suffixes.copy
     importer.EXTENSION_SUFFIXES[:] = suffixes
     sources = (importer.SourceFileLoader, importer.SOURCE_SUFFIXES)
@@ -111,10 +110,10 @@ class WatchedOpen:
         return self.__wrapped__(file, *rest, **options)
 
 
-def main(glibc: str, kind: str, script: str, *arguments: str) -> None:
+def main(glibc: str, suffixes: str, kind: str, script: str, *arguments: str) -> None:
     if "sysconfig" in sys.modules:
         give_up("asks about its platform in a .pth file")
-    report_riscv64()
+    report_riscv64(suffixes.split(","))
     if kind == "compatible":
         use_own_library()
     report_the_images_glibc(glibc)

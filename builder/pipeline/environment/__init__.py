@@ -71,7 +71,7 @@ class BuildEnvironment:
             self.log.tell(f"the build's Python is emulated: {objection}")
             return [own]
         self.log.line("rvwheels calls the backend on the interpreter's twin")
-        return posing_as(host, spec.image, own, exact=used == "exact")
+        return posing_as(host, spec.image, self.python, own, exact=used == "exact")
 
     @contextmanager
     def container(self) -> Iterator[Container]:

@@ -86,3 +86,23 @@ def test_meeting_the_emulators_program_is_no_fault_but_a_crash_that_it_reports_i
     here = running.SuiteRun(tests={"a.py::t": {"outcome": "failed", "text": f"E   {error}"}})
     judges = Judges(lambda _: here, lambda _: run_of("passed"), None)
     assert judge(here, judges, {}, PATIENCE).result.failed == failed
+
+
+@pytest.mark.parametrize(
+    ("on_a_kernel", "expected"),
+    [
+        ({"a": "passed", "b": "passed"}, (0, 2, 0)),
+        ({"a": "passed"}, (0, 1, 1)),
+        ({"a": "passed", "b": "failed"}, (1, 1, 0)),
+        ({"a": "slow"}, (2, 0, 0)),
+    ],
+)
+def test_a_system_call_that_qemu_lacks_is_tried_on_a_kernel(on_a_kernel, expected):
+    def run(outcomes):
+        text = "E   OSError: [Errno 95] Operation not supported"
+        return running.SuiteRun(tests={name: {"outcome": each, "text": text} for name, each in outcomes.items()})
+
+    here, fine = run({"a": "failed", "b": "failed"}), run({"a": "passed", "b": "passed"})
+    judges = Judges(lambda _: here, lambda _: fine, None, lambda _: run(on_a_kernel))
+    result = judge(here, judges, {}, PATIENCE).result
+    assert (result.failed, result.excused, result.not_run) == expected

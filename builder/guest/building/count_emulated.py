@@ -14,8 +14,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-INTERVAL = 0.05
-SAMPLES_BETWEEN_WRITES = 5
+INTERVAL = 0.2
 
 
 def running_under_qemu() -> Iterator[str]:
@@ -33,13 +32,15 @@ def main(totals: Path) -> None:
     seconds: dict[str, float] = defaultdict(float)
     with suppress(OSError, ValueError):  # `before-all` has left its own
         seconds.update(json.loads(totals.read_bytes()))
+    totals.write_text(json.dumps(seconds))
     last, partial = time.monotonic(), totals.with_suffix(".partial")
     while True:
-        for _ in range(SAMPLES_BETWEEN_WRITES):
-            time.sleep(INTERVAL)
-            before, last = last, time.monotonic()
-            for name in running_under_qemu():
-                seconds[name] += last - before
+        time.sleep(INTERVAL)
+        before, last = last, time.monotonic()
+        if not (running := list(running_under_qemu())):
+            continue
+        for name in running:
+            seconds[name] += last - before
         partial.write_text(json.dumps(seconds))
         partial.replace(totals)
 

@@ -23,6 +23,7 @@ from builder.recipe.values import seconds_of
 from builder.record import SuiteResult
 from builder.sources.index.resolve import ResolvedWheel
 from builder.wheel.metadata import read_metadata
+from builder.record import BASELINE_CPU
 
 _WAYS_OUT = "name a test under test.may-fail, with the reason why the wheel is right; or use --tests smoke"
 _TESTS_SHOWN, _LINES_SHOWN = 2, 12
@@ -80,7 +81,7 @@ def try_suite(test: WheelUnderTest, cpu: str | None) -> SuiteOutcome:
         )
         first = run_suite(bed, suite.scripts, seconds, patience_for(seconds))
         upstream = Upstream(test, ready.project, ready.requirements)
-        bench = _Bench(bed, upstream, suite, suite.scripts[first.script], modules, stack)
+        bench = _Bench(bed, upstream, ready, suite.scripts[first.script], modules, stack)
         try:
             verdict = judge(first, bench.judges, recipe.test.may_fail, patience_for(seconds))
         except NoJudgeError as error:
@@ -88,7 +89,7 @@ def try_suite(test: WheelUnderTest, cpu: str | None) -> SuiteOutcome:
             problem = f"{_counted(failed)} of the suite failed, and nothing can judge that: {error.message}"
             raise NoJudgeError(problem, _WAYS_OUT) from error
         except NotReadyError as error:
-            problem = f"the tests that failed cannot be run on upstream's wheel: {error.message}"
+            problem = f"the tests that failed cannot be judged: {error.message}"
             raise NotReadyError(
                 problem, f"{error.hint or 'check the network'}; or use --tests smoke"
             ) from error
@@ -138,7 +139,7 @@ class _Bench:
 
     ours: TestBed
     upstream: Upstream
-    suite: Suite
+    ready: ReadySuite
     script: str
     modules: Sequence[str]
     stack: ExitStack
@@ -151,8 +152,10 @@ class _Bench:
     def judges(self) -> Judges:
         if is_native():
             return Judges(self._again, None, None)
-        can_emulate = host_qemu() and not self.upstream.test.is_in_vm
-        return Judges(self._again, self._on_upstream, self._on_emulated_upstream if can_emulate else None)
+        if self.ready.test.is_in_vm:
+            return Judges(self._again, self._on_upstream, None)
+        emulated = self._on_emulated_upstream if host_qemu() else None
+        return Judges(self._again, self._on_upstream, emulated, self._on_a_kernel)
 
     @cached_property
     def _theirs(self) -> TestBed:
@@ -162,7 +165,7 @@ class _Bench:
         test.log.tell(f"running the tests that failed on {wheels[0].name}")
         folder = JobFolder.create(self.stack.enter_context(test.spec.engine.folder()))
         upstream.install(wheels, folder)
-        _lay_out(test, self.suite, folder, upstream.python, self.modules)
+        _lay_out(test, self.ready.suite, folder, upstream.python, self.modules)
         return self.stack.enter_context(upstream.bed(wheels[0], folder, scratch))
 
     def _run(self, bed: TestBed, only: Collection[str] | None, heading: str) -> SuiteRun:
@@ -174,6 +177,16 @@ class _Bench:
 
     def _on_upstream(self, only: Collection[str] | None) -> SuiteRun:
         return self._run(self._theirs, only, "the tests that failed, on upstream's wheel")
+
+    def _on_a_kernel(self, only: Collection[str] | None) -> SuiteRun:
+        run = self.ready.test.run
+        test = replace(self.ready.test, run=replace(run, options=replace(run.options, test_machine="vm")))
+        test = replace(test, spec=replace(test.spec, shell_on_failure=None))
+        test.log.tell("running the tests that met a gap of QEMU's in the virtual machine")
+        with test.spec.engine.folder() as root:
+            self.ready.install(folder := JobFolder.create(root))
+            with riscv64_bed(test, folder, BASELINE_CPU) as bed:
+                return self._run(bed, only, "the tests that failed, on a riscv64 kernel")
 
     def _on_emulated_upstream(self, only: Collection[str] | None) -> SuiteRun:
         self.upstream.emulate(self._theirs)

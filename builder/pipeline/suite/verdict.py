@@ -8,12 +8,17 @@ from builder.guest.testing.run_suite import COMMAND
 from builder.pipeline.suite.running import SuiteRun, TestOutcome
 from builder.recipe.model import reason_matching
 from builder.record import SuiteResult
+import re
 
 RunSome = Callable[[Collection[str] | None], SuiteRun]
 """Runs these tests or files of tests again, or all of them."""
 
 MOST_LISTED = 200
 _EMULATOR = "qemu-riscv64"
+# How a system call ends that QEMU lacks, such as the one for robust mutexes. Not "No such file or directory".
+_UNSUPPORTED = re.compile(
+    r"Operation not supported|Function not implemented|Protocol not (available|supported)|ENOSYS|ENOTSUP"
+)
 _REPEATS = 2
 _SLOWDOWN = 100
 """More than QEMU costs any code that has been measured."""
@@ -30,6 +35,8 @@ class Judges:
     """None on a riscv64 host, which cannot run upstream's wheel."""
     emulated_upstream: RunSome | None
     """Upstream's wheel under QEMU, with the slowness and the gaps that the wheel under test has met."""
+    kernel: RunSome | None = None
+    """The wheel under test in the virtual machine, whose kernel has every system call."""
 
 
 @dataclass
@@ -74,6 +81,8 @@ def judge(first: SuiteRun, judges: Judges, waivers: Mapping[str, str], patience:
             verdict.excuse(name, "it has come upon QEMU's own program")
     if verdict.failed and judges.upstream:
         _ask_upstream(verdict, judges.upstream, patience)
+    if verdict.failed and judges.kernel:
+        _ask_kernel(verdict, judges.kernel)
     for _ in range(_REPEATS):
         if verdict.failed:
             _repeat(verdict, judges.again)
@@ -98,6 +107,23 @@ def _ask_upstream(verdict: SuiteVerdict, run: RunSome, patience: float) -> None:
             verdict.excuse(name, "it is slow")
         else:
             verdict.on_upstream[name] = test
+
+
+def _ask_kernel(verdict: SuiteVerdict, run: RunSome) -> None:
+    """The virtual machine is slow. If all that it reaches pass, the others count as not run."""
+    asked = [name for name, test in verdict.failed.items() if _UNSUPPORTED.search(test.text)]
+    if not asked:
+        return
+    on_a_kernel = run(_selection(asked))
+    outcomes = {name: _outcome_in(on_a_kernel, name) for name in asked}
+    reached = [test for test in outcomes.values() if test and test.outcome not in ("slow", "skipped")]
+    is_cleared = bool(reached) and all(test.has_passed for test in reached)
+    for name, test in outcomes.items():
+        if test and test.has_passed:
+            verdict.excuse(name, "QEMU lacks a system call, and it passes on a riscv64 kernel")
+        elif is_cleared:
+            del verdict.failed[name]
+            verdict.too_slow.add(name)
 
 
 def _repeat(verdict: SuiteVerdict, run: RunSome) -> None:

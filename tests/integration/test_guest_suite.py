@@ -28,7 +28,7 @@ def outcomes(root, files, *scripts, **plan):
     write_files(root, files)
     shutil.copyfile(GUEST.source / "testing/suite_plugin.py", root / "_rvwheels_suite.py")
     (root / "plan").write_text(
-        json.dumps({"scripts": scripts, "seconds": 90, "patience": 3, "only": None} | plan)
+        json.dumps({"scripts": scripts, "seconds": 90, "patience": 3, "only": None, "explains": False} | plan)
     )
     command = [sys.executable, "-IS", GUEST.source / "testing/run_suite.py", "plan"]
     output = subprocess.check_output(command, cwd=root, env=os.environ | {"PYTHONPATH": str(root)}, text=True)
@@ -78,5 +78,7 @@ def test_a_suite_that_takes_too_long_to_collect_runs_the_files_that_it_reached(t
 
 def test_a_repeat_shows_the_values_in_an_assertion(tmp_path):
     name = f"{tmp_path}/test_a.py::test_it"
-    _, report = outcomes(tmp_path, {"test_a.py": "def test_it(n=6): assert n * 7 == 0"}, PYTEST, only=[name])
+    _, report = outcomes(
+        tmp_path, {"test_a.py": "def test_it(n=6): assert n * 7 == 0"}, PYTEST, explains=True
+    )
     assert "(6 * 7) == 0" in report["tests"][name]["text"]

@@ -76,7 +76,9 @@ class NeedsEmulationError(FailedError):
         super().__init__("the build needs the emulated Python", "build.emulate-python: true saves that")
 
 
-def posing_as(host: HostPython, image: Image, python: str, executable: str, *, exact: bool = True) -> list[str]:
+def posing_as(
+    host: HostPython, image: Image, python: str, executable: str, *, exact: bool = True
+) -> list[str]:
     """A command to use in place of `executable`. CPython finds its environment by the name it is given."""
     return [
         "env",
@@ -99,7 +101,10 @@ def objection_to(host: HostPython, engine: Engine, image: Image, python: str, *,
 
     def check(folder: Path) -> None:
         probe = [_PROBE, _kind(exact)]
-        ways = [([*posing_as(host, image, python, own, exact=exact), *probe], host.mounts), ([own, *probe], ())]
+        ways = [
+            ([*posing_as(host, image, python, own, exact=exact), *probe], host.mounts),
+            ([own, *probe], ()),
+        ]
         try:
             compare_both_ways(engine, image, ways)
         except TwinDiffersError as error:

@@ -1,9 +1,9 @@
 """Run a project's tests to their end or to a deadline, whatever crashes or hangs: `run_suite.py PLAN`.
 
 PLAN is a JSON file with `scripts`, which are tried in turn until one works; `seconds` for them all;
-`patience`, the seconds that one test may take; and `only`, as for suite_plugin.py. The scripts' output is
-passed on. The last line is MARK and a report in JSON: the number of the `script` that counts, each test's
-outcome, and how many were `unreached`.
+`patience`, the seconds that one test may take; `explains`, whether a failed assertion shows its values; and
+`only`, as for suite_plugin.py. The scripts' output is passed on. The last line is MARK and a report in JSON:
+the number of the `script` that counts, each test's outcome, and how many were `unreached`.
 """
 
 from __future__ import annotations
@@ -61,8 +61,8 @@ class Outcomes:
 
 def variables_for(plan: dict[str, Any], plan_path: Path) -> dict[str, str]:
     variables = os.environ | {"SUITE_PLAN": str(plan_path), "PYTEST_PLUGINS": "_rvwheels_suite"}
-    if plan["only"] is None:
-        # Rewriting assertions is most of collecting. It only explains a failure, so a repeat can do it.
+    if not plan["explains"]:
+        # Rewriting assertions is most of collecting.
         variables["PYTEST_ADDOPTS"] = f"{variables.get('PYTEST_ADDOPTS', '')} --assert=plain"
     return variables
 

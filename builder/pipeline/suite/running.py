@@ -64,12 +64,19 @@ def add_suite(suite: Suite, source: Path, folder: JobFolder, python: str) -> Non
 
 
 def run_suite(
-    bed: TestBed, scripts: Sequence[str], seconds: float, patience: float, only: Collection[str] | None = None
+    bed: TestBed,
+    scripts: Sequence[str],
+    seconds: float,
+    patience: float,
+    only: Collection[str] | None = None,
+    *,
+    explains: bool = False,
 ) -> SuiteRun:
     plan = {
         "scripts": scripts,
         "seconds": seconds,
         "patience": patience,
+        "explains": explains,
         "only": None if only is None else sorted(only),
     }
     (bed.folder.inbox / "suite.json").write_text(json.dumps(plan))

@@ -20,10 +20,9 @@ from builder.pipeline.suite.upstream import Upstream, host_qemu
 from builder.pipeline.suite.verdict import Judges, NoJudgeError, SuiteVerdict, judge
 from builder.pipeline.testbed import TestBed, WheelUnderTest, copy_sources, install, riscv64_bed
 from builder.recipe.values import seconds_of
-from builder.record import SuiteResult
+from builder.record import BASELINE_CPU, SuiteResult
 from builder.sources.index.resolve import ResolvedWheel
 from builder.wheel.metadata import read_metadata
-from builder.record import BASELINE_CPU
 
 _WAYS_OUT = "name a test under test.may-fail, with the reason why the wheel is right; or use --tests smoke"
 _TESTS_SHOWN, _LINES_SHOWN = 2, 12
@@ -170,7 +169,8 @@ class _Bench:
 
     def _run(self, bed: TestBed, only: Collection[str] | None, heading: str) -> SuiteRun:
         bed.log.line(f"rvwheels: {heading}")
-        return run_suite(bed, [self.script], self._seconds / 2, patience_for(self._seconds), only)
+        seconds, explains = self._seconds, bed is self.ours
+        return run_suite(bed, [self.script], seconds / 2, patience_for(seconds), only, explains=explains)
 
     def _again(self, only: Collection[str] | None) -> SuiteRun:
         return self._run(self.ours, only, "the tests that failed, once more on riscv64")

@@ -1,5 +1,6 @@
 """Which of the tests that failed on riscv64 are the wheel's fault. It decides, and is handed the runs."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -8,7 +9,6 @@ from builder.guest.testing.run_suite import COMMAND
 from builder.pipeline.suite.running import SuiteRun, TestOutcome
 from builder.recipe.model import reason_matching
 from builder.record import SuiteResult
-import re
 
 RunSome = Callable[[Collection[str] | None], SuiteRun]
 """Runs these tests or files of tests again, or all of them."""
@@ -19,6 +19,7 @@ _EMULATOR = "qemu-riscv64"
 _UNSUPPORTED = re.compile(
     r"Operation not supported|Function not implemented|Protocol not (available|supported)|ENOSYS|ENOTSUP"
 )
+_TRIED_ON_A_KERNEL = 5
 _REPEATS = 2
 _SLOWDOWN = 100
 """More than QEMU costs any code that has been measured."""
@@ -110,11 +111,13 @@ def _ask_upstream(verdict: SuiteVerdict, run: RunSome, patience: float) -> None:
 
 
 def _ask_kernel(verdict: SuiteVerdict, run: RunSome) -> None:
-    """The virtual machine is slow. If all that it reaches pass, the others count as not run."""
+    """The virtual machine is slow, so it gets a few tests. If those pass, the others count as not run."""
     asked = [name for name, test in verdict.failed.items() if _UNSUPPORTED.search(test.text)]
     if not asked:
         return
-    on_a_kernel = run(_selection(asked))
+    # A file that does not import would bring all its tests.
+    sample = sorted(asked, key=lambda name: "::" not in name)[:_TRIED_ON_A_KERNEL]
+    on_a_kernel = run(_selection(sample))
     outcomes = {name: _outcome_in(on_a_kernel, name) for name in asked}
     reached = [test for test in outcomes.values() if test and test.outcome not in ("slow", "skipped")]
     is_cleared = bool(reached) and all(test.has_passed for test in reached)

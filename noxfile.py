@@ -1,4 +1,7 @@
-"""Every session sets up all that it needs."""
+"""Every session sets up all that it needs.
+
+`.ci/run` runs one of those tagged `short`. Those tagged `nightly` need no root, and fit a hosted runner.
+"""
 
 import subprocess
 from pathlib import Path
@@ -76,37 +79,37 @@ def test(session: nox.Session) -> None:
     session.run(*on_both_cores, "tests/builds")
 
 
-@nox.session(name="source-python")
+@nox.session(name="source-python", tags=["nightly"])
 def source_python(session: nox.Session) -> None:
-    """Compile cp313t for the built-in image, and build wheels with it."""
+    """Compile cp313t for the built-in image, build wheels with it, and check their use of the GIL."""
     run_slow(session, "test_source_python.py")
 
 
-@nox.session
+@nox.session(tags=["nightly"])
 def vm(session: nox.Session) -> None:
     """Test faulty and real packages on a riscv64 kernel."""
     run_slow(session, "test_virtual_machine.py")
 
 
-@nox.session
+@nox.session(tags=["nightly"])
 def faults(session: nox.Session) -> None:
     """Build projects whose wheels would be bad, and their sound counterparts. One test fills the memory."""
     run_slow(session, "test_faulty_projects.py")
 
 
-@nox.session(name="stand-in")
+@nox.session(name="stand-in", tags=["nightly"])
 def stand_in(session: nox.Session) -> None:
     """Build on a replica of the official image, with real dnf and rpm."""
-    run_slow(session, "test_stand_in.py", "createrepo-c")
+    run_slow(session, "test_stand_in.py", "docker-registry")
 
 
-@nox.session
+@nox.session(tags=["nightly"])
 def libraries(session: nox.Session) -> None:
     """Build Pillow and ijson with their libraries on that replica."""
-    run_slow(session, "test_libraries_on_stand_in.py", "createrepo-c")
+    run_slow(session, "test_libraries_on_stand_in.py")
 
 
-@nox.session
+@nox.session(tags=["nightly"])
 def rust(session: nox.Session) -> None:
     """Rust under emulation and from a rustup server, and crate graphs of every kind."""
     run_slow(session, "rust")
@@ -119,24 +122,36 @@ def native(session: nox.Session) -> None:
 
 
 @nox.session
+def hosts(session: nox.Session) -> None:
+    """The README's first command on Debian 13 and testing, with each engine and kind of user. Needs root."""
+    run_slow(session, "test_hosts.py")
+
+
+@nox.session(tags=["nightly", "short"])
+def aarch64(session: nox.Session) -> None:
+    """Assemble the twins of an aarch64 host, and build a wheel with them under QEMU."""
+    run_slow(session, "test_aarch64_twins.py")
+
+
+@nox.session
 def slurm(session: nox.Session) -> None:
     """Build through a real one-node Slurm. Needs root."""
     run_slow(session, "test_slurm.py", "munge", "slurm-wlm")
 
 
-@nox.session
+@nox.session(tags=["nightly"])
 def farm(session: nox.Session) -> None:
     """Run the GitHub workflows through a farm's month, against a mock and with real builds."""
     run_slow(session, "test_farm.py")
 
 
-@nox.session
+@nox.session(tags=["nightly"])
 def checkouts(session: nox.Session) -> None:
     """Build two upstream projects by their own settings for cibuildwheel, and run action.yml's steps."""
     run_slow(session, "test_checkouts.py")
 
 
-@nox.session
+@nox.session(tags=["nightly"])
 def application(session: nox.Session) -> None:
     """`build -r` on flask, psycopg2 and a Rust-backed package."""
     run_slow(session, "test_application.py")
@@ -148,7 +163,7 @@ def data_science(session: nox.Session) -> None:
     run_slow(session, "test_data_science.py")
 
 
-@nox.session
+@nox.session(tags=["nightly", "short"])
 def browser(session: nox.Session) -> None:
     """The site and the report in Chromium."""
     install(session, "test", "browser")
@@ -160,6 +175,6 @@ def browser(session: nox.Session) -> None:
 def bench(session: nox.Session) -> None:
     """Time builds against cibuildwheel, or run another of benchmarks/: `nox -s bench -- audit`."""
     install(session, "test")
-    set_up_machine(session, "createrepo-c", "libyaml-dev")
+    set_up_machine(session, "libyaml-dev")
     name, *arguments = session.posargs or ["builds"]
     session.run("python", f"benchmarks/{name}.py", *arguments)

@@ -1,7 +1,9 @@
 """Engines that a test starts itself, and images that it derives from the built-in one."""
 
+import json
 import os
 import secrets
+import socket
 import subprocess
 import time
 from contextlib import closing, contextmanager
@@ -81,3 +83,35 @@ def copy_image(reference, host):
     with own_engine() as own, closing(docker.APIClient(host, timeout=900)) as target:
         events = list(target.load_image(own.api.get_image(reference)))
         assert not any("error" in event for event in events), events
+
+
+@contextmanager
+def in_a_registry(reference, folder):
+    """Serve an image from Debian's docker-registry on loopback. Yields its name there."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    settings = {"version": "0.1", "storage": {"filesystem": {"rootdirectory": str(folder / "blobs")}}}
+    (folder / "registry.yml").write_text(json.dumps(settings | {"http": {"addr": address}}))
+    (folder / "registries.conf").write_text(f'[[registry]]\nlocation = "{address}"\ninsecure = true\n')
+    served, log = f"{address}/manylinux:latest", folder / "registry.log"
+    with log.open("w") as output:
+        server = subprocess.Popen(
+            ["docker-registry", "serve", folder / "registry.yml"], stdout=output, stderr=output
+        )
+    try:
+        wait_until(lambda: "listening on" in log.read_text(), 30)
+        push = [
+            "podman",
+            "push",
+            "--quiet",
+            "--tls-verify=false",
+            "--compression-format=zstd",
+            reference,
+            served,
+        ]
+        subprocess.run(push, check=True)
+        yield served
+    finally:
+        server.terminate()
+        server.wait()
+        subprocess.run(["podman", "untag", served, served], capture_output=True, check=False)

@@ -59,5 +59,5 @@ def test_every_dependency_is_imported_or_run(nodes):
 
 
 def test_the_readme_and_ci_run_the_same_tests():
-    (command,) = re.findall(r"^\./nox .*", (ROOT / ".ci/run").read_text(), re.M)
+    command, *_ = re.findall(r"^\./nox .*", (ROOT / ".ci/run").read_text(), re.M)
     assert f"\n    {command}\n" in (ROOT / "README.md").read_text()

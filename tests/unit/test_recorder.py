@@ -17,6 +17,7 @@ from builder.workspace import open_workspace
 
 PIN = facts.Requirement(name="a", version="1", filename="a.whl", sha256="0")
 SINGLE = {
+    "emulated": facts.EmulatedTime(seconds=2, programs={"perl": 2}),
     "comparison": facts.Comparison(wheel="theirs.whl"),
     "inputs": facts.Inputs(key="key"),
     "image": facts.ImageUsed(name="debian"),

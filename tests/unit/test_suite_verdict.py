@@ -100,7 +100,9 @@ def test_meeting_the_emulators_program_is_no_fault_but_a_crash_that_it_reports_i
 def test_a_system_call_that_qemu_lacks_is_tried_on_a_kernel(on_a_kernel, expected):
     def run(outcomes):
         text = "E   OSError: [Errno 95] Operation not supported"
-        return running.SuiteRun(tests={name: {"outcome": each, "text": text} for name, each in outcomes.items()})
+        return running.SuiteRun(
+            tests={name: {"outcome": each, "text": text} for name, each in outcomes.items()}
+        )
 
     here, fine = run({"a": "failed", "b": "failed"}), run({"a": "passed", "b": "passed"})
     judges = Judges(lambda _: here, lambda _: fine, None, lambda _: run(on_a_kernel))

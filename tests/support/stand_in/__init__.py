@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from builder.cache import folder_once, key_of
-from builder.containers.engine.container import Mount
+from builder.containers.engine.container import STARTED_LABEL, Mount
+from builder.containers.images.cpython import CPythonBuild
 from builder.containers.images.layers import with_packages
 from builder.containers.images.names import reference_of
 from builder.containers.images.prepare import prepare_image
@@ -27,6 +28,13 @@ HERE = Path(__file__).parent
 OTHER_LAYOUT = (HERE / "other-layout.sh").read_text()
 PACKAGES = tomllib.loads((HERE / "packages.toml").read_text())
 MULTIARCH = "riscv64-linux-gnu"
+# Upstream's source, of another patch release than Debian 13's.
+CPYTHON = CPythonBuild("cp313", {"suite": "testing", "package": "python3.13"}, "/opt/_internal/cpython-3.13")
+VARIABLES = {
+    **dict.fromkeys(("LC_ALL", "LANG", "LANGUAGE"), "en_US.UTF-8"),
+    "PKG_CONFIG_PATH": "/usr/local/lib/pkgconfig",
+    "SSL_CERT_FILE": "/opt/_internal/certs.pem",
+}
 
 HEAD = """\
 %global __os_install_post %{{nil}}
@@ -76,9 +84,10 @@ class StandIn:
 
 def stage_testings_gcc(folder):
     """Returns its release."""
-    compilers = [f"{name}-14-{MULTIARCH}" for name in ("cpp", "gcc", "g++")]
+    compilers = [f"{name}-14-{MULTIARCH}" for name in ("cpp", "gcc", "g++", "gfortran")]
     archive = DebianArchive(cache_folder(), "testing", "riscv64")
-    unpack(debs := archive.alone([*compilers, "libgcc-14-dev", "libstdc++-14-dev"]), folder)
+    runtimes = [f"lib{name}-14-dev" for name in ("gcc", "stdc++", "gfortran")]
+    unpack(debs := archive.alone([*compilers, *runtimes]), folder)
     return release_of(name_and_version(debs[0].name)[1])
 
 
@@ -99,7 +108,7 @@ def rpmbuild(top, spec, mode):
     subprocess.run(command, cwd=top, check=True)
 
 
-def unpack_as_on_rocky(debs, root):
+def unpack_as_on_rocky(debs, root, only):
     """Returns the paths that it has."""
     unpack(debs, root / "debian")
     for kind, place in (("lib", "usr/lib64"), ("include", "usr/include")):
@@ -110,6 +119,12 @@ def unpack_as_on_rocky(debs, root):
     for file in (root / "debian/usr/share/pkgconfig").glob("*.pc"):
         (root / "files/usr/lib64/pkgconfig").mkdir(exist_ok=True)
         shutil.copy(file, root / "files/usr/lib64/pkgconfig")
+    if only:
+        everything = (root / "files/usr").rename(root / "everything")
+        for pattern, place in only.items():
+            for file in list(everything.glob(pattern)):
+                (root / "files/usr" / place).mkdir(parents=True, exist_ok=True)
+                file.rename(root / "files/usr" / place / file.name)
     files = (path for path in (root / "files").rglob("*") if path.is_symlink() or not path.is_dir())
     return "".join(f"/{path.relative_to(root / 'files')}\n" for path in files)
 
@@ -120,7 +135,9 @@ def build_source(top, name, source, version=None):
         zip(("library", "devel"), (archive.alone(each.split()) for each in source["debs"]), strict=True)
     )
     first = source["debs"][0].split()[0]
-    files = {part: unpack_as_on_rocky(deb, top / name / part) for part, deb in debs.items()}
+    files = {
+        part: unpack_as_on_rocky(deb, top / name / part, source.get("only")) for part, deb in debs.items()
+    }
     shutil.copyfile(top / name / f"library/debian/usr/share/doc/{first}/copyright", top / "LICENSE")
     (top / "SOURCES").mkdir(exist_ok=True)
     with tarfile.open(top / f"SOURCES/{name}.tar.gz", "w:gz") as tar:
@@ -141,7 +158,7 @@ def build_source(top, name, source, version=None):
     rpmbuild(top, f"{spec}%files -n {devel}\n{files['devel']}", "-ba")
 
 
-def build_repositories(engine, base, folder):
+def build_repositories(engine, base, folder, sources):
     """`baseos` has every package, `extras` none, and `base` those of the image."""
     for name in ("base", "baseos", "extras"):
         (folder / name).mkdir()
@@ -151,9 +168,9 @@ def build_repositories(engine, base, folder):
                 name=name, version=release_of(base.facts.packages[name]), license="GPL-3.0-only"
             )
             rpmbuild(top, f"{head}%description\n%files\n", "-bb")
-        for name, source in PACKAGES["sources"].items():
+        for name, source in sources.items():
             build_source(top, name, source)
-        libraries = [each["library"] for each in PACKAGES["sources"].values() if each.get("in-image")]
+        libraries = [each["library"] for each in sources.values() if each.get("in-image")]
         for file in top.glob("*RPMS/**/*.rpm"):
             shutil.copy(file, folder / "baseos")
             if (
@@ -170,14 +187,24 @@ def build_image(engine, base, packages, reference):
     with engine.folder() as stage:
         stage_testings_gcc(stage)
         shutil.copytree(packages / "base", stage / "base")
+        (stage / "python").mkdir()
+        subprocess.run(["tar", "-xf", CPYTHON.for_riscv64(engine, base), "-C", stage / "python"], check=True)
+        stage_tools(engine, stage / "python", "cp313", ["build", "pip"], CPYTHON.prefix)
         prefix = "/opt/_internal/pipx/venvs/cmake"
         make_environment(stage / "pipx" / prefix[1:], "cp313", "/opt/_internal/cpython-3.13/bin/python3.13")
         stage_tools(engine, stage / "pipx", "cp313", ["cmake>=4"], prefix)
         (stage / "pipx" / prefix[1:]).rename(stage / "cmake")
         with engine.container(with_dnf.id, [Mount(stage, "/stage")]) as container:
-            for script in (OTHER_LAYOUT, (HERE / "official-traits.sh").read_text()):
+            for script in (
+                OTHER_LAYOUT,
+                *((HERE / name).read_text() for name in ("official-traits.sh", "dnf.sh")),
+            ):
                 container.output(["sh", "-ec", script], "make the stand-in")
-            container.commit(reference)
+            changes = [
+                f"LABEL {STARTED_LABEL}=no",
+                *(f"ENV {name}={value}" for name, value in VARIABLES.items()),
+            ]
+            engine.api.commit(container.id, *reference.split(":"), changes="\n".join(changes))
 
 
 @contextmanager
@@ -188,10 +215,25 @@ def stand_in(scratch):
         key = key_of(base.id, [file.read_text() for file in sorted(HERE.glob("*.*"))])[:16]
         packages = folder_once(
             engine.cache / "downloads" / f"stand-in-{key}",
-            lambda folder: build_repositories(engine, base, folder),
+            lambda folder: build_repositories(engine, base, folder, PACKAGES["sources"]),
         )
         reference = f"localhost/rvwheels-test/stand-in:{key}"
         image_once(engine, reference, lambda: build_image(engine, base, packages, reference))
     served = shutil.copytree(packages, scratch / "repositories")
     with served_folder(served) as url, derived_image(reference, REPOSITORIES.format(url)) as image:
         yield StandIn(image, served)
+
+
+@contextmanager
+def with_only_dnf(scratch, source):
+    """The built-in image with dnf in place of apt, and one source's packages. It is quick to make."""
+    with own_engine() as engine:
+        base = prepare_image(engine, "debian", reference_of("debian", Settings()))
+        build_repositories(engine, base, scratch, {source: PACKAGES["sources"][source]})
+        image = with_packages(engine, base, SystemPackages(apt=("dnf", "rpm")), print)
+    script = (HERE / "dnf.sh").read_text() + "echo /usr/lib64 >/etc/ld.so.conf.d/00-lib64.conf\n"
+    with (
+        served_folder(scratch) as url,
+        derived_image(image.id, script + REPOSITORIES.format(url), scratch) as made,
+    ):
+        yield made

@@ -1,9 +1,13 @@
-# What else sets the official image apart. /stage/base has its rpm packages, and /stage/cmake a wheel's files.
-rm -r /usr/bin/apt* /usr/bin/cmake /usr/bin/ctest /usr/bin/cpack /usr/share/cmake-* /usr/bin/ninja
+# What else sets the official image apart. /stage has its CPython 3.13 and CMake's wheel.
+rm -r /usr/bin/cmake /usr/bin/ctest /usr/bin/cpack /usr/share/cmake-* /usr/bin/ninja
 
 # Static Pythons under /opt/_internal, without bytecode or a libpython to link. dnf keeps the one that it loads.
 find /usr/lib64/ /usr/lib/python3.* -name 'libpython3*' ! -name 'libpython3.13.so.1*' -delete
-for minor in 13 14; do
+cp -a /stage/python/. /
+rm -r /opt/python/cp313-cp313
+ln -s /opt/_internal/cpython-3.13 /opt/python/cp313-cp313
+for minor in 14 15; do
+    [ -e /opt/python/cp3$minor-cp3$minor ] || continue
     name=python3.$minor prefix=/opt/_internal/cpython-3.$minor outer=/opt/python/cp3$minor-cp3$minor
     mkdir -p $prefix/bin $prefix/lib $prefix/include
     cp /usr/bin/$name $prefix/bin
@@ -18,10 +22,5 @@ cp -a /stage/cmake /opt/_internal/pipx/venvs
 ln -s /opt/_internal/pipx/venvs/cmake/bin/cmake /usr/local/bin
 find /opt/_internal /opt/python -name __pycache__ -prune -exec rm -r {} +
 
-rm -f /usr/lib/python3/dist-packages/dnf-plugins/local.py /usr/lib/python3/dist-packages/dnf-plugins/system_upgrade.py
-mkdir -p /etc/dnf/vars /etc/rpm /etc/yum.repos.d /var/lib/rpm
-echo 10 >/etc/dnf/vars/releasever
-echo '%_dbpath /var/lib/rpm' >/etc/rpm/macros
-printf '[main]\ngpgcheck=0\nskip_if_unavailable=0\ntsflags=nodocs\n' >/etc/dnf/dnf.conf
-rpm --install --force --excludedocs /stage/base/*.rpm
-ldconfig
+ln -s C.utf8 /usr/lib/locale/en_US.utf8
+cp /etc/ssl/certs/ca-certificates.crt /opt/_internal/certs.pem

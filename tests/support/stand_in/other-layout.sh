@@ -3,6 +3,7 @@ mkdir /opt/gcc /usr/lib64
 cp -a /stage/usr/bin /stage/usr/lib /stage/usr/libexec /stage/usr/include /opt/gcc
 for name in gcc cc riscv64-linux-gnu-gcc; do ln -sf /opt/gcc/bin/riscv64-linux-gnu-gcc-14 /usr/bin/$name; done
 for name in g++ c++ riscv64-linux-gnu-g++; do ln -sf /opt/gcc/bin/riscv64-linux-gnu-g++-14 /usr/bin/$name; done
+ln -s /opt/gcc/bin/riscv64-linux-gnu-gfortran-14 /usr/bin/gfortran
 for name in ar nm ranlib; do ln -sf /opt/gcc/bin/riscv64-linux-gnu-gcc-$name-14 /usr/bin/riscv64-linux-gnu-gcc-$name-14; done
 ln -s /usr/lib64 /opt/gcc/lib/riscv64-linux-gnu
 rm -r /usr/lib/gcc /usr/libexec/gcc /usr/include/c++ /usr/include/riscv64-linux-gnu/c++

@@ -1,7 +1,8 @@
 """Build recipes of the catalogue and write its page: `nox -s bench -- catalogue FOLDER [NAME…]`.
 
 Each NAME is first ported from its bare name, to see what its recipe adds to that. FOLDER is a workspace that
-keeps the records, and the page gets a new row for every package that has passed there. Other rows stay.
+keeps the records, and the page gets a new row for every package that has passed there. Other rows keep
+their measurements.
 """
 
 import argparse
@@ -107,7 +108,9 @@ def write_page(recipes: dict[str, PinnedRecipe], workspace: Workspace) -> None:
     for name, recipe in recipes.items():
         own = [record for record in records if (record.name, record.version) == (name, recipe.version)]
         unmeasured = f"| {name} {recipe.version} | | Not measured | {tests_of(recipe)} | | |"
-        rows.append(row_of(recipe, own, workspace) or kept.get(name, unmeasured))
+        cells = kept.get(name, unmeasured).split("|")
+        cells[4] = f" {tests_of(recipe)} "
+        rows.append(row_of(recipe, own, workspace) or "|".join(cells))
     PAGE.write_text(before + start + "\n".join([*HEAD, *rows, end + after]))
     seconds = re.findall(r"(?m)^\| (\S+) .*\| (\d+) s \|", "\n".join(rows))
     comment = BUILD_SECONDS.read_text().splitlines()[0]

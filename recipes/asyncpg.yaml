@@ -3,8 +3,7 @@ license: Apache-2.0
 versions:
   "0.32.0": {sha256: "45e64e56714d888330b884aad1dfb363d0bf43fb343e3d1a8968525f3bade478"}
 test:
-  suite: true
-  suite-timeout: 2m
+  # Its suite starts PostgreSQL, which does not run as root.
   run: |
     python - <<'END'
     import asyncio, uuid, asyncpg

@@ -3,6 +3,7 @@ license: Apache-2.0
 versions:
   "0.7.0": {sha256: "67fd890fb09d1e068cfe1b4dc8e204430ae7632102b4a4f854b093b6f02b3950"}
 test:
+  suite: true
   run: |
     python - <<'END'
     import ml_dtypes, numpy

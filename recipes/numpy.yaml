@@ -8,6 +8,7 @@ build:
   config-settings:
     setup-args: [-Dallow-noblas=false]
 test:
+  suite: true
   imports: [numpy]
   run: |
     python - <<'END'

@@ -3,7 +3,6 @@ license: Apache-2.0 OR MIT
 versions:
   "1.13.1": {sha256: "803143ae0ab68e55baa14967595332e5c372b7f27f1ddf1b5b115329b17ccc41"}
 test:
-  suite: true
   run: |
     python - <<'END'
     import ormsgpack

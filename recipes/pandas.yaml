@@ -6,6 +6,7 @@ build:
   config-settings:
     compile-args: "-v"  # as in the project's [tool.cibuildwheel]
 test:
+  suite: true
   run: |
     python - <<'END'
     import io, pandas

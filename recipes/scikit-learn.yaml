@@ -3,6 +3,7 @@ license: BSD-3-Clause
 versions:
   "1.10.0": {sha256: "e69db5781da26e02a7b626538ca35738036431239ca29b45ce7c37a9bdc2c219"}
 test:
+  suite: true
   run: |
     python - <<'END'
     from sklearn import cluster, datasets, ensemble, linear_model, metrics, svm

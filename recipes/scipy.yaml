@@ -9,7 +9,20 @@ system-packages:
   dnf:
     - gcc-gfortran  # upstream's wheel bundles libgfortran
     - openblas-devel  # upstream's wheel bundles libscipy_openblas
+build:
+  # SciPy finds OpenBLAS only through pkg-config, and Rocky's package may have no file for that.
+  before-all: |
+    pkg-config --exists openblas && exit
+    mkdir -p "$PREFIX/lib/pkgconfig"
+    cat >"$PREFIX/lib/pkgconfig/openblas.pc" <<END
+    Name: OpenBLAS
+    Description: The image's BLAS and LAPACK
+    Version: $(rpm -q --queryformat '%{VERSION}' openblas-devel)
+    Cflags: -I/usr/include/openblas
+    Libs: -lopenblas
+    END
 test:
+  suite: true
   run: |
     python - <<'END'
     import numpy

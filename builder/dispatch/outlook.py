@@ -55,14 +55,11 @@ def builds_of_requirements(run: Run, builds: Sequence[PlannedBuild]) -> list[Pla
     while pending:
         with suppress(RvwheelsError, OSError):  # the build itself reports it
             for needed in _lacking_for(run, pending.pop()):
-                earlier = found.get(needed.label)
-                if needed.recipe.canonical_name in planned or (
-                    earlier and needed.pythons[0] in earlier.pythons
-                ):
-                    continue
-                pythons = (*earlier.pythons, *needed.pythons) if earlier else needed.pythons
-                found[needed.label] = replace(earlier or needed, pythons=pythons)
-                pending.append(needed)
+                earlier = found.get(needed.label, replace(needed, pythons=()))
+                is_known = needed.recipe.canonical_name in planned or needed.pythons[0] in earlier.pythons
+                if not is_known:
+                    found[needed.label] = replace(earlier, pythons=(*earlier.pythons, *needed.pythons))
+                    pending.append(needed)
     return list(found.values())
 
 

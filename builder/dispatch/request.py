@@ -81,8 +81,10 @@ def read_request(
         raise InputError(f"{options.trial} is for a package's name, not for a path", "leave one of them out")
     if paths and (everything or is_application):
         raise InputError(f"{paths[0]} does not go with --all, -r or extras", "build it in a run of its own")
-    if is_application and (everything or options.trial or options.build_tag):
-        raise InputError("-r and extras do not go with --all, --ref, --pr, --source or --build-tag")
+    if is_application and (everything or options.trial or options.build_tag or options.only_pythons):
+        raise InputError(
+            "-r and extras do not go with --all, --ref, --pr, --source, --build-tag or --only-python"
+        )
     if not (paths or everything or is_application):
         request = _with_implied_path(workspace, request)
     return _with_checked_paths(request) if request.paths else request

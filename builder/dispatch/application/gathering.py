@@ -78,7 +78,7 @@ def gather(run: Run, application: Application, forecast: Gathered, machines: Mac
             run.report(Message(text))
     installs = []
     for resolution in resolutions:
-        if not resolution.skipped and (install := _fill(run, application, spec, resolution)):
+        if install := _fill(run, application, spec, resolution):
             installs.append(install)
     new_wheels: set[str] = set()
     for result in run.ended.results:
@@ -177,7 +177,7 @@ def _fill(
         for choice in resolution.choices:
             if choice.candidate.wheel:
                 wheels[choice] = _put(resolution.finder.path_of(choice.candidate.wheel), run.out)
-    if resolution.lacking:
+    if not _is_whole(resolution):
         pins.unlink(missing_ok=True)
         return None
     write_atomically(pins, _pins_text(python, wheels))

@@ -59,4 +59,4 @@ def test_installed_from_a_wheel_it_builds_in_an_empty_folder(tmp_path):
     (tmp_path / "empty").mkdir()
     command = [tmp_path / "venv/bin/rvwheels", "build", "markupsafe", "--image", "debian"]
     subprocess.run(command, cwd=tmp_path / "empty", check=True)
-    assert len(list(tmp_path.glob("empty/wheelhouse/markupsafe-*.whl"))) == 2
+    assert len(list(tmp_path.glob("empty/wheelhouse/markupsafe-*.whl"))) == 3

@@ -163,7 +163,7 @@ def data_science(session: nox.Session) -> None:
     run_slow(session, "test_data_science.py")
 
 
-@nox.session(tags=["nightly", "short"])
+@nox.session(tags=["nightly"])
 def browser(session: nox.Session) -> None:
     """The site and the report in Chromium."""
     install(session, "test", "browser")

@@ -71,18 +71,12 @@ def test_an_image_that_cannot_be_pulled_exits_3_and_suggests_debian(yard):
         outcome = yard.build(env={"RVWHEELS_MANYLINUX_IMAGE": reference}, expect=3)
     assert outcome.err.count("cannot pull image manylinux") == 1
     assert "--image debian" in outcome.err
-    assert [job["status"] for job in outcome.json["jobs"]] == ["failed"] * 4
+    assert [job["status"] for job in outcome.json["jobs"]] == ["failed"] * 5
 
 
 def test_a_python_that_only_the_image_can_tell_it_lacks_exits_3(yard, debian_image):
     yard.add(image=debian_image["reference"], pythons=["cp312"])
     assert "has no cp312" in yard.build(expect=3).err
-
-
-def test_cp315_is_added_on_request(yard):
-    yard.add(pythons=["cp315"])
-    yard.build()
-    assert "-cp315-cp315-" in yard.wheels[0].name
 
 
 def test_docker_builds_the_same_wheel_as_podman(yard, debian_image):

@@ -53,7 +53,7 @@ def test_with_no_flag_the_nearest_twin_serves_another_gcc_release_in_another_lay
     with derived_image(debian_image["reference"], OTHER_LAYOUT, yard.root / "stage") as image:
         shutil.rmtree(yard.root / "stage")
         assert "has no exact twin" in yard.run("run", "--image", image, "--accel=exact", "--", "true").err
-        yard.build("tiny", "--image", image)
+        yard.build("tiny", "--image", image, "--debug-info")
         yard.add(extension_project(top="#error broken"))
         assert "try --accel exact" in yard.build("tiny", "--image", image, expect=1).err
     (wheel,) = yard.wheels

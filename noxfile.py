@@ -115,6 +115,12 @@ def rust(session: nox.Session) -> None:
     run_slow(session, "rust")
 
 
+@nox.session(tags=["nightly"])
+def toolchains(session: nox.Session) -> None:
+    """Go, Zig, clang, mypyc and the generators of code, each on the host's CPU."""
+    run_slow(session, "test_toolchains.py")
+
+
 @nox.session
 def native(session: nox.Session) -> None:
     """Install rvwheels on an emulated riscv64 machine, and build there."""

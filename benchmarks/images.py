@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from builds import timed
+from cases import timed
 
 from builder.containers.engine.lifecycle import open_engine
 from builder.containers.images.layers import with_packages

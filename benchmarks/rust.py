@@ -1,49 +1,54 @@
-"""Time Rust packages against emulation and the host's own maturin: `nox -s bench -- rust`.
+"""Time Rust packages against a cross build by maturin: `nox -s bench -- rust`. It needs micromamba.
 
-The host needs a cargo. Toolchains and crates are downloaded for all; nothing is compiled beforehand.
+Both sides have upstream's build of one release, with toolchain and crates downloaded, and nothing
+compiled beforehand.
 """
 
 import argparse
+import os
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from builds import PYTHON, REPOSITORY, Case, prepare, step_times, timed
+from cases import PYTHON, Case, Timing, profile_of, timed
 
-from builder.workspace import open_workspace
+from builder.rust.toolchains import TRIPLE
+from tests.support.rustup_server import RELEASE, rustup_server, true_toolchain
 
-IMPORTS = {"rpds-py": "rpds", "jiter": "jiter"}
+PACKAGES = ("rpds-py", "jiter")
 
 
-def with_the_hosts_maturin(case: Case, python: str) -> float:
-    job = case.source("host")
-    uv, source, interpreter = [sys.executable, "-m", "uv"], job.shared / "src", job.private / "bin/python"
-    timed([*uv, "venv", "--python", python, job.private], job.root)
-    timed([*uv, "pip", "install", "--python", interpreter, "maturin"], job.root)
-    timed(["cargo", "fetch"], source)
-    return timed([job.private / "bin/maturin", "build", "--release", "--interpreter", interpreter], source)
+def cross_build(case: Case) -> float:
+    job = case.source()
+    source, uv = job.shared / "src", [sys.executable, "-m", "uv"]
+    env = {
+        "PATH": f"{true_toolchain()}/toolchain/bin:{os.environ['PATH']}",
+        f"CARGO_TARGET_{TRIPLE.upper().replace('-', '_')}_LINKER": "riscv64-linux-gnu-gcc",
+    }
+    timed([*uv, "pip", "install", "--target", job.private, "maturin"], job.root)
+    timed(["cargo", "fetch"], source, env)
+    build = ["build", "--release", f"--target={TRIPLE}", "--interpreter=python3.13", "--auditwheel=skip"]
+    return timed([job.private / "bin/maturin", *build], source, env)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("packages", nargs="*", metavar="PACKAGE", help=f"of {', '.join(IMPORTS)}")
-    parser.add_argument("--host-python", default="3.13", help="for the host's own build, as uv names it")
-    parser.add_argument("--no-emulated", action="store_true", help="leave out the longest measure")
+    parser.add_argument("packages", nargs="*", metavar="PACKAGE", help=f"of {', '.join(PACKAGES)}")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--debian", action="store_true", help="also time Debian's Rust")
     arguments = parser.parse_args()
-    with TemporaryDirectory() as folder:
-        for name in arguments.packages or IMPORTS:
-            case = prepare(name, IMPORTS[name], open_workspace(REPOSITORY), Path(folder, name))
-            ours = case.rvwheels("cold") - (fetching := step_times(case, "cold")["rust"])
-            host = with_the_hosts_maturin(case, arguments.host_python)
-            print(f"{name} {case.recipe.version}: {ours:.1f} s, after {fetching:.1f} s for Rust and crates")
-            print(f"  {step_times(case, 'cold')}")
-            print(f"  host {host:.1f} s; ours is {ours / host:.2f} times that")
-            second = case.rvwheels("cold", "--python=cp314")
-            print(f"  a second Python adds {second:.1f} s, {second / ours:.2f} of the first", flush=True)
-            if not arguments.no_emulated:
-                emulated = case.rvwheels("emulated", f"--python={PYTHON}", "--accel=off")
-                emulated -= step_times(case, "emulated")["rust"]
-                print(f"  emulated {emulated:.0f} s, {emulated / ours:.1f} times ours", flush=True)
+    with TemporaryDirectory() as scratch, rustup_server() as url:
+        os.environ["RUSTUP_DIST_SERVER"] = url
+        for name in arguments.packages or PACKAGES:
+            theirs = Timing.of(partial(cross_build, Case.of(name, Path(scratch))), arguments.repeats)
+            for rust in (RELEASE, "system") if arguments.debian else (RELEASE,):
+                case = Case.of(name, Path(scratch), build={"rust": rust})
+                build = partial(case.rvwheels, f"--python={PYTHON}", keeps_requirements=True)
+                ours = Timing.of(build, arguments.repeats)
+                ratio = ours.median / theirs.median
+                print(f"| {name} {case.recipe.version}, Rust {rust} | {ours} | {theirs} | {ratio:.2f} |")
+                print(f"    {profile_of(case.folder)}", flush=True)
 
 
 if __name__ == "__main__":

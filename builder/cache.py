@@ -29,6 +29,7 @@ PARTS = {
     "twins": "tools for the host's CPU",
     "pythons": "interpreters compiled from source",
     "rustup": "Rust toolchains",
+    "go": "Go modules, by package",
     "apt": "Debian's package lists and packages",
 }
 RUNS = "runs"

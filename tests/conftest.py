@@ -33,7 +33,8 @@ def no_user_settings(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def no_registry(monkeypatch):
-    """A test that pulls the official image serves a registry of its own."""
+    """A test that pulls the official image, or a Rust toolchain, runs a server of its own."""
+    monkeypatch.setenv("RUSTUP_DIST_SERVER", "http://127.0.0.1:9")
     monkeypatch.setenv("RVWHEELS_MANYLINUX_IMAGE", f"127.0.0.1:9/manylinux@sha256:{'0' * 64}")
 
 

@@ -115,7 +115,7 @@ class TrialBuilds:
 _LATER_FIELDS = {
     "source": ("workdir", "debian"),
     "repair": ("add",),
-    "build": ("debug-info", "overrides", "also", "parallel", "may-fail", "cibuildwheel-variables"),
+    "build": ("debug-info", "go", "overrides", "also", "parallel", "may-fail", "cibuildwheel-variables"),
     "licenses": ("withheld-sources",),
     "test": ("machine", "may-fail", "suite", "suite-timeout"),
     "limits": ("runner", "job-per-python"),

@@ -17,7 +17,7 @@ from builder.pipeline.events import JobResult
 
 TEST_STEPS = ("import test", "test")
 _STEPS = (
-    *("plan", "fetch", "image", "patch", "rust", "before-all"),
+    *("plan", "fetch", "image", "patch", "rust", "go", "before-all"),
     *("requirements", "build", "repair", "licenses", "audit", *TEST_STEPS, "deliver"),
 )
 _CANNOT_TELL = 125  # as for `git bisect run`

@@ -36,6 +36,16 @@ class IncludeFolder(_Frozen):
     under_sysroot: bool
 
 
+class Clang(_Frozen):
+    path: str
+    version: str
+    target: str
+    resources: str
+    configuration: str | None
+    """The folder of the configuration file that it reads unasked."""
+    lld: str | None
+
+
 class ImageFacts(_Frozen):
     machine: str
     glibc: str
@@ -53,6 +63,9 @@ class ImageFacts(_Frozen):
     """By real path. An image may replace a program without telling its package manager."""
     wheel_programs: dict[str, WheelProgram] = {}
     """The tools on PATH that were installed from wheels."""
+    clang: Clang | None = None
+    has_plain_perl: bool = False
+    """Whether it has Debian's Perl, with no compiled modules but its own."""
 
     @property
     def env_for_containers(self) -> dict[str, str]:

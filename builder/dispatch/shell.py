@@ -1,5 +1,6 @@
 """`rvwheels run`: a command in the build container, with wheels installed if that is asked for."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,7 +53,8 @@ def run_shell(workspace: Workspace, engine: Engine, request: ShellRequest) -> tu
         prefix, mounts = prefix_of(python), list(toolchain.twin_mounts)
         if request.install:
             wheels = wheels_behind(request.install, image.facts.target(python), workspace)
-            create_venv(ContainerSpec(engine, image, toolchain, cores=2), venv, python, VENV, wheels)
+            spec = ContainerSpec(engine, image, toolchain, cores=len(os.sched_getaffinity(0)))
+            create_venv(spec, venv, python, VENV, wheels)
             prefix, mounts = VENV, [*mounts, Mount(venv, VENV, writable=True, hand_back=False)]
         env = {**toolchain.env, "PATH": f"{prefix}/bin:{image.facts.env['PATH']}"}
         code = run_in_folder(

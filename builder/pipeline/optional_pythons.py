@@ -48,7 +48,7 @@ class _OptionalPythons:
         """Ends the jobs that were held back, and returns them by their ids."""
         decided = {}
         for result in self._held:
-            decided[result.record.id] = self._skipped(result) if self._has_others(results) else result
+            decided[result.record.id] = self._skipped(result) if self._version_can_pass(results) else result
             self._run.ended.add(decided[result.record.id])
         return decided
 
@@ -65,8 +65,8 @@ class _OptionalPythons:
     def _defaults(self) -> tuple[str, ...]:
         return tuple({*kind_of(self._build.image).default_pythons, *self._build.pythons})
 
-    def _has_others(self, results: Sequence[JobResult]) -> bool:
-        """Whether another Python speaks for the version. One without any wheel has failed."""
+    def _version_can_pass(self, results: Sequence[JobResult]) -> bool:
+        """If upstream supports none of the default Pythons, at least one of them must have given a wheel."""
         from builder.release.ledger import read_ledger
 
         if len(self._unsupported) < len(self._defaults) or any(result.wheels for result in results):

@@ -17,7 +17,7 @@ from builder.pipeline.plan import PlannedBuild, divide
 from builder.pipeline.recorder import Recorder, add_to_all, shared_step
 from builder.pipeline.results import planned_libraries
 from builder.pipeline.run import Run
-from builder.pipeline.steps import PreparedBuild, prepare, rust
+from builder.pipeline.steps import PreparedBuild, go, prepare, rust
 from builder.pipeline.steps.libraries import get_libraries
 from builder.pipeline.steps.prepare import BuildImages
 from builder.sources.tree import Sources
@@ -74,6 +74,9 @@ def equipped(
             with shared_step(recorders, label, "rust") as log:
                 build, used, acceleration = rust.with_rust(run, build, log)
             add_to_all(recorders, used, acceleration)
+        if runs_scripts and go.is_wanted(build):
+            with shared_step(recorders, label, "go") as log:
+                build = go.with_go(run, build, log)
         if runs_scripts and build.driver.has_before_all(build.building[0]):
             with shared_step(recorders, label, "before-all") as log:
                 build, cache_use = stack.enter_context(prepare.after_before_all(run, build, log, first.add))

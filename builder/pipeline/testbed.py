@@ -14,6 +14,7 @@ from builder.containers.spec import ContainerSpec
 from builder.containers.vm.machine import USER_HOME, VirtualMachine
 from builder.containers.vm.pool import MachinePool
 from builder.errors import FailedError
+from builder.pipeline.backtrace import CrashWatch, backtrace_of
 from builder.pipeline.drivers import TestPlan
 from builder.pipeline.environment.installed_wheel import InstalledWheel, read_installed
 from builder.pipeline.environment.project import SourceTree
@@ -73,6 +74,7 @@ class TestBed:
     env: Mapping[str, str]
     log: Log
     cwd: str = TEST_DIR
+    explains_crashes: bool = False
 
     @property
     def kernel(self) -> str | None:
@@ -89,7 +91,19 @@ class TestBed:
         raising: type[CommandError] = CommandError,
     ) -> None:
         """The output goes to the log, unless a `sink` takes it."""
-        spec, machine, log, sink = self.spec, self.machine, self.log, sink or self.log.write
+        watch = CrashWatch(sink or self.log.write)
+        try:
+            self._execute(what, command, watch.take, raising)
+        except CommandError as error:
+            if self.explains_crashes and watch.has_crashed(error.code) and (trace := self.backtrace(command)):
+                raise raising(f"{error.message}\n{trace}", error.code) from error
+            raise
+
+    def backtrace(self, command: Sequence[str]) -> str:
+        return backtrace_of(lambda words, sink: self.machine.run(words, sink, self.env, self.cwd), command)
+
+    def _execute(self, what: str, command: Sequence[str], sink: Sink, raising: type[CommandError]) -> None:
+        spec, machine, log = self.spec, self.machine, self.log
         if isinstance(machine, Container):
             spec.run(machine, what, command, sink, self.env, self.cwd, raising)
         elif code := machine.run(command, sink, self.env, self.cwd):
@@ -122,7 +136,7 @@ def riscv64_bed(test: WheelUnderTest, folder: JobFolder, cpu: str | None) -> Ite
     if not (test.is_in_vm and cpu == BASELINE_CPU):
         env = variables_of(test, spec.facts.env_for_containers, **({"QEMU_CPU": cpu} if cpu else {}))
         with spec.container(folder.mounts, network=network) as container:
-            yield TestBed(spec, container, folder, env, test.log)
+            yield TestBed(spec, container, folder, env, test.log, explains_crashes=True)
         return
     if not test.build.recipe.limits.jobs:
         spec = replace(spec, cores=1)  # emulated cores spin while they wait for each other
@@ -133,7 +147,7 @@ def riscv64_bed(test: WheelUnderTest, folder: JobFolder, cpu: str | None) -> Ite
         )
         entered = stack.enter_context(machine.entered(folder))
         test.log.line(f"in a virtual machine with Linux {machine.kernel} on a {cpu} CPU")
-        yield TestBed(spec, machine, entered, env, test.log)
+        yield TestBed(spec, machine, entered, env, test.log, explains_crashes=True)
 
 
 def install(test: WheelUnderTest, folder: JobFolder, others: Sequence[ResolvedWheel]) -> InstalledWheel:

@@ -129,6 +129,7 @@ class Build(Section):
     rust: v.Key | None = Field(
         None, description="`system`, or a rustup toolchain. Default: what the project asks for."
     )
+    go: v.GoRelease | None = Field(None, description="`auto`, or a release of Go such as `1.24.4`.")
     requires: tuple[v.RequirementText, ...] = Field(
         (), description="Requirements beyond the project's own; `{version}` is filled in."
     )

@@ -109,6 +109,7 @@ WebAddress = Annotated[
 RefName = Annotated[str, _matching(r"(?!.*\.\.)\w[\w.+/@-]*", "the name of a tag or a branch")]
 VariableName = Annotated[str, _matching(r"[A-Za-z_][A-Za-z0-9_]*", "the name of a variable")]
 Key = Annotated[str, _matching(r"[A-Za-z0-9_][A-Za-z0-9._+-]*", "a plain name without slashes or spaces")]
+GoRelease = Annotated[str, _matching(r"auto|1\.\d+(\.\d+|rc\d+)?", "auto, or a release such as 1.24.4")]
 SystemPackage = Annotated[str, _matching(r"[A-Za-z0-9_][A-Za-z0-9._+:=~()*-]*", "the name of one package")]
 ModuleName = Annotated[str, _matching(r"\w+(\.\w+)*", "the name of a module, such as package.module")]
 RequirementText = Annotated[str, _parsed_by(_requirement)]

@@ -37,6 +37,10 @@ class RustRelease:
     parts: tuple[Component, ...]
 
 
+def server() -> str:
+    return (os.environ.get("RUSTUP_DIST_SERVER") or DEFAULT_SERVER).rstrip("/")
+
+
 def find_release(
     cache: Path, name: str, host: str, target: str, components: Sequence[str] = (), *, refresh: bool = False
 ) -> RustRelease:
@@ -46,8 +50,7 @@ def find_release(
             f'Rust "{name}" is neither "system" nor the name of a rustup toolchain',
             "examples for build.rust: 1.85.0, stable, nightly-2025-06-01",
         )
-    server = (os.environ.get("RUSTUP_DIST_SERVER") or DEFAULT_SERVER).rstrip("/")
-    url = "/".join(filter(None, [server, "dist", match[2], f"channel-rust-{match[1]}.toml"]))
+    url = "/".join(filter(None, [server(), "dist", match[2], f"channel-rust-{match[1]}.toml"]))
     manifest = _manifest(cache, url, refresh)
     parts = []
     try:
@@ -63,7 +66,7 @@ def find_release(
                 raise InputError(f"Rust {name} has no {package} for {triple}", "name another in build.rust")
             prefix = "xz_" if "xz_url" in entry else ""
             # A mirror serves the manifest unchanged, with the default server's addresses in it.
-            address = entry[f"{prefix}url"].replace(DEFAULT_SERVER, server, 1)
+            address = entry[f"{prefix}url"].replace(DEFAULT_SERVER, server(), 1)
             parts.append(Component(address, _checked(entry[f"{prefix}hash"])))
         version, date = packages["rustc"]["version"], match[2] or document.get("date")
         if re.fullmatch(r"\d+\.\d+", name):

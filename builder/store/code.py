@@ -24,6 +24,7 @@ _NOT_IN_A_WHEEL = (
     "containers/vm/",
     "guest/testing/",
     "guest/vm/",
+    "pipeline/backtrace.py",
     "pipeline/steps/audit.py",
     "pipeline/steps/compare.py",
     "pipeline/steps/loading.py",

@@ -35,6 +35,8 @@ class NoteEntry(StrEnum):
     """The same for the workers of a cluster."""
     PULL = "pull"
     """How the last attempt to get the official image went."""
+    RUSTUP = "rustup"
+    """When rustup's server last kept a build waiting in vain."""
     LACKING = "lacking"
     """Which of a recipe's system packages the official image cannot install."""
     PYTHONS = "pythons"

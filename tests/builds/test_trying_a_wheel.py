@@ -20,17 +20,21 @@ def module_of(wheel):
 
 def test_debug_sections_are_left_out_unless_asked_for_and_then_show_the_line_of_a_crash(yard):
     files = extension_project(answer="*(volatile int *)8", extension="extra_compile_args=['-g3']")
-    busy = "perl -e '$end = time + 3; 1 while time < $end'"
+    busy = "timeout 3 sha256sum /dev/zero || true"
     yard.add(files, build={"before-all": busy})
     yard.build()
     module = module_of(yard.wheels[0])
     assert b".debug_" not in module and b".symtab" in module
-    assert record_of(yard.wheels[0])["emulated"]["programs"]["perl"] > 1
+    assert record_of(yard.wheels[0])["emulated"]["programs"]["sha256sum"] > 1
 
     yard.build("tiny", "--debug-info")
     crash = ("debug", "python", "-c", "import tiny; tiny.answer()")
     assert re.search(
         r"#0 .*answer .* at tiny\.c:3", yard.run("test", yard.wheels[0], "--", *crash, expect=1).out
+    )
+    unasked = yard.run("test", yard.wheels[0], "--", *crash[1:], expect=1).err
+    assert re.search(
+        r"native backtrace:\s+#0 answer at \S*tiny\.c:3 in tiny\.cpython.*\s+#1 .* in python", unasked
     )
     yard.run("publish", "--to=dir:public")
 

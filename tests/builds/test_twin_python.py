@@ -51,8 +51,8 @@ def test_a_setup_script_sees_the_same_on_the_twin_and_emulated(yard):
 @pytest.mark.parametrize(
     ("feature", "requires", "reason"),
     [
-        ("from markupsafe._speedups import _escape_inner; seen = len(_escape_inner('<'))", ["markupsafe"], "imports markupsafe._speedups"),
-        ("import ctypes; seen = ctypes.CDLL('libz.so.1').zlibCompileFlags() and 4", [], "imports _ctypes"),
+        ("from charset_normalizer import md; seen = md.__file__.endswith('riscv64-linux-gnu.so') and 4", ["charset-normalizer"], "imports charset_normalizer."),
+        ("import ctypes; seen = ctypes.CDLL('libz.so.1').zlibCompileFlags() and 4", [], "loads libz.so.1 with ctypes"),
         ("seen = len(open('/proc/cpuinfo').read(4))", [], "reads /proc/cpuinfo"),
     ],
     ids=["extension", "ctypes", "cpuinfo"],
@@ -61,9 +61,19 @@ def test_a_build_that_needs_riscv64_code_starts_again_from_a_clean_tree(yard, fe
     # With a newer setuptools than was tested, setup.py runs twice in one attempt.
     yard.add(with_preamble(OPTIONAL_FEATURE.format(feature), requires=[*requires, "setuptools<85"]))
     outcome = yard.build()
-    assert f"the build {reason}, which takes the emulated Python" in log_of(outcome.json["jobs"][0])
+    assert f"rvwheels: the build {reason}" in log_of(outcome.json["jobs"][0])
     assert "build.emulate-python: true" in outcome.err
     assert members(yard.wheels[0])["seen.py"] == b"SEEN = 4, '+'"
+
+
+def test_ctypes_and_the_twins_of_modules_need_no_emulation(yard):
+    feature = (
+        "import ctypes.util, markupsafe._speedups as native; "
+        "seen = len(native._escape_inner('<')), ctypes.sizeof(ctypes.c_long), 'riscv64' in native.__file__"
+    )
+    yard.add(with_preamble(OPTIONAL_FEATURE.format(feature), requires=["markupsafe", "setuptools<85"]))
+    assert "starts again" not in yard.build().err
+    assert members(yard.wheels[0])["seen.py"] == b"SEEN = (4, 8, False), '+'"
 
 
 def test_a_difference_is_remembered_and_a_check_that_could_not_run_is_not(debian_image, tmp_path):

@@ -14,9 +14,9 @@ pytestmark = pytest.mark.timeout(3600)
 
 FIRST_COMMAND = "./nox -s build -- plyvel --yes"
 RVWHEELS = ".nox/build/bin/rvwheels"
-# Only the first test prepares the image, and builds for all Pythons.
+# Only the first test prepares the image, builds for all Pythons, and runs the project's own tests.
 AGAIN = f"""
-export RVWHEELS_PYTHONS=cp313
+export RVWHEELS_PYTHONS=cp313 RVWHEELS_TESTS=smoke
 rm -rf wheelhouse .rvwheels
 chown -R "$WHO" .
 $AS {RVWHEELS} image load --yes /srv/image.tar

@@ -72,6 +72,7 @@ class DebianHost:
         env |= {name: value for name, value in os.environ.items() if name == "RVWHEELS_MANYLINUX_IMAGE"}
         env |= {
             "PIP_INDEX_URL": configured_indexes().urls[0],
+            "RUSTUP_DIST_SERVER": "http://127.0.0.1:9",
             "RVWHEELS_DOWNLOAD_MIRROR": "http://127.0.0.1:9",
         }
         mounts, network = network_settings()

@@ -87,9 +87,9 @@ def lock_file(checksums, source=DEFAULT_ID):
     )
 
 
-def publish_channel(folder, name, archives):
+def publish_channel(folder, name, archives, version="1.85.1"):
     """Write a rustup manifest for `archives`, files in `folder`/dist by (package, triple)."""
-    text = 'manifest-version = "2"\n[pkg.rustc]\nversion = "1.85.1 (test)"\n'
+    text = f'manifest-version = "2"\n[pkg.rustc]\nversion = "{version} (test)"\n'
     for (package, triple), file in archives.items():
         text += f'[pkg.{package}.target.{triple}]\navailable = true\nhash = "{sha256_of(file)}"\n'
         text += f'url = "{DEFAULT_SERVER}/{file.relative_to(folder)}"\n'

@@ -4,6 +4,7 @@ arguments=()
 for argument; do
     case $argument in
     */liblto_plugin.so) argument=@PLUGIN@ ;;
+    */LLVMgold.so) exec @ORIGINAL@ "$@" ;;
     # A response file may name the plugin too.
     @*) [[ -f ${argument#@} && $(<"${argument#@}") == *liblto_plugin.so* ]] && exec @ORIGINAL@ "$@" ;;
     esac

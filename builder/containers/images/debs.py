@@ -43,6 +43,6 @@ def install_debs(
             raise FailedError(f"{what} exited with code {code}")
         container.commit(reference)
     added = dict(name_and_version(deb.name) for deb in debs)
-    if any(twin.package in added for twin in twin_table().twins) or any("python" in name for name in added):
+    if any(map(twin_table().is_about, added)):
         return None
     return image.facts.model_copy(update={"packages": image.facts.packages | added})

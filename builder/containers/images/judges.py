@@ -44,8 +44,10 @@ def judge_image(engine: Engine, python: str, packages: Collection[str], sink: Si
     if is_free_threaded(python):
         suite, base = SUITE, _with_compiled(engine, CPythonBuild.pinned(python), sink)
     else:
-        minor = minor_of(python)
-        suite, own = DEBIAN_PYTHONS[minor], (*_PACKAGES, f"python3.{minor}", f"libpython3.{minor}-dev")
+        suite = DEBIAN_PYTHONS[minor_of(python)]
+        # One image for all of a suite's Pythons, since a test that fails on one mostly fails on the next.
+        names = [f"python3.{minor}" for minor, its_suite in DEBIAN_PYTHONS.items() if its_suite == suite]
+        own = (*_PACKAGES, *(package for name in names for package in (name, f"lib{name}-dev")))
         name = f"{JUDGES}:{key_of(platform.machine(), suite, own)[:16]}"
         base = image_once(engine, name, lambda: build_for_the_host(engine, suite, own, name))
     if not packages:

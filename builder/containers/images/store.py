@@ -79,7 +79,7 @@ def with_layer(
 
 def probe(engine: Engine, image_id: str, name: str, known: ImageFacts | None = None) -> ImageFacts:
     """Whoever has just made the image may know the answer."""
-    wanted = [twin.image for twin in twin_table().twins] + [f"wheel:{name}" for name in twin_table().wheels]
+    wanted = twin_table().questions
     file = engine.cache / "images" / f"{key_of(image_id, wanted, code_key('guest/image/probe.py'))[:32]}.json"
     if known:
         write_atomically(file, known.model_dump_json())

@@ -124,7 +124,8 @@ def _checked_twin(
     code = code_key(
         "containers/twin/compiler.py",
         "containers/twin/include_table.py",
-        "containers/data/*.sh",
+        "containers/data/binutils.sh",
+        "containers/data/compiler.sh",
         "guest/twin/check/probe.c*",
         "guest/twin/check/run.sh",
     )
@@ -146,7 +147,7 @@ def _checked_twin(
             for twin, target in zip(twins, targets, strict=True):
                 if twin.wrapper:
                     container.copy_out(target, _program(folder / "original" / twin.name))
-                    _write_wrapper(folder, image, tools, twin, exact)
+                    _wrap(folder, image, tools, twin, exact)
         _compare(engine, image, mounted(folder))
 
     return mounted(folder_once(engine.cache / "twins" / f"twin-{twin_id}", fill))
@@ -159,7 +160,7 @@ def _program(path: Path) -> Path:
     return path
 
 
-def _write_wrapper(folder: Path, image: Image, tools: HostTools, twin: TwinProgram, exact: bool) -> None:
+def _wrap(folder: Path, image: Image, tools: HostTools, twin: TwinProgram, exact: bool) -> None:
     from builder.containers.twin.include_table import set_include_folders
 
     program = f"{tools.home}/{twin.host}"
@@ -175,8 +176,13 @@ def _write_wrapper(folder: Path, image: Image, tools: HostTools, twin: TwinProgr
         "PLUGIN": f"{tools.home}/{_PLUGIN.format(twin_table().gcc_major)}",
         "EXACT": "true" if exact else "false",
     }
-    script = re.sub(r"@([A-Z]+)@", lambda match: values[match[1]], (DATA / str(twin.wrapper)).read_text())
-    _program(folder / "wrappers" / twin.name).write_text(script)
+    write_wrapper(folder / "wrappers" / twin.name, str(twin.wrapper), values)
+
+
+def write_wrapper(path: Path, template: str, values: Mapping[str, str]) -> None:
+    """From the script of that name in data/, with each @NAME@ filled in."""
+    script = re.sub(r"@([A-Z]+)@", lambda match: values[match[1]], (DATA / template).read_text())
+    _program(path).write_text(script)
 
 
 def _compare(engine: Engine, image: Image, twin: Twin) -> None:

@@ -34,13 +34,37 @@ class TwinProgram:
 
 
 @dataclass(frozen=True)
+class Generator:
+    package: str
+    name: str
+    portable: bool = False
+
+    @property
+    def image(self) -> str:
+        return f"/usr/bin/{self.name}"
+
+
+@dataclass(frozen=True)
 class TwinTable:
     gcc_major: str
     suites: tuple[str, ...]
     packages: tuple[str, ...]
     wheels: tuple[str, ...]
+    modules: tuple[str, ...]
     env: dict[str, str]
     twins: tuple[TwinProgram, ...]
+    generators: tuple[Generator, ...]
+
+    @property
+    def questions(self) -> list[str]:
+        """The arguments of guest/image/probe.py."""
+        files = [each.image for each in self.twins] + [each.image for each in self.generators]
+        return files + [f"wheel:{name}" for name in self.wheels]
+
+    def is_about(self, package: str) -> bool:
+        """Whether installing this package of Debian's may change the probe's answers."""
+        listed = {each.package for each in self.twins} | {each.package for each in self.generators}
+        return package in listed or any(word in package for word in ("python", "clang", "lld", "perl"))
 
     def present_in(self, facts: ImageFacts) -> list[TwinProgram]:
         """Not those that are links to one program of many names, which no single twin can replace."""
@@ -65,8 +89,16 @@ def twin_table() -> TwinTable:
         for group in table["groups"]
         for name in group.get("names", [group["package"]])
     )
-    suites, packages, wheels = (tuple(table[name]) for name in ("suites", "packages", "wheels"))
-    return TwinTable(table["gcc-major"], suites, packages, wheels, table["env"], twins)
+    return TwinTable(
+        gcc_major=table["gcc-major"],
+        suites=tuple(table["suites"]),
+        packages=tuple(table["packages"]),
+        wheels=tuple(table["wheels"]),
+        modules=tuple(table["modules"]),
+        env=table["env"],
+        twins=twins,
+        generators=tuple(Generator(**{"name": each["package"]} | each) for each in table["generators"]),
+    )
 
 
 def same_release(one: str, other: str) -> bool:

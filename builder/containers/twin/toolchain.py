@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,7 +13,9 @@ from builder.containers.engine.client import Engine
 from builder.containers.engine.container import HOME, Mount
 from builder.containers.engine.emulation import is_native
 from builder.containers.facts import Image
-from builder.containers.twin.compiler import get_twin
+from builder.containers.twin.clang import clang_mounts
+from builder.containers.twin.compiler import Twin, get_twin
+from builder.containers.twin.generators import generator_mounts, perl_mounts
 from builder.containers.twin.host_tools import HostTools, HostToolsPlan, get_host_tools
 from builder.containers.twin.python import DEBIAN_PYTHONS, HostPython, get_host_python
 from builder.containers.twin.table import twin_table
@@ -61,15 +64,30 @@ def get_toolchain(engine: Engine, image: Image, accel: Accel, gcc: str | None = 
             f"and assembled and linked by Debian's binutils {binutils}, so bytes may differ"
         )
         used = Acceleration(used="compatible", twin=twin.id, gcc=twin.gcc, binutils=binutils, note=note)
-    mounts = (*twin.mounts, *_from_wheels(engine, image, twin.tools))
+    mounts = (*twin.mounts, *_from_wheels(engine, image, twin.tools), *_of_packages(engine, image, twin))
     return Toolchain(used, True, mounts, twin_table().env, twin.tools)
 
 
 def _from_wheels(engine: Engine, image: Image, tools: HostTools) -> Iterator[Mount]:
     for name, own in image.facts.wheel_programs.items():
         indexes = configured_indexes(with_project=False)
-        if program := program_twin(engine.cache, tools, indexes, name, own.version):
+        if program := program_twin(engine.cache, tools, indexes, name, own.version, name):
             yield Mount(program, own.path)
+
+
+def _of_packages(engine: Engine, image: Image, twin: Twin) -> Iterator[Mount]:
+    """A program whose twin cannot be had is only slower."""
+    getters = {
+        "clang": partial(clang_mounts, engine, image, twin),
+        "perl": partial(perl_mounts, engine, image.facts),
+    }
+    for each in twin_table().generators:
+        getters[each.name] = partial(generator_mounts, engine, image.facts, each, exact=twin.exact)
+    for name, get in getters.items():
+        try:
+            yield from get()
+        except (NotReadyError, InputError) as error:
+            engine.say(f"{name} is emulated: {error.message}")
 
 
 def host_python(engine: Engine, toolchain: Toolchain, minor: int) -> HostPython | None:

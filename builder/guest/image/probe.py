@@ -15,6 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 COMPILERS = ["cc", "gcc", "c++", "g++", "gfortran", "riscv64-linux-gnu-gcc", "riscv64-linux-gnu-g++"]
+NUMBERED_CLANG = re.compile(r"clang(\+\+)?-\d+")
 PER_CONTAINER = ("G_SLICE", "HOSTNAME", "PWD", "SHLVL", "TERM", "_", "container")
 ASK_PYTHON = """
 import _frozen_importlib_external as importer, os, sys
@@ -91,6 +92,40 @@ def wheel_program(name: str) -> dict[str, str] | None:
     return None
 
 
+def compilers() -> dict[str, str | None]:
+    numbered = [file.name for file in Path("/usr/bin").glob("clang*-[0-9]*")]
+    names = [*COMPILERS, "clang", "clang++", *sorted(filter(NUMBERED_CLANG.fullmatch, numbered))]
+    return {name: shutil.which(name) for name in names if shutil.which(name)}
+
+
+def clang() -> dict[str, object] | None:
+    """The one on PATH, or else the newest."""
+    names = [name for name in compilers() if name.startswith("clang") and "++" not in name]
+    if not names:
+        return None
+    program = os.path.realpath(shutil.which("clang" if "clang" in names else names[-1]) or "")
+    said = output(program, "--version")
+    found = re.search(r"clang version (\d+\.\d+\.\d+).*\nTarget: (\S+)", said)
+    if not found:
+        return None
+    configuration = re.search(r"^Configuration file: (.*)/", said, re.MULTILINE)
+    lld = output(program, "-print-prog-name=ld.lld")
+    return {
+        "path": program,
+        "version": found[1],
+        "target": found[2],
+        "resources": output(program, "-print-resource-dir"),
+        "configuration": configuration[1] if configuration else None,
+        "lld": real_path(lld) if lld.startswith("/") else None,
+    }
+
+
+def has_plain_perl() -> bool:
+    """Debian's Perl, with no compiled modules but its own."""
+    added = [*Path("/usr/lib").glob("*/perl5/*/auto/*"), *Path("/usr/local/lib").glob("*/perl/*/auto/*")]
+    return not added and any(Path("/usr/lib").glob("*/perl/*/Config.pm"))
+
+
 def meanwhile(question: Callable[[], object]) -> Callable[[], object]:
     """Answer in a process of its own: under QEMU, a program with threads can hang when it starts another."""
     reading, writing = os.pipe()
@@ -115,7 +150,9 @@ def main() -> None:
         "package_manager": next((name for name, program in managers.items() if shutil.which(program)), None),
         "packages": installed(),
         "gcc": output("gcc", "-dumpfullversion") or None,
-        "compilers": {name: shutil.which(name) for name in COMPILERS if shutil.which(name)},
+        "compilers": compilers(),
+        "clang": clang(),
+        "has_plain_perl": has_plain_perl(),
         "ninja": shutil.which("ninja"),
         "includes": includes(),
         "files": files,

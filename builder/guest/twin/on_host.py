@@ -7,17 +7,25 @@ The script itself is not patched, and the import hooks are documented ones, so a
 import os
 import runpy
 import sys
-from importlib.machinery import FileFinder, SourceFileLoader
+from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder, SourceFileLoader
+from typing import NoReturn
+
+
+def refuse(reason: str) -> NoReturn:
+    raise ImportError(f"it {reason}")
 
 
 def main(prefix: str, site: str, script: str, *arguments: str) -> None:
-    def sources_only(folder: str) -> FileFinder:
-        """The environment's extension modules are for riscv64, and Cython has the source of each."""
+    def without_riscv64_code(folder: str) -> FileFinder:
+        """Of an extension module's names, only the first tells which CPU it is for."""
         if not folder.startswith(site):
             raise ImportError(folder)
-        return FileFinder(folder, (SourceFileLoader, [".py"]))
+        return FileFinder(folder, (ExtensionFileLoader, EXTENSION_SUFFIXES[:1]), (SourceFileLoader, [".py"]))
 
-    sys.path_hooks.insert(0, sources_only)
+    sys.path.insert(0, __file__.rpartition("/")[0])
+    __import__("numpy_stand_in").enable(prefix, refuse)
+    del sys.path[0]
+    sys.path_hooks.insert(0, without_riscv64_code)
     sys.path_importer_cache.clear()
     sys.path.append(site)
     sys.executable = f"{prefix}/bin/python"
@@ -25,7 +33,7 @@ def main(prefix: str, site: str, script: str, *arguments: str) -> None:
     try:
         runpy.run_path(script, run_name="__main__")
     except ImportError as error:
-        # Nothing promises that source. If the module is missing there too, the emulated Python says so.
+        # Nothing promises a source or a twin of each module. A missing one fails again there.
         notice = f"rvwheels: {script} stays emulated: an import fails on the host's Python ({error})"
         print(notice, file=sys.stderr, flush=True)
         os.execv(sys.executable, [sys.executable, script, *arguments])

@@ -17,8 +17,9 @@ from builder.pipeline.environment.emulated_time import start_counting
 from builder.pipeline.environment.outside import Outside
 from builder.pipeline.environment.project import Project
 from builder.pipeline.environment.requirements import WheelFinder
+from builder.pipeline.environment.tool_twins import ToolTwins
 from builder.pipeline.environment.variables import expand
-from builder.pipeline.environment.venv import installed, move_generators, move_programs
+from builder.pipeline.environment.venv import installed
 from builder.pipeline.events import BuildRequirements, Log
 from builder.pythons import is_free_threaded
 from builder.recipe.model import PinnedRecipe
@@ -87,6 +88,7 @@ class BuildEnvironment:
     ) -> None:
         env = self.env if env is None else env
         self.edits.allowed_in(self.spec).run(container, what, command, self.watch, env, self.project.folder)
+        self.watch(b"")  # a backend may have hidden the last words of a twin that it started
 
     def run_script(self, container: Container, what: str, script: str) -> None:
         if script.strip():
@@ -110,17 +112,17 @@ class BuildEnvironment:
             raise FailedError(f"the build backend's requirements cannot be read: {error}") from error
         spec, python, wanted = self.spec, self.python, [*self.requirements, *asked]
         wheels = resolve_into_inbox(self.finder, wanted, python, self.folder, self.on_resolved)
-        to_remove = []
+        twins, to_remove = ToolTwins(spec, self.finder.indexes, python, self.venv), []
         for wheel in set(self.wheels) - set(wheels):
             tree = installed(spec, wheel, python, self.venv)
             to_remove += [str(path.relative_to(tree)) for path in tree.rglob("*")]
+            to_remove += twins.modules_of(wheel.pin)
         with replacing(self.folder.inbox / "answer") as answer:
             (answer / "add").mkdir(parents=True)
-            for wheel in wheels:
-                if wheel not in self.wheels:
-                    copy_tree(installed(spec, wheel, python, self.venv), answer / "add")
-            move_generators(answer / "add", python, self.venv, spec.host_python(python))
-            move_programs(answer / "add", wheels, spec, self.finder.indexes)
+            added = [wheel for wheel in wheels if wheel not in self.wheels]
+            for wheel in added:
+                copy_tree(installed(spec, wheel, python, self.venv), answer / "add")
+            twins.add(answer / "add", added)
             (answer / "remove.json").write_text(json.dumps(to_remove))
 
 

@@ -46,7 +46,7 @@ def compiler_cache(
     compilers = [
         f"{name}={version}"
         for name, version in sorted(facts.packages.items())
-        if name.startswith(("gcc", "binutils"))
+        if name.startswith(("gcc", "binutils", "clang"))
     ]
     identity = key_of(spec.image.digest, compilers, spec.toolchain.acceleration.twin, surroundings)
     env = {

@@ -35,7 +35,7 @@ class Edits:
     applied: tuple[Patch, ...]
 
     def allowed_in(self, spec: ContainerSpec) -> ContainerSpec:
-        """The spec with a shell whose command `save-patch` is followed."""
+        """`spec`, changed so that the patches which `save-patch` makes in its shell are kept."""
         shell = spec.shell_on_failure
         if shell is None:
             return spec

@@ -10,19 +10,11 @@ from builder.cache import code_key, folder_once, key_of
 from builder.containers.engine.container import GUEST, Mount
 from builder.containers.job_folder import copy_tree
 from builder.containers.spec import ContainerSpec
-from builder.containers.twin.python import HostPython
-from builder.containers.twin.table import twin_table
-from builder.containers.twin.wheel_programs import program_twin
 from builder.pythons import prefix_of
-from builder.sources.index.listing import Indexes
 from builder.sources.index.resolve import ResolvedWheel
-from builder.wheel.audit.elf import ELF_MAGIC
 from builder.wheel.install import install_wheel, make_environment, site_packages
 
 _OF_TESTS = re.compile(r"tests?|testing|conftest|test_\w+")
-_COMMANDS = ("cython", "meson")
-_LAUNCHER = f"{GUEST.target}/twin/on_host.py"
-_CYTHON_HOOK = f"{GUEST.target}/twin/cython_on_host.py"
 
 
 def create_venv(
@@ -84,32 +76,3 @@ def compile_bytecode(
         image_id = spec.image.pristine_id or spec.image.id
         with spec.engine.container(image_id, [Mount(folder, prefix, writable=True)]) as container:
             container.output([*command, prefix, prefix, str(spec.cores)], "compile bytecode")
-
-
-def move_generators(tree: Path, python: str, prefix: str, host: HostPython | None) -> None:
-    """Make Cython and Meson, freshly installed in `tree`, run on the host's CPU: they are pure Python."""
-    if host is None:
-        return
-    site = tree / site_packages(python)
-    launch = [host.executable, "-BSP", _LAUNCHER, prefix, f"{prefix}/{site_packages(python)}"]
-    for script in (tree / "bin" / name for name in _COMMANDS):
-        shebang, _, body = script.read_bytes().partition(b"\n") if script.is_file() else (b"", b"", b"")
-        if shebang == f"#!{prefix}/bin/python".encode():
-            # A shell runs the second line; for Python it is a string, so `python bin/meson` still works.
-            script.write_bytes(f"#!/bin/sh\n'''exec' {' '.join(launch)} \"$0\" \"$@\" #'''\n".encode() + body)
-    if (site / "Cython/Compiler/Main.py").is_file():
-        shutil.copyfile(GUEST.source / "twin/cython_on_host.py", site / "_rvwheels_cython.py")
-        hook = f"import _rvwheels_cython; _rvwheels_cython.enable({[*launch, _CYTHON_HOOK]!r})\n"
-        (site / "rvwheels-cython.pth").write_text(hook)
-
-
-def move_programs(tree: Path, wheels: Sequence[ResolvedWheel], spec: ContainerSpec, indexes: Indexes) -> None:
-    """Give CMake and the like, freshly installed in `tree`, their twins. One built here may be patched."""
-    tools = spec.toolchain.twin_tools
-    for pin in (wheel.pin for wheel in wheels if wheel.pin.name in twin_table().wheels and wheel.pin.url):
-        if tools and (twin := program_twin(spec.engine.cache, tools, indexes, pin.name, pin.version)):
-            for file in [*tree.glob(f"bin/{pin.name}"), *tree.glob(f"lib/*/*/{pin.name}/**/bin/{pin.name}")]:
-                with file.open("rb") as opened:
-                    is_a_program = opened.read(len(ELF_MAGIC)) == ELF_MAGIC
-                if is_a_program:
-                    shutil.copyfile(twin, file)

@@ -10,8 +10,9 @@ from builder.containers.spec import ContainerSpec
 from builder.pipeline.environment.compiler_cache import compiler_cache
 from builder.pipeline.environment.edits import Edits
 from builder.pipeline.environment.outside import Outside
+from builder.pipeline.environment.tool_twins import ToolTwins
 from builder.pipeline.environment.variables import VENV
-from builder.pipeline.environment.venv import create_venv, move_generators, move_programs
+from builder.pipeline.environment.venv import create_venv
 from builder.pipeline.environment.workbench import own_interpreter, workbench_for
 from builder.pipeline.events import Log
 from builder.pipeline.libraries import commands
@@ -94,5 +95,4 @@ def _install_tools(tools: Sequence[str], spec: ContainerSpec, python: str, folde
     indexes, venv = configured_indexes(with_project=False), folder.shared / "venv"
     wheels = resolve(tools, spec.facts.target(python), indexes, spec.engine.cache) if tools else ()
     create_venv(spec, venv, python, VENV, wheels)
-    move_generators(venv, python, VENV, spec.host_python(python))
-    move_programs(venv, wheels, spec, indexes)
+    ToolTwins(spec, indexes, python, VENV).add(venv, wheels)

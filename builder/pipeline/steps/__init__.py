@@ -1,10 +1,14 @@
 """The steps. Each takes frozen values and returns one; `preparation.py` and `job.py` call them in order."""
 
+import re
 from dataclasses import dataclass
+
+from packaging.utils import canonicalize_name
 
 from builder.containers.engine.container import Mount
 from builder.containers.job_folder import JobFolder
 from builder.containers.spec import ContainerSpec
+from builder.go.supply import GoSupply
 from builder.pipeline.drivers import Driver
 from builder.pipeline.environment.project import SourceTree
 from builder.pipeline.plan import Budget, PlannedBuild
@@ -33,8 +37,15 @@ class PreparedBuild:
     platform: Platform
     rust: tuple[Mount, ...] = ()
     """The toolchain and the crates, if the build has Rust."""
+    go: GoSupply | None = None
     libraries: tuple[BuiltLibrary, ...] = ()
 
     @property
     def recipe(self) -> PinnedRecipe:
         return self.plan.recipe
+
+    @property
+    def required_names(self) -> set[str]:
+        """Of the build requirements that the project and the recipe declare."""
+        texts = (*self.driver.project.requires, *self.recipe.build.requires)
+        return {canonicalize_name(re.split(r"[^\w.-]", text.strip())[0]) for text in texts}

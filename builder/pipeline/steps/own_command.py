@@ -35,10 +35,11 @@ class OwnCommand:
                 test.log.write(chunk)
                 self.show(chunk)
 
-            with riscv64_bed(test, folder, cpu) as bed:
-                cwd = package if test.tree.root and not test.plan.sources else bed.cwd
+            with riscv64_bed(test, folder, cpu) as plain:
+                cwd = package if test.tree.root and not test.plan.sources else plain.cwd
                 command = [*bash(f'{test.plan.prelude}\nPATH=$PATH:{SHELL_COMMANDS} exec "$@"'), *words]
-                replace(bed, cwd=cwd).execute("the command", command, sink, TestScriptError)
+                bed = replace(plain, cwd=cwd, explains_crashes=not test.spec.has_debugger)
+                bed.execute("the command", command, sink, TestScriptError)
         return Tested(
             python=test.python, cpu=cpu, machine="vm" if test.is_in_vm else "container", kernel=bed.kernel
         )

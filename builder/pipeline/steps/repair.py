@@ -19,6 +19,7 @@ from builder.containers.spec import ContainerSpec
 from builder.containers.twin.host_tools import host_patchelf
 from builder.containers.twin.python import TOOL_MINOR
 from builder.errors import FailedError
+from builder.go.licenses import with_go_modules
 from builder.pipeline.drivers.project_settings.installs import CIBUILDWHEELS_ROOT
 from builder.pipeline.environment.variables import SRC_DIR
 from builder.pipeline.environment.venv import bytecode_source, compile_bytecode
@@ -223,6 +224,10 @@ def finish(
     if source and elf_files(repaired.raw):
         if build.rust:
             licenses = with_crates(licenses, environment.folder, environment.log.tell)
+        if build.go:
+            licenses = with_go_modules(
+                licenses, build.go, repaired.raw, environment.folder, environment.log.tell
+            )
         tree = read_code_tree(source, build.tree.subdir)
         fetched = [key for key, resource in build.recipe.resources.items() if resource.replaces]
         before, licenses = licenses, with_vendored(licenses, tree, repaired.raw, fetched)

@@ -5,14 +5,16 @@ from pathlib import Path
 
 from builder.containers.engine.container import Mount
 from builder.containers.job_folder import JOB, JobFolder, copy_tree
+from builder.go import supply
 from builder.pipeline.environment import BuildEnvironment, resolve_into_inbox
 from builder.pipeline.environment.compiler_cache import STATISTICS, compiler_cache
 from builder.pipeline.environment.edits import Edits
 from builder.pipeline.environment.headers import surroundings_key
 from builder.pipeline.environment.outside import Outside
 from builder.pipeline.environment.requirements import WheelFinder
+from builder.pipeline.environment.tool_twins import ToolTwins
 from builder.pipeline.environment.variables import VENV, prepend
-from builder.pipeline.environment.venv import create_venv, move_generators, move_programs
+from builder.pipeline.environment.venv import create_venv
 from builder.pipeline.environment.workbench import own_interpreter, workbench_for
 from builder.pipeline.events import Listener, Log
 from builder.pipeline.owner import owner_of
@@ -47,9 +49,7 @@ def install_requirements(
     wheels = resolve_into_inbox(finder, requirements, python, folder, listener)
     target = folder.shared / venv.removeprefix(f"{JOB}/")
     create_venv(spec, target, python, venv, wheels)
-    host = spec.host_python(python)
-    move_generators(target, python, venv, host)
-    move_programs(target, wheels, spec, finder.indexes)
+    ToolTwins(spec, finder.indexes, python, venv).add(target, wheels)
 
     surroundings = surroundings_key(spec, recipe, build.driver.project, folder.shared, target)
     owner = owner_of(run.workspace, recipe)
@@ -68,13 +68,18 @@ def install_requirements(
     if build.rust:
         variables |= prepend(variables, "PATH", BIN, COMPONENTS) | CARGO_VARIABLES
         variables["CARGO_PROFILE_RELEASE_DEBUG"] = str(debug_info).lower()
+    mounts = [*workbench.mounts, *extra_mounts, *build.rust]
+    if build.go:
+        mounts += build.go.mounts(spec.engine.cache)
+        variables |= prepend(variables, "PATH", supply.BIN)
+        variables |= build.go.variables(spec.cores, has_network=recipe.build.network, debug_info=debug_info)
     return BuildEnvironment(
         spec=spec,
         recipe=recipe,
         python=python,
         project=build.driver.project,
         folder=folder,
-        mounts=tuple(dict.fromkeys([*workbench.mounts, *extra_mounts, *build.rust])),
+        mounts=tuple(dict.fromkeys(mounts)),
         variables=variables,
         venv=venv,
         requirements=tuple(requirements),

@@ -1,10 +1,9 @@
 """The rust step: lock files, crates and a compiler, on the folder that no container has seen yet."""
 
-import re
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from builder.containers.twin.python import TOOL_MINOR
@@ -14,6 +13,7 @@ from builder.pipeline.events import Log
 from builder.pipeline.run import Run
 from builder.pipeline.steps import PreparedBuild
 from builder.record import Acceleration, RustUsed
+from builder.rust import rustup
 from builder.rust.cargo_settings import DEFAULT_ID, user_settings
 from builder.rust.choice import SYSTEM, RustVersion, candidates
 from builder.rust.crates import CrateSupply, supply_crates
@@ -21,17 +21,15 @@ from builder.rust.locking import as_patch, compiled_crates, resolve_locks
 from builder.rust.project import CargoProject, ToolchainFile, read_cargo_project
 from builder.rust.toolchains import Rust, RustSupply
 from builder.sources.layout import leaves, set_time
+from builder.store.entries import NoteEntry
 
 _BACKENDS = {"maturin", "setuptools-rust"}
+_QUICK_REFUSAL_SECONDS, _LEFT_ALONE_SECONDS = 2, 3600
 _NOT_EXACT = "Rust ran on the host's CPU, so the bytes can differ from an emulated or native build"
 
 
 def is_wanted(build: PreparedBuild) -> bool:
-    asked = build.recipe.build
-    names = (
-        re.split(r"[^\w.-]", text.strip())[0] for text in (*build.driver.project.requires, *asked.requires)
-    )
-    return bool(asked.rust or _BACKENDS & set(map(canonicalize_name, names)))
+    return bool(build.recipe.build.rust or _BACKENDS & build.required_names)
 
 
 def with_rust(run: Run, build: PreparedBuild, log: Log) -> tuple[PreparedBuild, RustUsed, Acceleration]:
@@ -50,7 +48,7 @@ def with_rust(run: Run, build: PreparedBuild, log: Log) -> tuple[PreparedBuild, 
         set_time(file, build.sources.epoch)
     crates = supply_crates(spec.engine.cache, project, network=build.recipe.build.network, tell=log.tell)
     crates.configure(build.folder)
-    rust = _compiler(build, project, _needed(build, project, crates, compilers), compilers, log)
+    rust = _compiler(run, build, project, _needed(build, project, crates, compilers), compilers, log)
 
     caveat = _NOT_EXACT if on_host_cpu else "Rust is emulated" if before.used != "native" else None
     log.tell(note := "; ".join(filter(None, [rust.description, caveat])))
@@ -69,7 +67,7 @@ def _resolved(
 ) -> dict[str, str]:
     if not project.unlocked or (source := user_settings().source_for(DEFAULT_ID)).kind == "directory":
         return {}
-    rust = _compiler(build, project, RustVersion.of(project.crates), compilers, log)
+    rust = _compiler(run, build, project, RustVersion.of(project.crates), compilers, log)
     try:
         locks = resolve_locks(build.spec, rust, project, source, log.write)
     except FailedError:
@@ -104,15 +102,22 @@ def _needed(
 
 
 def _compiler(
-    build: PreparedBuild, project: CargoProject, needed: RustVersion, compilers: RustSupply, log: Log
+    run: Run,
+    build: PreparedBuild,
+    project: CargoProject,
+    needed: RustVersion,
+    compilers: RustSupply,
+    log: Log,
 ) -> Rust:
     asked = build.plan.rust.toolchain if build.plan.rust else build.recipe.build.rust
     file = ToolchainFile() if build.recipe.build.rust else project.toolchain_file
     packaged = list(compilers.packaged) if asked in (None, SYSTEM) else []
     problem = None
     for choice in candidates(asked, file, needed.least, packaged, is_promised=project.states_rust_version):
+        is_free_to_choose = isinstance(choice, Version) and not asked and not problem
         try:
-            rust = compilers.get(choice, file.components)
+            rust = _faster(run, compilers, choice, log) if is_free_to_choose else None
+            rust = rust or compilers.get(choice, file.components)
         except (InputError, NotReadyError) as error:
             if asked or not isinstance(choice, str):
                 raise
@@ -122,6 +127,21 @@ def _compiler(
             log.tell(f"warning: Rust {rust.release} is used in place of the project's own: {problem.message}")
         return rust
     raise _none_fits(file, needed, packaged, problem)
+
+
+def _faster(run: Run, compilers: RustSupply, packaged: Version | str, log: Log) -> Rust | None:
+    """rustup's build of the same release is optimised with profiles. Debian's takes half as long again."""
+    server, start = rustup.server(), time.time()
+    last_silence = run.store.get(NoteEntry.RUSTUP, server, float) or 0
+    if not compilers.on_host_cpu or start - last_silence < _LEFT_ALONE_SECONDS:
+        return None
+    try:
+        return compilers.get(".".join(str(packaged).split(".")[:2]))
+    except (InputError, NotReadyError) as error:
+        log.line(f"rustup's faster build of this Rust cannot be had: {error.message}")
+    if time.time() - start > _QUICK_REFUSAL_SECONDS:
+        run.store.put(NoteEntry.RUSTUP, server, time.time())
+    return None
 
 
 def _none_fits(

@@ -49,7 +49,12 @@ class UpstreamImports:
             return f"{said}, and upstream has no wheel for {test.python} to compare with"
         theirs = self._imported([module])
         if theirs.imports.get(module) != "ok":
-            return f"{said}, and upstream's wheel could not be imported to compare"
+            if is_native():
+                return f"{said}, and upstream's wheel cannot run on riscv64 to compare"
+            raise FailedError(
+                f"{said}, and upstream's wheel could not be imported to compare",
+                "if upstream's does so too, name the module under test.may-fail",
+            )
         if theirs.turned_gil_on:
             return f"{said}, as in upstream's wheel"
         raise FailedError(

@@ -72,6 +72,26 @@ def run_suite(
     *,
     explains: bool = False,
 ) -> SuiteRun:
+    output = _Output(bed.log.write)
+    bed.execute("the suite", _command(bed, scripts, seconds, patience, only, explains), output.take)
+    try:
+        return SuiteRun.model_validate_json(output.report)
+    except ValidationError as error:
+        raise FailedError(f"the suite's report cannot be read: {error.errors()[0]['msg']}") from error
+
+
+def backtrace_of_test(bed: TestBed, script: str, test: str, seconds: float) -> str:
+    return bed.backtrace(_command(bed, [script], seconds, seconds, [test], explains=False))
+
+
+def _command(
+    bed: TestBed,
+    scripts: Sequence[str],
+    seconds: float,
+    patience: float,
+    only: Collection[str] | None,
+    explains: bool,
+) -> list[str]:
     plan = {
         "scripts": scripts,
         "seconds": seconds,
@@ -80,13 +100,7 @@ def run_suite(
         "only": None if only is None else sorted(only),
     }
     (bed.folder.inbox / "suite.json").write_text(json.dumps(plan))
-    output = _Output(bed.log.write)
-    command = [f"{VENV}/bin/python", "-IS", f"{GUEST.target}/testing/run_suite.py", f"{INBOX}/suite.json"]
-    bed.execute("the suite", command, output.take)
-    try:
-        return SuiteRun.model_validate_json(output.report)
-    except ValidationError as error:
-        raise FailedError(f"the suite's report cannot be read: {error.errors()[0]['msg']}") from error
+    return [f"{VENV}/bin/python", "-IS", f"{GUEST.target}/testing/run_suite.py", f"{INBOX}/suite.json"]
 
 
 @dataclass

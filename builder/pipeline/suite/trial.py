@@ -15,7 +15,7 @@ from builder.errors import FailedError, NotReadyError
 from builder.pipeline.environment.project import Project, project_in
 from builder.pipeline.suite.finding import Suite, find_suite
 from builder.pipeline.suite.requirements import requirements_of
-from builder.pipeline.suite.running import SuiteRun, add_suite, patience_for, run_suite
+from builder.pipeline.suite.running import SuiteRun, add_suite, backtrace_of_test, patience_for, run_suite
 from builder.pipeline.suite.upstream import Upstream, host_qemu
 from builder.pipeline.suite.verdict import Judges, NoJudgeError, SuiteVerdict, judge
 from builder.pipeline.testbed import TestBed, WheelUnderTest, copy_sources, install, riscv64_bed
@@ -92,7 +92,9 @@ def try_suite(test: WheelUnderTest, cpu: str | None) -> SuiteOutcome:
             raise NotReadyError(
                 problem, f"{error.hint or 'check the network'}; or use --tests smoke"
             ) from error
-    return _outcome_of(test, verdict, list(ready.notes))
+        crashed = next((name for name, each in verdict.failed.items() if each.outcome == "crashed"), None)
+        trace = backtrace_of_test(bed, bench.script, crashed, patience_for(seconds)) if crashed else ""
+    return _outcome_of(test, verdict, list(ready.notes), trace and f"  {crashed} crashed, with this {trace}")
 
 
 def _for_the_suite(test: WheelUnderTest, suite: Suite, project: Project) -> WheelUnderTest:
@@ -193,7 +195,9 @@ class _Bench:
         return self._run(self._theirs, only, "the tests that failed, on upstream's wheel under QEMU")
 
 
-def _outcome_of(test: WheelUnderTest, verdict: SuiteVerdict, notes: list[str]) -> SuiteOutcome:
+def _outcome_of(
+    test: WheelUnderTest, verdict: SuiteVerdict, notes: list[str], backtrace: str
+) -> SuiteOutcome:
     result = verdict.result
     for name, excuse in verdict.excused.items():
         test.log.line(f"excused: {name}: {excuse}")
@@ -208,10 +212,10 @@ def _outcome_of(test: WheelUnderTest, verdict: SuiteVerdict, notes: list[str]) -
             notes.append(
                 f"{_counted(verdict.failed)} failed unjudged: upstream's wheel cannot run on riscv64"
             )
-    return SuiteOutcome(result, notes, _refusal(verdict, faults) if faults else None)
+    return SuiteOutcome(result, notes, _refusal(verdict, faults, backtrace) if faults else None)
 
 
-def _refusal(verdict: SuiteVerdict, faults: Sequence[str]) -> FailedError:
+def _refusal(verdict: SuiteVerdict, faults: Sequence[str], backtrace: str) -> FailedError:
     lines = [f"the suite fails on riscv64 in {_counted(faults)}"]
     if verdict.on_upstream:
         lines[0] += " that upstream's wheel passes"
@@ -221,7 +225,7 @@ def _refusal(verdict: SuiteVerdict, faults: Sequence[str]) -> FailedError:
             lines += [f"  on upstream's wheel it passed in {theirs.seconds:.2f} s", _end_of(theirs.text)]
     if len(faults) > _TESTS_SHOWN:
         lines.append("  the log has the others")
-    return FailedError("\n".join(filter(None, lines)), _WAYS_OUT)
+    return FailedError("\n".join(filter(None, [*lines, backtrace])), _WAYS_OUT)
 
 
 def _end_of(text: str) -> str:

@@ -94,6 +94,10 @@ def in_utf8(text: bytes) -> bytes:
     return text
 
 
+def reads_as_copyleft(text: str) -> bool:
+    return _COPYLEFT_TEXT.search(text) is not None
+
+
 def _classified(library: _Library, texts: Mapping[str, bytes]) -> BundledLibrary:
     terms = _terms_of(library, texts)
     stated = terms.expression or library.license
@@ -109,5 +113,5 @@ def _terms_of(library: _Library, texts: Mapping[str, bytes]) -> Terms:
         if library.package_type == "deb" and PurePosixPath(name).name == "copyright":
             found.append(debian_copyright.terms_of(text, library.filename))
         elif not name.startswith("bundled/common-licenses/"):
-            found.append(Terms(None, _COPYLEFT_TEXT.search(text) is not None))
+            found.append(Terms(None, reads_as_copyleft(text)))
     return all_of(found)

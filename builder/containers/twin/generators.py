@@ -1,0 +1,62 @@
+"""Twins of the programs that write code for a compiler: Bison, SWIG and their like, and Perl."""
+
+import platform
+from pathlib import Path
+
+from builder.cache import code_key, folder_once, key_of
+from builder.containers.engine.client import Engine
+from builder.containers.engine.container import Mount
+from builder.containers.facts import ImageFacts
+from builder.containers.twin.host_tools import HostToolsPlan, get_host_tools
+from builder.containers.twin.table import Generator, numbers_of, same_release
+
+_PERL = "usr/bin/perl"
+_PERLS_LIBRARY = "arch"
+# Perl's record of the machine that it was built on. The twin reads the image's.
+_ABOUT_THE_MACHINE = ("Config.pm", "Config_heavy.pl", "Errno.pm", "lib.pm")
+
+
+def generator_mounts(engine: Engine, facts: ImageFacts, generator: Generator, *, exact: bool) -> list[Mount]:
+    """None if the image lacks the program, or has another release than Debian."""
+    own = facts.packages.get(generator.package)
+    if own is None or generator.image not in facts.files:
+        return []
+    program = generator.image.lstrip("/")
+    plan = HostToolsPlan(generator.name, (program,), (generator.package,), generation=own)
+    tools = get_host_tools(plan, engine.cache, engine.say)
+    ours = tools.versions[generator.package]
+    is_alike = generator.portable and not exact and numbers_of(own) == numbers_of(ours)
+    if not (is_alike or same_release(own, ours)):
+        return []
+    return [tools.mount, Mount((tools.folder / program).resolve(), facts.files[generator.image])]
+
+
+def perl_mounts(engine: Engine, facts: ImageFacts) -> list[Mount]:
+    """The twin has the compiled modules of Perl's own library, and shares the others with the image."""
+    own = facts.packages.get("perl")
+    if own is None or not facts.has_plain_perl:
+        return []
+    version = ".".join(map(str, numbers_of(own)))
+    libraries = f"usr/lib/{platform.machine()}-linux-gnu"
+    links = [(_PERLS_LIBRARY, libraries)]
+    for part in ("perl-base", f"perl/{version}"):
+        for name in _ABOUT_THE_MACHINE:
+            links.append((f"{libraries}/{part}/{name}", f"../../../usr/lib/riscv64-linux-gnu/{part}/{name}"))
+    plan = HostToolsPlan("perl", (_PERL,), ("perl",), links=tuple(links), generation=own)
+    tools = get_host_tools(plan, engine.cache, engine.say)
+    if not same_release(own, tools.versions["perl"]):
+        return []
+
+    def fill(folder: Path) -> None:
+        # @INC is compiled in, with the length of each path.
+        built_in = f"/{tools.libraries}"
+        moved = f"{tools.home}/{_PERLS_LIBRARY}".ljust(len(built_in), "/")
+        program = (tools.folder / _PERL).read_bytes()
+        (folder / "perl").write_bytes(
+            program.replace(f"\0{built_in}/perl".encode(), f"\0{moved}/perl".encode())
+        )
+        (folder / "perl").chmod(0o755)
+
+    key = key_of(tools.folder.name, code_key("containers/twin/generators.py"))
+    folder = folder_once(engine.cache / "twins" / f"perl-twin-{key[:16]}", fill)
+    return [tools.mount, Mount(folder / "perl", f"/{_PERL}")]

@@ -1,0 +1,1 @@
+"""Go in a build: the release, its modules, and their licences."""

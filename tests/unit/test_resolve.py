@@ -8,14 +8,10 @@ from packaging.requirements import Requirement
 from builder.errors import FailedError
 from builder.sources.index.candidates import CandidateFinder, Restrictions
 from builder.sources.index.listing import Indexes, local_wheels
-from builder.sources.index.resolve import (
-    ConflictError,
-    NoWheelError,
-    choose,
-    fixed_to,
-    parse_requirements,
-    resolve,
-)
+from builder.sources.index.needs import ConflictError, NoWheelError, parse_requirements
+from builder.sources.index.provider import Provider
+from builder.sources.index.resolve import choose, fixed_to, resolve
+from builder.sources.index.solving import by_backtracking, in_one_pass
 from builder.sources.index.target import TargetPython
 from tests.support.release_files import RISCV, X86, add_source, add_wheel
 from tests.support.upstream import FolderIndex, names_in
@@ -225,3 +221,20 @@ def test_a_solution_is_found_exactly_if_there_is_one(tmp_path_factory, releases)
     else:
         with pytest.raises(ConflictError):
             chosen(index, "a", "b", "c")
+
+
+@settings(max_examples=25)
+@given(st.fixed_dictionaries({key: st.lists(NEEDS, max_size=2) for key in itertools.product("abc", "12")}))
+def test_one_pass_finds_what_backtracking_finds_or_nothing(tmp_path_factory, releases):
+    index = FolderIndex(tmp_path_factory.mktemp("resolve") / "index")
+    for (name, version), needs in releases.items():
+        add_wheel(index, name, version, *(text for text in needs if text[0] != name))
+    finder = CandidateFinder(Indexes((index.url,)), index.path.parent / "cache")
+    provider = Provider(CP313, finder, Restrictions())
+    roots = provider.start(parse_requirements(["c", "a"], "the test"))
+    if quick := in_one_pass(provider, roots):
+        thorough = by_backtracking(provider, roots)
+        assert list(quick.picks.items()) == list(thorough.picks.items())
+        assert quick.needs == thorough.needs
+    else:
+        assert any(releases.values())

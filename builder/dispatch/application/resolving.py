@@ -20,8 +20,9 @@ from builder.pythons import oldest_first
 from builder.sources.http import without_secrets
 from builder.sources.index.candidates import Candidate, CandidateFinder
 from builder.sources.index.lock_file import LockFile
+from builder.sources.index.needs import ConflictError, NoWheelError, parse_requirements
 from builder.sources.index.requirements_file import Demand, RequirementsFiles
-from builder.sources.index.resolve import Choice, ConflictError, NoWheelError, choose, parse_requirements
+from builder.sources.index.resolve import Choice, choose
 from builder.sources.index.settings import configured_indexes
 from builder.sources.index.target import TargetPython, usual_target
 from builder.sources.installers import using_settings

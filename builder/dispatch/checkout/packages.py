@@ -10,7 +10,8 @@ from builder.pipeline.drivers.project_settings.installs import Installs
 from builder.sources.debian_index import DebianIndex
 from builder.sources.debian_packages import debian_name_of
 from builder.sources.index.candidates import ALL, CandidateFinder, Restrictions
-from builder.sources.index.resolve import choose, parse_requirements
+from builder.sources.index.needs import parse_requirements
+from builder.sources.index.resolve import choose
 from builder.sources.index.settings import configured_indexes
 from builder.sources.index.target import usual_target
 from builder.workspace import Workspace

@@ -8,7 +8,8 @@ from packaging.version import Version
 
 from builder.pipeline.plan import PlannedBuild
 from builder.sources.index.candidates import CandidateFinder, Restrictions
-from builder.sources.index.resolve import Choice, ConflictError, NoWheelError, choose
+from builder.sources.index.needs import ConflictError, NoWheelError
+from builder.sources.index.resolve import Choice, choose
 from builder.sources.index.target import TargetPython
 
 Wanted = Sequence[tuple[Requirement, str]]

@@ -25,14 +25,9 @@ from builder.pipeline.stock import Stock
 from builder.pythons import is_free_threaded, oldest_first
 from builder.sources.download import cached_download, download
 from builder.sources.index.candidates import ALL, Candidate, Restrictions
+from builder.sources.index.needs import ConflictError, parse_requirements
 from builder.sources.index.requirements_file import Demand
-from builder.sources.index.resolve import (
-    ConflictError,
-    ResolvedWheel,
-    fetch_wheel,
-    fixed_to,
-    parse_requirements,
-)
+from builder.sources.index.resolve import ResolvedWheel, fetch_wheel, fixed_to
 from builder.sources.index.upstream import release_of
 
 

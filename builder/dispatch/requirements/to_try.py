@@ -13,7 +13,8 @@ from builder.pipeline.stock import Stock
 from builder.pythons import oldest_first, serves
 from builder.record import Requirement
 from builder.sources.index.candidates import ALL, Restrictions
-from builder.sources.index.resolve import ResolvedWheel, choose, fetch_wheel, fixed_to, parse_requirements
+from builder.sources.index.needs import parse_requirements
+from builder.sources.index.resolve import ResolvedWheel, choose, fetch_wheel, fixed_to
 from builder.sources.index.settings import configured_indexes
 from builder.sources.index.target import TargetPython
 from builder.wheel.reader import check_zip

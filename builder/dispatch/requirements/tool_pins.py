@@ -7,7 +7,8 @@ from packaging.version import Version
 
 from builder.errors import FailedError
 from builder.sources.index.candidates import CandidateFinder, Restrictions
-from builder.sources.index.resolve import OVERRIDE, Choice, ConflictError, Need
+from builder.sources.index.needs import OVERRIDE, ConflictError, Need
+from builder.sources.index.resolve import Choice
 from builder.sources.index.target import TargetPython
 
 RECIPE = "the recipe"

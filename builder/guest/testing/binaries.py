@@ -1,6 +1,6 @@
 """Load the libraries and start the programs that no import reached: `binaries.py PLAN`.
 
-PLAN is a JSON file with `allowed`, as for imports.py; `folders`, all that hold a library of the wheel; and
+PLAN is a marshalled dict with `allowed`, as for imports.py; `folders`, all with a library of the wheel; and
 `files`. Each has its `path`, its `name` for messages, `is_program`, the symbols `lent` to it by other files
 of the wheel, the audit's rules that are `waived` for it, and an `excuse` if the recipe lets it fail.
 """
@@ -8,7 +8,7 @@ of the wheel, the audit's rules that are `waived` for it, and an `excuse` if the
 from __future__ import annotations
 
 import ctypes
-import json
+import marshal
 import os
 import re
 import signal
@@ -151,4 +151,4 @@ def main(plan: dict[str, Any]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(json.loads(Path(sys.argv[1]).read_bytes())))
+    sys.exit(main(marshal.loads(Path(sys.argv[1]).read_bytes())))

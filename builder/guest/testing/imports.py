@@ -1,16 +1,21 @@
 """Import each module, and say how it went: `imports.py PLAN`.
 
-PLAN is a JSON file with `modules`; `required`, true if the recipe lists them; `own`, the names that the
+PLAN is a marshalled dict with `modules`; `required`, true if the recipe lists them; `own`, the names that the
 project goes by; and `allowed`, the sonames and globs of libraries that a user's machine has.
+
+Importing `json` or `typing` under QEMU would take longer than most of the imports that are tested.
 """
 
 from __future__ import annotations
 
 import _imp
-import json
+import marshal
 import os
 import sys
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 ALWAYS_THERE = ("ld-linux", "libnss_", "libpython")
 LACKS = "lacks"
@@ -165,7 +170,7 @@ def import_in_turn(modules: list[str], first: dict[str, str], plan: dict[str, An
     """
 
     def tell(*event: str) -> None:
-        os.write(progress, json.dumps(event).encode() + b"\n")
+        os.pwrite(progress, marshal.dumps(event), 0)
 
     excused, unfound = mapped(), LastResort()
     excuse_standard_library(excused)
@@ -203,12 +208,12 @@ def main(plan: dict[str, Any]) -> int:
     pending, status = plan["modules"], 0
     first: dict[str, str] = {}
     while pending:
-        progress = os.open(f"/tmp/imports-{os.getpid()}", os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_TRUNC)
+        progress = os.open(f"/tmp/imports-{os.getpid()}", os.O_RDWR | os.O_CREAT | os.O_TRUNC)
         if (child := os.fork()) == 0:
             import_in_turn(pending, first, plan, progress)
             return 0  # through the interpreter's whole shutdown, where modules can crash too
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        module, culprit, outcome, detail = json.loads(os.pread(progress, 1 << 26, 0).splitlines()[-1])
+        module, culprit, outcome, detail = marshal.loads(os.pread(progress, 1 << 16, 0))
         if outcome == CYCLE:
             first[culprit], pending = detail, pending[pending.index(module) :]
             continue
@@ -234,5 +239,5 @@ def main(plan: dict[str, Any]) -> int:
 if __name__ == "__main__":
     del sys.path[0]
     with open(sys.argv[1], "rb") as file:  # noqa: PTH123
-        given = json.load(file)
+        given = marshal.load(file)
     sys.exit(main(given))

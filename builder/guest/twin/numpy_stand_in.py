@@ -23,7 +23,8 @@ HEADERS = ("_core/include", "core/include")
 class NumPyStandIn:
     """An import finder. Any other use of the package calls `refuse`, with the reason."""
 
-    def __init__(self, prefix: str, refuse: Callable[[str], NoReturn]) -> None:
+    def __init__(self, prefix: str, refuse: Callable[[str], NoReturn], names: dict[str, object]) -> None:
+        self.names = names
         self.prefix = prefix
         self.refuse = refuse
 
@@ -37,10 +38,12 @@ class NumPyStandIn:
     def fill(self, module: Any) -> None:
         places = [f"{module.__path__[0]}/{folder}" for folder in HEADERS]
         headers = next(filter(os.path.isdir, places), None) or self.refuse(f"imports {NAME}")
+        vars(module).update(self.names)
         module.get_include = lambda: headers
         module.__version__ = import_module(f"{NAME}.version").version
         module.__getattr__ = lambda name: self.refuse(f"uses {NAME}.{name}")
 
 
-def enable(prefix: str, refuse: Callable[[str], NoReturn]) -> None:
-    sys.meta_path.insert(0, NumPyStandIn(prefix, refuse))
+def enable(prefix: str, refuse: Callable[[str], NoReturn], **names: object) -> None:
+    """`names` are further attributes of the package."""
+    sys.meta_path.insert(0, NumPyStandIn(prefix, refuse, names))

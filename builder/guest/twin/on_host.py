@@ -8,6 +8,7 @@ import os
 import runpy
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder, SourceFileLoader
+from types import SimpleNamespace
 from typing import NoReturn
 
 
@@ -23,7 +24,8 @@ def main(prefix: str, site: str, script: str, *arguments: str) -> None:
         return FileFinder(folder, (ExtensionFileLoader, EXTENSION_SUFFIXES[:1]), (SourceFileLoader, [".py"]))
 
     sys.path.insert(0, __file__.rpartition("/")[0])
-    __import__("numpy_stand_in").enable(prefix, refuse)
+    # f2py asks for the size of a pointer.
+    __import__("numpy_stand_in").enable(prefix, refuse, intp=lambda: SimpleNamespace(itemsize=8))
     del sys.path[0]
     sys.path_hooks.insert(0, without_riscv64_code)
     sys.path_importer_cache.clear()

@@ -1,6 +1,6 @@
 """The tests that every wheel gets: its modules import, its libraries load and its programs start."""
 
-import json
+import marshal
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -18,6 +18,8 @@ from builder.wheel.audit import allowed_libraries
 _VERDICT = re.compile(rb"(?:import \S{1,1000}|check .{1,1000}?): .{1,4000}\n")
 _REFUSAL = re.compile(r"import (\S+): refused with (.*)$", re.MULTILINE)
 _GIL = re.compile(r"import (\S+): turned the GIL on$", re.MULTILINE)
+_ANY_CPYTHON = 4
+"""The version of marshal's format that every CPython since 3.4 reads."""
 _LONGEST_VERDICT = 8 << 10
 _KEPT_VERDICTS = 16 << 20
 
@@ -144,14 +146,14 @@ class LoadingTests:
 
     def _script(self, name: str, what: str, plan: Mapping[str, object], verdicts: Verdicts) -> None:
         allowed = [*sorted(allowed_libraries()), *self.recipe.repair.exclude]
-        (self.bed.folder.inbox / f"{name}.json").write_text(json.dumps({**plan, "allowed": allowed}))
+        (self.bed.folder.inbox / name).write_bytes(marshal.dumps({**plan, "allowed": allowed}, _ANY_CPYTHON))
         script = f"{GUEST.target}/testing/{name}.py"
 
         def sink(chunk: bytes) -> None:
             self.bed.log.write(chunk)
             verdicts.take(chunk)
 
-        self.bed.execute(what, [f"{VENV}/bin/python", "-B", script, f"{INBOX}/{name}.json"], sink)
+        self.bed.execute(what, [f"{VENV}/bin/python", "-B", script, f"{INBOX}/{name}"], sink)
 
 
 def _not_imported(imports: dict[str, str]) -> Iterator[str]:

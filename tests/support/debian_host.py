@@ -51,7 +51,9 @@ class DebianHost:
         root.chmod(0o755)
         for name in ("hosts", "resolv.conf"):
             shutil.copyfile(f"/etc/{name}", root / "etc" / name)
-        (root / "etc/apt/sources.list").write_text(f"deb {find_mirror()} {suite} main\n")
+        # Testing's index is valid for a week, and a caching mirror may keep it for longer.
+        source = f"deb [check-valid-until=no] {find_mirror()} {suite} main\n"
+        (root / "etc/apt/sources.list").write_text(source)
         (root / "etc/sudoers.d/tests").write_text(f"{USER} ALL=(ALL) NOPASSWD: ALL\n")
         for certificates in network_settings()[0]:
             shutil.copyfile(certificates.source, root / "opt/certificates.pem")

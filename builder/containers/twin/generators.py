@@ -17,7 +17,7 @@ _ABOUT_THE_MACHINE = ("Config.pm", "Config_heavy.pl", "Errno.pm", "lib.pm")
 
 
 def generator_mounts(engine: Engine, facts: ImageFacts, generator: Generator, *, exact: bool) -> list[Mount]:
-    """None if the image lacks the program, or has another release than Debian."""
+    """Empty if the image lacks the program, or has another release than Debian."""
     own = facts.packages.get(generator.package)
     if own is None or generator.image not in facts.files:
         return []

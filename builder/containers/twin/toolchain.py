@@ -1,7 +1,7 @@
 """All that speeds up a build container: the twin, ccache and a host-CPU Python, as far as each can be had."""
 
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from builder.containers import DATA
 from builder.containers.engine.client import Engine
 from builder.containers.engine.container import HOME, Mount
 from builder.containers.engine.emulation import is_native
-from builder.containers.facts import Image
+from builder.containers.facts import Image, ImageFacts
 from builder.containers.twin.clang import clang_mounts
 from builder.containers.twin.compiler import Twin, get_twin
 from builder.containers.twin.generators import generator_mounts, perl_mounts
@@ -56,16 +56,36 @@ def get_toolchain(engine: Engine, image: Image, accel: Accel, gcc: str | None = 
     except (NotReadyError, InputError) as error:
         note = "; ".join(filter(None, [error.message, error.hint]))
         return Toolchain(Acceleration(used="emulated", note=note), uses_host_tools=True)
-    used = Acceleration(used="exact", twin=twin.id)
-    if not twin.exact:
-        binutils = twin.tools.versions[_BINUTILS]
-        note = (
-            f"compiled by Debian's GCC {twin.gcc} for the image's {image.facts.gcc}, "
-            f"and assembled and linked by Debian's binutils {binutils}, so bytes may differ"
-        )
-        used = Acceleration(used="compatible", twin=twin.id, gcc=twin.gcc, binutils=binutils, note=note)
-    mounts = (*twin.mounts, *_from_wheels(engine, image, twin.tools), *_of_packages(engine, image, twin))
-    return Toolchain(used, True, mounts, twin_table().env, twin.tools)
+    facts = image.facts
+    clang = _unless_lacking(engine, "clang", partial(clang_mounts, engine, image, twin))
+    mounts = [*twin.mounts, *clang, *_from_wheels(engine, image, twin.tools)]
+    mounts += _unless_lacking(engine, "Perl", partial(perl_mounts, engine, facts))
+    for each in twin_table().generators:
+        get = partial(generator_mounts, engine, facts, each, exact=twin.exact)
+        mounts += _unless_lacking(engine, each.name, get)
+    used = Acceleration(used="exact", twin=twin.id) if twin.exact else _compatible(twin, facts, clang)
+    return Toolchain(used, True, tuple(mounts), twin_table().env, twin.tools)
+
+
+def _compatible(twin: Twin, facts: ImageFacts, clang: Sequence[Mount]) -> Acceleration:
+    binutils, identity = twin.tools.versions[_BINUTILS], twin.id
+    note = (
+        f"compiled by Debian's GCC {twin.gcc} for the image's {facts.gcc}, "
+        f"and assembled and linked by Debian's binutils {binutils}, so bytes may differ"
+    )
+    if clang:
+        identity = key_of(identity, clang[0].source.name)[:16]
+        note += "; clang is Debian's too"
+    return Acceleration(used="compatible", twin=identity, gcc=twin.gcc, binutils=binutils, note=note)
+
+
+def _unless_lacking(engine: Engine, name: str, get: Callable[[], list[Mount]]) -> list[Mount]:
+    """A program whose twin cannot be had is only slower."""
+    try:
+        return get()
+    except (NotReadyError, InputError) as error:
+        engine.say(f"{name} is emulated: {error.message}")
+        return []
 
 
 def _from_wheels(engine: Engine, image: Image, tools: HostTools) -> Iterator[Mount]:
@@ -73,21 +93,6 @@ def _from_wheels(engine: Engine, image: Image, tools: HostTools) -> Iterator[Mou
         indexes = configured_indexes(with_project=False)
         if program := program_twin(engine.cache, tools, indexes, name, own.version, name):
             yield Mount(program, own.path)
-
-
-def _of_packages(engine: Engine, image: Image, twin: Twin) -> Iterator[Mount]:
-    """A program whose twin cannot be had is only slower."""
-    getters = {
-        "clang": partial(clang_mounts, engine, image, twin),
-        "perl": partial(perl_mounts, engine, image.facts),
-    }
-    for each in twin_table().generators:
-        getters[each.name] = partial(generator_mounts, engine, image.facts, each, exact=twin.exact)
-    for name, get in getters.items():
-        try:
-            yield from get()
-        except (NotReadyError, InputError) as error:
-            engine.say(f"{name} is emulated: {error.message}")
 
 
 def host_python(engine: Engine, toolchain: Toolchain, minor: int) -> HostPython | None:

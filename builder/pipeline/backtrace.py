@@ -3,9 +3,10 @@
 import re
 import signal
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from builder.containers.engine.container import GUEST, Sink
+from builder.containers.engine.container import GUEST, Sink, TimeLimitError
 
 _SIGNALS = (signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV)
 _LAST_WORDS = re.compile(
@@ -34,7 +35,8 @@ class CrashWatch:
 def backtrace_of(run: Callable[[Sequence[str], Sink], object], command: Sequence[str]) -> str:
     """Runs the command again, since the run that counts must have no code of ours. Empty if it passes."""
     output = bytearray()
-    run(["sh", f"{GUEST.target}/testing/backtrace.sh", *command], output.extend)
+    with suppress(TimeLimitError):  # the crash is the failure to report
+        run(["sh", f"{GUEST.target}/testing/backtrace.sh", *command], output.extend)
     frames = filter(str.isprintable, output.decode(errors="replace").splitlines())
     lines = [f"  #{number} {frame}" for number, frame in enumerate(frames)]
     return "\n".join(["native backtrace:", *lines]) if lines else ""

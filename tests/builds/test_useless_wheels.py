@@ -90,6 +90,7 @@ def test_slow(): time.sleep(99 if os.uname().machine == "riscv64" else 0.5)
     (job,) = yard.build("rvwsuite", expect=1).json["jobs"]
     assert "the suite fails on riscv64 in 3 tests that upstream's wheel passes" in job["reason"]
     assert "assert 255 == -1" in job["reason"] and "on upstream's wheel it passed" in job["reason"]
+    assert "test_answer[1] crashed, with this native backtrace:\n  #0 answer" in job["reason"]
     assert yard.wheels == []
 
 

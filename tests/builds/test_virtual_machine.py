@@ -41,6 +41,7 @@ def test_what_dies_on_a_board_dies_there_and_one_boot_serves_every_wheel(yard, t
     assert "import demo.huge: failed (MemoryError)" in modules
     assert "demo/program crashes at start: Segmentation fault" in low
     assert re.search(r"crash: demo-tool died of SIGSEGV .* in demo/late.abi3.so", late)
+    assert re.search(r"#0 PyInit_late .*in late.abi3.so", late)
     assert re.findall(r"boot \S+ .*", late) == re.findall(rf"boot \S+ {ODD}", sound) != []
     assert results[-1]["cpu"] == "sifive-u54" and results[-1]["kernel"].endswith("-riscv64")
 

@@ -63,6 +63,8 @@ class ImageFacts(_Frozen):
     """By real path. An image may replace a program without telling its package manager."""
     wheel_programs: dict[str, WheelProgram] = {}
     """The tools on PATH that were installed from wheels."""
+    drivers: dict[str, str] = {}
+    """The real paths of `gcc` and `g++`."""
     clang: Clang | None = None
     has_plain_perl: bool = False
     """Whether it has Debian's Perl, with no compiled modules but its own."""

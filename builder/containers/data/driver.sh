@@ -6,4 +6,12 @@ case @DEBUG_INFO@:" $* " in
 true:*" -c "* | true:*" -o "*) set -- "$@" -g ;;
 false:*" -g"*) set -- "$@" -g0 ;;
 esac
-exec @COMPILER@ "$@"
+# The twin of GCC's driver gets the plain compiles of C, C++ and assembly, unless a script has changed compilers.
+if [ @COMPILER@ -ef @TWIN_OF@ ]; then
+    case " $* " in
+    *" -v "* | *" -### "* | *" --version "* | *-print-* | *" -dump"* | *" -B"* | *" -Xlinker "* | *" @"*) ;;
+    *-specs* | *" -fplugin"* | *=native* | *" -x f"* | *" -xf"* | *.[fF]" "* | *.[fF][0-9o][0-9r]" "*) ;;
+    *" -c "* | *" -E "*) exec @CCACHE@ @TWIN@ "$@" ;;
+    esac
+fi
+exec @CCACHE@ @COMPILER@ "$@"

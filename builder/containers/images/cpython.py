@@ -55,7 +55,7 @@ class CPythonBuild:
             )
             image = with_packages(engine, base, SystemPackages(apt=BUILD_PACKAGES), lambda _: None)
             toolchain = get_toolchain(engine, image, "auto")
-            mounts = [*toolchain.twin_mounts, *compiler_mounts(engine, image, None)]
+            mounts = [*toolchain.twin_mounts, *compiler_mounts(engine, image, toolchain, None)]
             env = {**toolchain.env, "PATH": f"{COMPILERS}:{image.facts.env['PATH']}"}
             self.compile(engine, image.id, entry / "python.tar", mounts, env)
 

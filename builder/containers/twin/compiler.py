@@ -179,10 +179,13 @@ def _wrap(folder: Path, image: Image, tools: HostTools, twin: TwinProgram, exact
     write_wrapper(folder / "wrappers" / twin.name, str(twin.wrapper), values)
 
 
+def filled_script(template: str, values: Mapping[str, str]) -> str:
+    """The script of that name in data/, with each @NAME@ filled in."""
+    return re.sub(r"@([A-Z_]+)@", lambda match: values[match[1]], (DATA / template).read_text())
+
+
 def write_wrapper(path: Path, template: str, values: Mapping[str, str]) -> None:
-    """From the script of that name in data/, with each @NAME@ filled in."""
-    script = re.sub(r"@([A-Z]+)@", lambda match: values[match[1]], (DATA / template).read_text())
-    _program(path).write_text(script)
+    _program(path).write_text(filled_script(template, values))
 
 
 def _compare(engine: Engine, image: Image, twin: Twin) -> None:

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from builder.cache import folder_once, key_of
-from builder.containers import DATA
 from builder.containers.engine.client import Engine
 from builder.containers.engine.container import HOME, Mount
 from builder.containers.engine.emulation import is_native
 from builder.containers.facts import Image, ImageFacts
 from builder.containers.twin.clang import clang_mounts
-from builder.containers.twin.compiler import Twin, get_twin
+from builder.containers.twin.compiler import Twin, filled_script, get_twin
+from builder.containers.twin.drivers import DRIVERS, driver_mounts
 from builder.containers.twin.generators import generator_mounts, perl_mounts
 from builder.containers.twin.host_tools import HostTools, HostToolsPlan, get_host_tools
 from builder.containers.twin.python import DEBIAN_PYTHONS, HostPython, get_host_python
@@ -59,6 +59,7 @@ def get_toolchain(engine: Engine, image: Image, accel: Accel, gcc: str | None = 
     facts = image.facts
     clang = _unless_lacking(engine, "clang", partial(clang_mounts, engine, image, twin))
     mounts = [*twin.mounts, *clang, *_from_wheels(engine, image, twin.tools)]
+    mounts += _unless_lacking(engine, "the gcc driver", partial(driver_mounts, engine, image, twin))
     mounts += _unless_lacking(engine, "Perl", partial(perl_mounts, engine, facts))
     for each in twin_table().generators:
         get = partial(generator_mounts, engine, facts, each, exact=twin.exact)
@@ -120,13 +121,20 @@ def _if_available(get: Callable[[], T]) -> T | None:
 
 
 def compiler_mounts(
-    engine: Engine, image: Image, ccache: HostTools | None, *, debug_info: bool = False
+    engine: Engine, image: Image, toolchain: Toolchain, ccache: HostTools | None, *, debug_info: bool = False
 ) -> list[Mount]:
-    cached = [f"{ccache.home}/usr/bin/ccache"] if ccache else []
-    driver = (DATA / "driver.sh").read_text().replace("@DEBUG_INFO@", str(debug_info).lower())
+    has_drivers = any(mount.target == DRIVERS for mount in toolchain.twin_mounts)
     scripts = {}
     for name, path in image.facts.compilers.items():
-        scripts[name] = driver.replace("@COMPILER@", shlex.join([*cached, path]))
+        driver = "g++" if "++" in name else "gcc"
+        values = {
+            "CCACHE": f"{ccache.home}/usr/bin/ccache" if ccache else "",
+            "COMPILER": shlex.quote(path),
+            "DEBUG_INFO": str(debug_info).lower(),
+            "TWIN": f"{DRIVERS}/{driver}",
+            "TWIN_OF": shlex.quote(image.facts.drivers[driver] if has_drivers else ""),
+        }
+        scripts[name] = filled_script("driver.sh", values)
     if image.facts.ninja:
         # ninja has no variable for its job count, and would take every core. A later -j still wins.
         scripts["ninja"] = f'#!/bin/sh\nexec {image.facts.ninja} ${{JOBS:+-j"$JOBS"}} "$@"\n'

@@ -151,6 +151,7 @@ def main() -> None:
         "packages": installed(),
         "gcc": output("gcc", "-dumpfullversion") or None,
         "compilers": compilers(),
+        "drivers": {name: real_path(path) for name in ("gcc", "g++") if (path := shutil.which(name))},
         "clang": clang(),
         "has_plain_perl": has_plain_perl(),
         "ninja": shutil.which("ninja"),

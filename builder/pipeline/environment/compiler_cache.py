@@ -34,7 +34,7 @@ def compiler_cache(
 ) -> CompilerCache:
     """Without a key of the `surroundings`, each file is preprocessed to look it up, which is slower."""
     ccache = None if options.no_cache else ccache_tools(spec.engine, spec.toolchain)
-    mounts = compiler_mounts(spec.engine, spec.image, ccache, debug_info=debug_info)
+    mounts = compiler_mounts(spec.engine, spec.image, spec.toolchain, ccache, debug_info=debug_info)
     if ccache is None:
         return CompilerCache(tuple(mounts), {})
     # Unreleased code, perhaps a stranger's, must not feed a release.

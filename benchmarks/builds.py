@@ -31,7 +31,7 @@ PACKAGES = {
     "clang": ("markupsafe", "kiwisolver", "pyyaml"),
     "qemu": ("markupsafe", "kiwisolver"),
     "backend": ("kiwisolver", "pyyaml", "pycryptodome", "uvloop"),
-    "toolchains": ("starlark-go", "ruamel-yaml-clibz", "djlint"),
+    "toolchains": ("starlark-go", "ruamel-yaml-clibz", "chardet"),
 }
 
 

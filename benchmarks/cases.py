@@ -27,7 +27,7 @@ PYTHON = "cp313"
 BUILD = (sys.executable, "-m", "builder", "build", "--tests=smoke")
 IMPORTS = {
     "bitarray": "bitarray._bitarray",
-    "djlint": "djlint.lint",
+    "chardet": "chardet.pipeline.utf8",
     "jiter": "jiter",
     "kiwisolver": "kiwisolver._cext",
     "markupsafe": "markupsafe._speedups",
@@ -80,10 +80,10 @@ class Case:
     @classmethod
     def of(cls, name: str, scratch: Path, **more: object) -> "Case":
         """From benchmarks/recipes or the catalogue, with the import as its only test."""
-        file = next(
-            filter(Path.exists, (REPOSITORY / each / f"recipes/{name}.yaml" for each in ("benchmarks", "")))
-        )
-        fields = yaml.safe_load(file.read_text()) | {"test": {"imports": [IMPORTS[name]]}} | more
+        own = REPOSITORY / f"benchmarks/recipes/{name}.yaml"
+        file = own if own.exists() else REPOSITORY / f"recipes/{name}.yaml"
+        fields = yaml.safe_load(file.read_text()) | more
+        fields["test"] = {**(fields.get("test", {}) if file == own else {}), "imports": [IMPORTS[name]]}
         folder = Path(mkdtemp(dir=scratch))
         (folder / "recipes").mkdir()
         (folder / "recipes" / file.name).write_text(yaml.safe_dump(fields, sort_keys=False))
@@ -115,6 +115,7 @@ class Case:
 
 def profile_of(workspace: Path) -> str:
     """Of its last build for cp313."""
-    record = json.loads(max(workspace.glob(f".rvwheels/runs/*/*-{PYTHON}.record.json")).read_text())
+    records = workspace.glob(f".rvwheels/runs/*/*-{PYTHON}.record.json")
+    record = json.loads(max(records, key=lambda file: file.stat().st_mtime).read_text())
     steps = ", ".join(f"{step['name']} {step['seconds']:.1f}" for step in record["steps"])
     return f"{steps}; emulated: {(record.get('emulated') or {}).get('programs')}"

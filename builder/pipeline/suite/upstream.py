@@ -21,9 +21,10 @@ from builder.containers.spec import bash
 from builder.errors import FailedError, InputError, NotReadyError
 from builder.image_kinds import DEBIAN
 from builder.pipeline.environment.outside import Outside, replacing_fetch_content
-from builder.pipeline.environment.project import Project
+from builder.pipeline.environment.project import Project, project_in
 from builder.pipeline.environment.variables import (
     PREFIX,
+    SRC_DIR,
     VENV,
     WHEEL_DIR,
     build_variables,
@@ -36,6 +37,8 @@ from builder.pipeline.suite.verdict import NoJudgeError
 from builder.pipeline.testbed import TestBed, WheelUnderTest, variables_of
 from builder.pythons import minor_of
 from builder.recipe.model import Pinned
+from builder.record import Requirement
+from builder.sources.archive import Archive
 from builder.sources.download import download
 from builder.sources.downloads import fetch_downloads
 from builder.sources.index.resolve import ResolvedWheel, resolve
@@ -48,6 +51,7 @@ from builder.wheel.install import install_wheel, make_environment
 
 _QEMU = f"{HOME}/qemu"
 _ANY_TIME = 1_000_000_000
+_PIP_WHEEL = ("python", "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", f"--wheel-dir={WHEEL_DIR}")
 _TO_BUILD = ("autoconf", "automake", "cmake", "git", "libtool", "ninja-build", "zlib1g-dev")
 
 
@@ -85,9 +89,7 @@ class Upstream:
             same = (
                 wheel.path if self._target.rank_of(pin.filename) else self._published(pin.name, pin.version)
             )
-            if same is None:
-                raise NoJudgeError(f"{pin.name} {pin.version} has no wheel for {self._where}")
-            found.append(same)
+            found.append(same or self._requirement_from_source(pin, scratch / "requirements" / pin.name))
         return found
 
     def install(self, wheels: Sequence[Path], folder: JobFolder) -> None:
@@ -169,13 +171,13 @@ class Upstream:
         test, recipe = self.test, self.test.build.recipe
         test.log.tell(f"upstream has no wheel for {self._where}, so the source is built for that")
         asked = [text.replace("{version}", recipe.version) for text in recipe.build.requires]
-        options = ["--no-deps", "--no-build-isolation", f"--wheel-dir={WHEEL_DIR}"]
+        options = []
         for key, values in recipe.build.config_settings.items():
             options += [
                 f"--config-settings={key}={each}"
                 for each in ([values] if isinstance(values, str) else values)
             ]
-        pip = shlex.join(["python", "-m", "pip", "wheel", *options, "."])
+        pip = shlex.join([*_PIP_WHEEL, *options, "."])
         copy_tree(self.project.root, folder.shared / "src")
         if (resources := self.project.root.with_name("resources")).is_dir():
             copy_tree(resources, folder.shared / "resources")
@@ -191,9 +193,26 @@ class Upstream:
                     replace(bed, env=expand(recipe.env, bed.env)).execute("its build", command)
         except FailedError as error:
             raise NoJudgeError(f"upstream has no wheel for {self._where}, and {error.message}") from error
-        for name in folder.names("wheels", ".whl"):
-            return folder.copy_out(f"wheels/{name}", folder.private / name)
-        raise NoJudgeError(f"upstream has no wheel for {self._where}, and its build left none")
+        return _wheel_in(folder, f"upstream has no wheel for {self._where}")
+
+    def _requirement_from_source(self, pin: Requirement, scratch: Path) -> Path:
+        """By pip alone, with no recipe."""
+        problem = f"{pin.name} {pin.version} has no wheel for {self._where}"
+        sdist = release_of(self.test.finder.indexes, pin.name, pin.version).sdist
+        if sdist is None:
+            raise NoJudgeError(problem)
+        self.test.log.tell(f"{problem}, so its source is built for that")
+        folder = JobFolder.create(scratch)
+        file = download(self.test.run.workspace.cache, sdist.url, sdist.sha256, sdist.filename)
+        Archive(file, sdist.filename).unpack(folder.shared / "src")
+        env = script_variables(ENVIRONMENT, VENV, pin.version, "", self.test.spec.cores)
+        try:
+            self.install(self._resolved(["wheel", *project_in(folder.shared / "src", ".").requires]), folder)
+            with self._opened(folder, (), network=False) as bed:
+                replace(bed, env=env, cwd=SRC_DIR).execute("its build", [*_PIP_WHEEL, "."])
+        except FailedError as error:
+            raise NoJudgeError(f"{problem}, and {error.message}") from error
+        return _wheel_in(folder, problem)
 
     @contextmanager
     def _workbench(self, recipe: Pinned, folder: JobFolder, *, network: bool = False) -> Iterator[TestBed]:
@@ -231,3 +250,9 @@ class Upstream:
                 replace(bed, env=env, cwd=commands.folder_of(recipe)).execute(f"its {library.label}", command)
             if folder.names("prefix"):  # which refuses a link in its place
                 copy_tree(folder.shared / "prefix", package.shared / "prefix")
+
+
+def _wheel_in(folder: JobFolder, problem: str) -> Path:
+    for name in folder.names("wheels", ".whl"):
+        return folder.copy_out(f"wheels/{name}", folder.private / name)
+    raise NoJudgeError(f"{problem}, and its build left none")

@@ -122,6 +122,12 @@ def toolchains(session: nox.Session) -> None:
 
 
 @nox.session
+def rustup(session: nox.Session) -> None:
+    """Build with upstream's own Rust, from conda-forge. Needs micromamba."""
+    run_slow(session, "test_true_rustup.py")
+
+
+@nox.session
 def native(session: nox.Session) -> None:
     """Install rvwheels on an emulated riscv64 machine, and build there."""
     run_slow(session, "test_native.py", "e2fsprogs")

@@ -170,7 +170,11 @@ class RustSupply:
             if tools:
                 _adopt(tools, folder)
 
-        key = key_of([part.sha256 for part in release.parts], tools and tools.folder.name)
+        key = key_of(
+            [part.sha256 for part in release.parts],
+            tools and tools.folder.name,
+            code_key("rust/toolchains.py"),
+        )
         sysroot = folder_once(engine.cache / "twins" / f"rustup-{key[:16]}", fill)
         settings = {"TOOLS": COMPONENTS, "STD_LICENSES": f"{_SYSROOT}/{rustup.LICENSES}"}
         mounts, python = self._scripts(settings, key if tools else key + image.id, tools)
@@ -214,7 +218,9 @@ def _host_triple(machine: str) -> str:
 
 
 def _adopt(tools: HostTools, sysroot: Path) -> None:
-    for program in filter(_is_elf, (sysroot / "bin").iterdir()):
+    # rustc links and strips with programs of its own, which lie among its libraries.
+    files = (file for pattern in ("bin/*", "lib/rustlib/*/bin/**/*") for file in sysroot.glob(pattern))
+    for program in (file for file in files if file.is_file() and _is_elf(file)):
         tools.adopt(program, f":{_SYSROOT}/lib")
     # A library with a search path of its own would not use the program's.
     for library in (sysroot / "lib").glob("*.so*"):

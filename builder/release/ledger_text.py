@@ -102,6 +102,7 @@ def _comments(text: str) -> Iterator[tuple[int, str, bool]]:
     used = [0] * len(lines)
     for token in yaml.scan(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
         start, end = token.start_mark, token.end_mark
+        assert start and end
         if (start.line, start.column) == (end.line, end.column):
             continue
         for number in range(start.line, end.line):

@@ -71,7 +71,9 @@ def test_ctypes_and_the_twins_of_modules_need_no_emulation(yard):
         "import ctypes.util, markupsafe._speedups as native; "
         "seen = len(native._escape_inner('<')), ctypes.sizeof(ctypes.c_long), 'riscv64' in native.__file__"
     )
-    yard.add(with_preamble(OPTIONAL_FEATURE.format(feature), requires=["markupsafe", "setuptools<85"]))
+    files = with_preamble(OPTIONAL_FEATURE.format(feature), requires=["markupsafe", "setuptools<85"])
+    goes_with_its_package = "test $(grep -c -i 'speedups.cpython' $VIRTUAL_ENV/lib/*/*/mark*/RECORD) = 2"
+    yard.add(files, build={"before-each": goes_with_its_package})
     assert "starts again" not in yard.build().err
     assert members(yard.wheels[0])["seen.py"] == b"SEEN = (4, 8, False), '+'"
 

@@ -108,6 +108,8 @@ def test_an_error_in_the_source_is_reported_once(release, tmp_path):
 def test_the_cython_command_falls_back_when_a_compiled_module_has_no_source(release, tmp_path):
     site = shutil.copytree(release(NEWEST), tmp_path / "site")
     (site / "Cython/Compiler/Scanning.py").unlink()
+    (compiled,) = site.glob("Cython/Compiler/Scanning.*.so")
+    compiled.rename(compiled.with_name("Scanning.abi3.so"))  # which may be for any CPU
     write_files(tmp_path, {"tiny.pyx": MODULE})
     command = [
         GUEST / "twin/on_host.py",

@@ -41,6 +41,13 @@ perl -MConfig -MPOSIX -MErrno -MList::Util=sum -Mlib=. -e 'print "@Config{archna
 printf 'AC_INIT([g], [1])\\nAC_PROG_CC\\nAC_OUTPUT\\n' >configure.ac && autoconf
 sha256sum g.tab.c lex.yy.c g_wrap.c g.pb.cc configure
 """
+ZIG_BUILD = """
+pub fn build(b: *@import("std").Build) void {
+    const module = b.createModule(.{ .target = b.standardTargetOptions(.{}), .link_libc = true });
+    module.addCSourceFile(.{ .file = b.path("main.c") });
+    b.installArtifact(b.addExecutable(.{ .name = "main", .root_module = module }));
+}
+"""
 FORTRAN = "subroutine twice(x)\n  real(8), intent(inout) :: x\n  x = 2 * x\nend subroutine\n"
 
 
@@ -104,6 +111,14 @@ def test_zig_runs_on_the_hosts_cpu_and_compiles_for_rv64gc(yard):
     yard.add(files, test=answering(42))
     yard.build()
     assert not any(name.startswith("zig") for name in emulated(yard.wheels[0]))
+
+
+def test_zig_build_gets_the_target_and_runs_on_the_hosts_cpu(yard):
+    files = extension_project(requires=["ziglang>=0.15,<0.16"])
+    files |= {"build.zig": ZIG_BUILD, "main.c": "int main(void) { return __riscv_xlen - 64; }\n"}
+    yard.add(files, build={"before-each": "python -m ziglang build && zig-out/bin/main"})
+    assert "tried again" not in log_of(yard.build().json["jobs"][0])
+    assert not any(name.startswith(("zig", "build")) for name in emulated(yard.wheels[0]))
 
 
 def test_clang_and_lld_give_the_emulated_bytes_and_use_the_compiler_cache(yard):

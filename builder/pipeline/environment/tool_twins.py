@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from builder.containers.engine.container import GUEST
 from builder.containers.job_folder import copy_tree
 from builder.containers.spec import ContainerSpec
@@ -46,9 +48,7 @@ class ToolTwins:
 
     def modules_of(self, pin: Requirement) -> list[str]:
         """The files that `add` may install for this wheel, relative to the environment."""
-        folder = self._modules(pin)
-        files = [file.relative_to(folder) for file in folder.rglob("*.so")] if folder else []
-        return [f"{site_packages(self.python)}/{file}" for file in files]
+        return [f"{site_packages(self.python)}/{name}" for name in _modules_in(self._modules(pin))]
 
     def _move_commands(self, tree: Path, host: HostPython) -> None:
         prefix, site = self.prefix, site_packages(self.python)
@@ -72,10 +72,17 @@ class ToolTwins:
         return module_twins(cache, host.tools.machine, self.indexes, pin.name, pin.version, self.python)
 
     def _add_modules(self, tree: Path, pin: Requirement) -> None:
-        """A wheel that was built here may be patched, and a twin must not hide a patched source."""
-        sources = [tree / f"{file.rsplit('.', 2)[0]}.py" for file in self.modules_of(pin)]
-        if (folder := self._modules(pin)) and (pin.url or not any(map(Path.exists, sources))):
-            copy_tree(folder, tree / site_packages(self.python))
+        folder, site = self._modules(pin), tree / site_packages(self.python)
+        names = _modules_in(folder)
+        # A wheel that was built here may be patched, and a twin must not hide a patched source.
+        hides_sources = any((site / f"{name.rsplit('.', 2)[0]}.py").exists() for name in names)
+        if folder is None or (hides_sources and not pin.url):
+            return
+        copy_tree(folder, site)
+        # If a script installs another version, pip must remove these too.
+        for record in site.glob(f"*-{pin.version}.dist-info/RECORD"):
+            if canonicalize_name(record.parent.name.partition("-")[0]) == pin.name:
+                record.write_text(record.read_text() + "".join(f"{name},,\n" for name in names))
 
     def _twin_of(self, pin: Requirement, name: str) -> Path | None:
         """None for a wheel that was built here, and so may be patched."""
@@ -103,3 +110,7 @@ class ToolTwins:
             if source:
                 shutil.copyfile(source, target)
                 target.chmod(0o755)
+
+
+def _modules_in(folder: Path | None) -> list[str]:
+    return [str(file.relative_to(folder)) for file in folder.rglob("*.so")] if folder else []

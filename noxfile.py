@@ -1,6 +1,7 @@
 """Every session sets up all that it needs.
 
-`.ci/run` runs one of those tagged `short`. Those tagged `nightly` need no root, and fit a hosted runner.
+`.ci/run` runs one of those tagged `short`, which take two or three minutes.
+Those tagged `nightly` need no root, and fit a hosted runner.
 """
 
 import subprocess
@@ -175,7 +176,7 @@ def data_science(session: nox.Session) -> None:
     run_slow(session, "test_data_science.py")
 
 
-@nox.session(tags=["nightly"])
+@nox.session(tags=["nightly", "short"])
 def browser(session: nox.Session) -> None:
     """The site and the report in Chromium."""
     install(session, "test", "browser")

@@ -42,9 +42,10 @@ def with_go_modules(
     modules, texts = [], dict(collected.texts)
     for (name, version), own in found.items():
         files = {f"go/{name}@{version}/{file}": in_utf8(text) for file, text in own.items()}
-        if not files or not all(map(is_license_path, files)):
+        if not all(map(is_license_path, files)):
+            raise FailedError(f"the licences of Go module {name!r} have names that a wheel cannot hold")
+        if not files:
             tell(f"warning: Go module {name} {version} holds no licence text; add one with licenses.files")
-            files = {}
         is_std = name == "go-std"
         copyleft = not is_std and any(reads_as_copyleft(text.decode()) for text in files.values())
         if copyleft:

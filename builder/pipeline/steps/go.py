@@ -26,9 +26,10 @@ def with_go(run: Run, build: PreparedBuild, log: Log) -> PreparedBuild:
     engine, modules = spec.engine, modules_in(root)
     fetching = compiling = debians_go(engine, spec.image.digest)
     least = max((module.least for module in modules), default=fetching.release)
-    if asked not in (None, "auto") or least > fetching.release:
-        release = least if asked in (None, "auto") else Version(str(asked))
-        fetching = compiling = upstreams_go(engine, fetching, release)
+    if asked and asked != "auto":
+        fetching = compiling = upstreams_go(engine, fetching, Version(asked))
+    elif least > fetching.release:
+        fetching = compiling = upstreams_go(engine, fetching, least)
     elif not (spec.toolchain.uses_host_tools or is_native()):
         compiling = debians_go(engine, spec.image.digest, "riscv64")
     log.tell(f"{compiling.origin} Go {compiling.release}")

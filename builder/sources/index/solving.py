@@ -79,7 +79,7 @@ def in_one_pass(provider: Provider, roots: Sequence[Need]) -> Solution | None:
         pool.shutdown(cancel_futures=True)
         raise
     finally:
-        pool.shutdown()
+        pool.shutdown()  # after a conflict, backtracking has use for all that is being read
     return solution
 
 

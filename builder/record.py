@@ -342,6 +342,10 @@ def record_path(wheel: Path) -> Path:
     return wheel.with_name(wheel.name + RECORD_SUFFIX)
 
 
+def record_beside_log(log: Path) -> Path:
+    return log.with_name(log.stem + RECORD_SUFFIX)
+
+
 def write_record(path: Path, record: Record) -> None:
     write_atomically(path, record.model_dump_json(indent=1) + "\n")
 

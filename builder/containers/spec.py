@@ -36,10 +36,14 @@ class ContainerSpec:
     def host_python(self, python: str) -> HostPython | None:
         return host_python(self.engine, self.toolchain, minor_of(python))
 
-    def container(self, mounts: Sequence[Mount], *, network: bool) -> AbstractContextManager[Container]:
+    def container(
+        self, mounts: Sequence[Mount], *, network: bool, in_background: Sequence[str] = ()
+    ) -> AbstractContextManager[Container]:
         if self.shell_on_failure or self.has_debugger:
             mounts = [*mounts, *debugger_mounts(self.engine)]
-        return self.engine.container(self.image.id, mounts, network=network, memory=self.memory)
+        return self.engine.container(
+            self.image.id, mounts, network=network, memory=self.memory, in_background=in_background
+        )
 
     def run(
         self,

@@ -13,7 +13,7 @@ from builder.disk import write_atomically
 from builder.errors import FailedError, InputError, NotReadyError
 from builder.pipeline.events import JobResult
 from builder.recipe.values import seconds_of
-from builder.record import EXPLANATION_SUFFIX, RECORD_SUFFIX
+from builder.record import EXPLANATION_SUFFIX, record_beside_log
 from builder.sources.http import redacted
 from builder.workspace import Workspace
 
@@ -52,7 +52,7 @@ def keep_explanation(result: JobResult, log: Path, analysis: str | None) -> list
     lines = [*result.explanation, *(["", "log-analyzer:", analysis] if analysis else [])]
     explanation = log.with_name(log.stem + EXPLANATION_SUFFIX)
     write_atomically(explanation, "".join(f"{line}\n" for line in lines).encode(errors="replace"))
-    return [log, explanation, log.with_name(log.stem + RECORD_SUFFIX)]
+    return [log, explanation, record_beside_log(log)]
 
 
 def open_location(url: str) -> tuple[Any, str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from builder.containers.engine.emulation import is_native
 from builder.errors import NotReadyError, RvwheelsError
+from builder.image_kinds import kind_of
 from builder.pipeline import results
 from builder.pipeline.events import JobResult, Log, Message
 from builder.pipeline.forecast import why_needless
@@ -11,7 +12,9 @@ from builder.pipeline.optional_pythons import with_optional_pythons
 from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.recorder import Recorder, add_to_all, as_expected, shared_step, still_open
 from builder.pipeline.run import Run
+from builder.pipeline.short_of_memory import with_as_many_cores_as_fit
 from builder.record import ImageUsed, Inputs
+from builder.sources.debian import start_asking_mirrors
 from builder.sources.tree import Sources
 
 
@@ -20,7 +23,7 @@ def run_build(run: Run, build: PlannedBuild) -> list[JobResult]:
     if build.only_library:
         _build_ahead(run, build)
         return []
-    return with_optional_pythons(run, build, lambda run: _run_jobs(run, build))
+    return with_optional_pythons(run, build, lambda run: with_as_many_cores_as_fit(run, build, _run_jobs))
 
 
 def _run_jobs(run: Run, build: PlannedBuild) -> list[JobResult]:
@@ -93,6 +96,8 @@ def _reuse_or_build(run: Run, build: PlannedBuild, recorders: Sequence[Recorder]
 def _build(
     run: Run, build: PlannedBuild, sources: Sources, inputs: Inputs, recorders: Sequence[Recorder]
 ) -> None:
+    if build.takes_updates and kind_of(build.image).is_built_in:
+        start_asking_mirrors()
     # Imported late: a run that is answered from the store has no use for the engine's SDK.
     from builder.pipeline import preparation
     from builder.pipeline.job import judge_kept_wheels, run_jobs

@@ -10,7 +10,7 @@ from builder.image_kinds import kind_of
 from builder.pipeline.events import EndedJobs, JobResult
 from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.run import Run
-from builder.record import RECORD_SUFFIX, write_record
+from builder.record import record_beside_log, write_record
 
 Work = Callable[[Run], list[JobResult]]
 
@@ -83,5 +83,5 @@ class _OptionalPythons:
             f"and the {failure.step} step failed: {problem}"
         )
         record = result.record.model_copy(update={"status": "skipped", "reason": reason})
-        write_record(log.with_name(log.stem + RECORD_SUFFIX), record)
+        write_record(record_beside_log(log), record)
         return replace(result, record=record, exit_code=0)

@@ -13,7 +13,6 @@ from builder.pipeline.log_file import LogFile
 from builder.pipeline.plan import Job, PlannedBuild
 from builder.pipeline.run import Run
 from builder.record import (
-    RECORD_SUFFIX,
     Acceleration,
     BundledLibrary,
     CacheUse,
@@ -32,6 +31,7 @@ from builder.record import (
     StepTime,
     Tested,
     WheelDifference,
+    record_beside_log,
     write_record,
 )
 from builder.release.recorded_recipe import without_tokens
@@ -175,7 +175,7 @@ class Recorder:
         self._job = Job(self._job.python, pythons)
 
     def save(self) -> None:
-        write_record(self._path.with_name(self._path.stem + RECORD_SUFFIX), self._record)
+        write_record(record_beside_log(self._path), self._record)
 
     def step(self, name: str) -> AbstractContextManager[Log]:
         return shared_step([self], self.log.label, name)

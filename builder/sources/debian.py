@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -64,6 +65,11 @@ def current_mirrors() -> Mirrors:
     if mirror is None or not shutil.which("apt-get") or not KEYRING.is_file():
         return Mirrors("", is_reachable=False, problem="the Debian archive cannot be reached from this host")
     return ask_mirrors(mirror)
+
+
+def start_asking_mirrors() -> None:
+    """So that `current_mirrors` has its answer by the time that the engine has started."""
+    threading.Thread(target=current_mirrors, daemon=True).start()
 
 
 @dataclass(frozen=True)

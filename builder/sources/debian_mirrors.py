@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ IMPATIENT = {"Acquire::Retries": "0", "Acquire::http::Timeout": "5"}
 
 _HOST_LISTS = Path("/var/lib/apt/lists")
 _ASK_AGAIN_AFTER = 600
+_ASKING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,8 @@ def security_mirror(main: str) -> str:
 
 def ask_mirrors(main: str) -> Mirrors:
     """Download each archive's release file. A process asks once, and a long one again every ten minutes."""
-    return _ask_mirrors(main, int(time.monotonic() // _ASK_AGAIN_AFTER))
+    with _ASKING:
+        return _ask_mirrors(main, int(time.monotonic() // _ASK_AGAIN_AFTER))
 
 
 @functools.cache

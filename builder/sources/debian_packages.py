@@ -32,6 +32,8 @@ class _Rank(NamedTuple):
     is_static: bool
     unlikeness: float
     name_length: int
+    age: tuple[int, ...]
+    """Debian has some libraries in several releases, and llvm-22-dev beats llvm-17-dev."""
     path: str
 
 
@@ -73,6 +75,7 @@ def owner_of(debian: DebianIndex, kind: str, name: str, expected: Collection[str
             is_static=path.endswith(".a"),
             unlikeness=-SequenceMatcher(None, stem, stem_of(package)).ratio(),
             name_length=len(package),
+            age=tuple(-int(number) for number in re.findall(r"\d+", package)),
             path=f"{path} {package}",
         )
         ranked[rank] = Owner(package, folder if is_hidden else None)

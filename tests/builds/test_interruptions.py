@@ -126,6 +126,17 @@ def test_the_memory_limit_holds(yard):
     assert "rvwheels: error: out of memory" in log_of(outcome.json["jobs"][0])
 
 
+def test_a_build_whose_compiles_do_not_fit_side_by_side_goes_on_with_fewer(yard):
+    # Each compile holds 1.2 GB for a while, and the script asks make for all of them at once.
+    hog = "dd if=/dev/zero bs=1200M count=1 iflag=fullblock | (head -c 1; sleep 2; cat) >/dev/null"
+    makefile = f"SHELL = bash\n.SHELLFLAGS = -o pipefail -c\nall: a b c\na b c:\n\t{hog}\n"
+    script = f"echo '{makefile}' >Makefile; make -j"
+    yard.add(build={"before-each": script}, limits={"memory": "2G"})
+    outcome = yard.build("tiny", "--jobs=2")
+    assert "out of memory on 2 cores, so it goes on with 1" in outcome.err
+    assert [job["status"] for job in outcome.json["jobs"]] == ["built"]
+
+
 def test_a_gigabyte_of_output_fills_neither_the_memory_nor_the_disk(yard):
     line = "x" * 199
     yard.add(

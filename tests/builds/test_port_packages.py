@@ -19,6 +19,7 @@ def test_missing_things_get_their_package_and_a_private_copy_misleads_nobody(pri
         ("headers", "crc32c/crc32c.h"): SystemPackage(),
         ("libraries", "portaudio-2.0"): SystemPackage("portaudio19-dev"),
         ("libraries", "Eigen3"): SystemPackage("libeigen3-dev"),
+        ("libraries", "LLVM"): SystemPackage("llvm-22-dev"),
         ("libraries", "leveldb"): SystemPackage("libleveldb-dev"),
         ("libraries", "scipy_openblas64_"): SystemPackage("libopenblas-dev", "openblas-devel"),
         ("programs", "geos-config"): SystemPackage("libgeos-dev", "geos-devel"),

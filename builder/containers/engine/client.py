@@ -50,8 +50,8 @@ ENGINE_ERRORS = (DockerException, RequestException)
 
 # A commit keeps the entry point, so it has to be one that runs any command.
 _ENTRY_POINT = ["/usr/bin/env"]
-# As process 1, the shell reaps what a build orphans.
-_IDLE = ["/bin/sh", "-c", "while :; do sleep 86400 & wait; done"]
+# As process 1, the shell reaps what a build orphans. Its arguments, if any, are a command to run meanwhile.
+_IDLE = ["/bin/sh", "-c", '"$@" & while :; do sleep 86400 & wait; done', "sh"]
 SNAPSHOTS = f"{REPOSITORY}/snapshot"
 
 
@@ -217,7 +217,13 @@ class Engine:
 
     @contextmanager
     def container(
-        self, image: str, mounts: Sequence[Mount] = (), *, network: bool = False, memory: int | None = None
+        self,
+        image: str,
+        mounts: Sequence[Mount] = (),
+        *,
+        network: bool = False,
+        memory: int | None = None,
+        in_background: Sequence[str] = (),
     ) -> Iterator[Container]:
         self.raise_if_stopped()
         shared, env = network_settings() if network else ([], {})
@@ -228,7 +234,7 @@ class Engine:
             network=network,
             memory=memory,
             entrypoint=_ENTRY_POINT,
-            command=_IDLE,
+            command=[*_IDLE, *in_background],
             user="0:0",
         )
         with self.adopted(created, mounts) as container:

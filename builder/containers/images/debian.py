@@ -23,11 +23,10 @@ from builder.containers.images.pythons import (
     stage_python,
     stage_tools,
 )
-from builder.containers.twin.compiler import exact_tools
 from builder.containers.twin.dpkg import host_dpkg
 from builder.containers.twin.host_tools import HostTools
 from builder.containers.twin.python import TOOL_MINOR
-from builder.containers.twin.table import twin_table
+from builder.containers.twin.toolchain import fetch_twins
 from builder.disk import sha256_of
 from builder.errors import NotReadyError
 from builder.image_kinds import DEBIAN
@@ -60,7 +59,8 @@ def build_debian_image(engine: Engine, reference: str) -> None:
         staging_rest = pool.submit(stage_debs, sorted(set(everything) - set(essential)), stage / "rest")
         staging = {each: pool.submit(_stage, engine, stage / each, each) for each in DEBIAN.default_pythons}
         if not is_native():
-            pool.submit(_fetch_twin, engine, dict(name_and_version(deb.name) for deb in everything))
+            # A failure is left for the first build to meet, and to explain.
+            pool.submit(fetch_twins, engine, dict(name_and_version(deb.name) for deb in everything))
         stage_debs(essential, stage / "essential")
         engine.say("unpacking the essential packages")
         load_seed(engine, sorted((stage / "essential").iterdir()), seed, "riscv64", _ENVIRONMENT)
@@ -87,11 +87,6 @@ def _in_background() -> Iterator[ThreadPoolExecutor]:
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _fetch_twin(engine: Engine, packages: Mapping[str, str]) -> None:
-    """A failure is left for the first build to meet, and to explain."""
-    exact_tools(engine, [twin for twin in twin_table().twins if twin.package in packages], packages)
 
 
 def _stage(engine: Engine, root: Path, python: str) -> bool:

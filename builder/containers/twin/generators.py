@@ -1,14 +1,15 @@
 """Twins of the programs that write code for a compiler: Bison, SWIG and their like, and Perl."""
 
 import platform
+from collections.abc import Mapping
 from pathlib import Path
 
 from builder.cache import code_key, folder_once, key_of
 from builder.containers.engine.client import Engine
 from builder.containers.engine.container import Mount
 from builder.containers.facts import ImageFacts
-from builder.containers.twin.host_tools import HostToolsPlan, get_host_tools
-from builder.containers.twin.table import Generator, numbers_of, same_release
+from builder.containers.twin.host_tools import HostTools, HostToolsPlan, get_host_tools
+from builder.containers.twin.table import Generator, numbers_of, same_release, twin_table
 
 _PERL = "usr/bin/perl"
 _PERLS_LIBRARY = "arch"
@@ -16,14 +17,21 @@ _PERLS_LIBRARY = "arch"
 _ABOUT_THE_MACHINE = ("Config.pm", "Config_heavy.pl", "Errno.pm", "lib.pm")
 
 
+def fetch_generators(engine: Engine, packages: Mapping[str, str]) -> None:
+    """Ahead of time, for an image that is going to have these versions of Debian's packages."""
+    if "perl" in packages:
+        _perl_tools(engine, packages["perl"])
+    for generator in twin_table().generators:
+        if generator.package in packages:
+            _generator_tools(engine, generator, packages[generator.package])
+
+
 def generator_mounts(engine: Engine, facts: ImageFacts, generator: Generator, *, exact: bool) -> list[Mount]:
     """Empty if the image lacks the program, or has another release than Debian."""
     own = facts.packages.get(generator.package)
     if own is None or generator.image not in facts.files:
         return []
-    program = generator.image.lstrip("/")
-    plan = HostToolsPlan(generator.name, (program,), (generator.package,), generation=own)
-    tools = get_host_tools(plan, engine.cache, engine.say)
+    program, tools = generator.image.lstrip("/"), _generator_tools(engine, generator, own)
     ours = tools.versions[generator.package]
     is_alike = generator.portable and not exact and numbers_of(own) == numbers_of(ours)
     if not (is_alike or same_release(own, ours)):
@@ -36,14 +44,7 @@ def perl_mounts(engine: Engine, facts: ImageFacts) -> list[Mount]:
     own = facts.packages.get("perl")
     if own is None or not facts.has_plain_perl:
         return []
-    version = ".".join(map(str, numbers_of(own)))
-    libraries = f"usr/lib/{platform.machine()}-linux-gnu"
-    links = [(_PERLS_LIBRARY, libraries)]
-    for part in ("perl-base", f"perl/{version}"):
-        for name in _ABOUT_THE_MACHINE:
-            links.append((f"{libraries}/{part}/{name}", f"../../../usr/lib/riscv64-linux-gnu/{part}/{name}"))
-    plan = HostToolsPlan("perl", (_PERL,), ("perl",), links=tuple(links), generation=own)
-    tools = get_host_tools(plan, engine.cache, engine.say)
+    tools = _perl_tools(engine, own)
     if not same_release(own, tools.versions["perl"]):
         return []
 
@@ -60,3 +61,20 @@ def perl_mounts(engine: Engine, facts: ImageFacts) -> list[Mount]:
     key = key_of(tools.folder.name, code_key("containers/twin/generators.py"))
     folder = folder_once(engine.cache / "twins" / f"perl-twin-{key[:16]}", fill)
     return [tools.mount, Mount(folder / "perl", f"/{_PERL}")]
+
+
+def _generator_tools(engine: Engine, generator: Generator, release: str) -> HostTools:
+    programs = (generator.image.lstrip("/"),)
+    plan = HostToolsPlan(generator.name, programs, (generator.package,), generation=release)
+    return get_host_tools(plan, engine.cache, engine.say)
+
+
+def _perl_tools(engine: Engine, release: str) -> HostTools:
+    version = ".".join(map(str, numbers_of(release)))
+    libraries = f"usr/lib/{platform.machine()}-linux-gnu"
+    links = [(_PERLS_LIBRARY, libraries)]
+    for part in ("perl-base", f"perl/{version}"):
+        for name in _ABOUT_THE_MACHINE:
+            links.append((f"{libraries}/{part}/{name}", f"../../../usr/lib/riscv64-linux-gnu/{part}/{name}"))
+    plan = HostToolsPlan("perl", (_PERL,), ("perl",), links=tuple(links), generation=release)
+    return get_host_tools(plan, engine.cache, engine.say)

@@ -50,6 +50,7 @@ class TwinTable:
     suites: tuple[str, ...]
     packages: tuple[str, ...]
     wheels: tuple[str, ...]
+    zig_wheel: str
     modules: tuple[str, ...]
     env: dict[str, str]
     twins: tuple[TwinProgram, ...]
@@ -94,6 +95,7 @@ def twin_table() -> TwinTable:
         suites=tuple(table["suites"]),
         packages=tuple(table["packages"]),
         wheels=tuple(table["wheels"]),
+        zig_wheel=table["zig-wheel"],
         modules=tuple(table["modules"]),
         env=table["env"],
         twins=twins,

@@ -13,9 +13,9 @@ from builder.containers.engine.container import HOME, Mount
 from builder.containers.engine.emulation import is_native
 from builder.containers.facts import Image, ImageFacts
 from builder.containers.twin.clang import clang_mounts
-from builder.containers.twin.compiler import Twin, filled_script, get_twin
+from builder.containers.twin.compiler import Twin, exact_tools, filled_script, get_twin
 from builder.containers.twin.drivers import DRIVERS, driver_mounts
-from builder.containers.twin.generators import generator_mounts, perl_mounts
+from builder.containers.twin.generators import fetch_generators, generator_mounts, perl_mounts
 from builder.containers.twin.host_tools import HostTools, HostToolsPlan, get_host_tools
 from builder.containers.twin.python import DEBIAN_PYTHONS, HostPython, get_host_python
 from builder.containers.twin.table import twin_table
@@ -66,6 +66,13 @@ def get_toolchain(engine: Engine, image: Image, accel: Accel, gcc: str | None = 
         mounts += _unless_lacking(engine, each.name, get)
     used = Acceleration(used="exact", twin=twin.id) if twin.exact else _compatible(twin, facts, clang)
     return Toolchain(used, True, tuple(mounts), twin_table().env, twin.tools)
+
+
+def fetch_twins(engine: Engine, packages: Mapping[str, str]) -> None:
+    """Ahead of time, for an image that is going to have these versions of Debian's packages."""
+    exact_tools(engine, [twin for twin in twin_table().twins if twin.package in packages], packages)
+    fetch_generators(engine, packages)
+    get_host_tools(_CCACHE, engine.cache, engine.say)
 
 
 def _compatible(twin: Twin, facts: ImageFacts, clang: Sequence[Mount]) -> Acceleration:
@@ -135,9 +142,12 @@ def compiler_mounts(
             "TWIN_OF": shlex.quote(image.facts.drivers[driver] if has_drivers else ""),
         }
         scripts[name] = filled_script("driver.sh", values)
+    if make := image.facts.files.get("/usr/bin/make"):
+        # CMake looks for gmake first.
+        scripts |= dict.fromkeys(("make", "gmake"), _with_bounded_jobs(make, unasked=""))
     if image.facts.ninja:
-        # ninja has no variable for its job count, and would take every core. A later -j still wins.
-        scripts["ninja"] = f'#!/bin/sh\nexec {image.facts.ninja} ${{JOBS:+-j"$JOBS"}} "$@"\n'
+        # ninja has no variable for its job count, and would take every core.
+        scripts["ninja"] = _with_bounded_jobs(image.facts.ninja, unasked='-j"$JOBS"')
 
     def fill(folder: Path) -> None:
         for name, script in scripts.items():
@@ -146,3 +156,7 @@ def compiler_mounts(
 
     folder = folder_once(engine.cache / "twins" / f"compilers-{key_of(scripts)[:16]}", fill)
     return [Mount(folder, COMPILERS), *([ccache.mount] if ccache else [])]
+
+
+def _with_bounded_jobs(program: str, unasked: str) -> str:
+    return filled_script("bounded-jobs.sh", {"PROGRAM": shlex.quote(program), "UNASKED": unasked})

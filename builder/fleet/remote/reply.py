@@ -14,7 +14,7 @@ from builder.pipeline.plan import PlannedBuild
 from builder.pipeline.recorder import Recorder
 from builder.pipeline.run import Run
 from builder.pipeline.withdrawal import withdraw_earlier_wheels
-from builder.record import RECORD_SUFFIX, Record, record_path, write_record
+from builder.record import Record, record_beside_log, record_path, write_record
 from builder.release.wheelhouse import deliver, objection
 from builder.store.entries import NoteEntry, Store, WheelEntry
 
@@ -128,7 +128,7 @@ def _receive_job(run: Run, ticket: str, job: SentJob, to_wheelhouse: bool) -> Jo
             if to_wheelhouse:
                 wheels.append(deliver(copy, passed, run.folder_for(passed)))
     record = at_home(job.record)
-    write_record(log.with_name(log.stem + RECORD_SUFFIX), record)
+    write_record(record_beside_log(log), record)
     result = replace(job.result, record=record, wheels=tuple(wheels))
     if to_wheelhouse:
         withdraw_earlier_wheels(run, result)

@@ -1,12 +1,11 @@
 """Count how long each program runs under QEMU in this container: `count_emulated.py TOTALS.json`.
 
-It goes on in the background, and samples: most such programs end too soon to be asked for their time.
+It lasts as long as its container, and samples: most such programs end too soon to be asked for their time.
 """
 
 from __future__ import annotations
 
 import json
-import os
 import sys
 import time
 from collections import defaultdict
@@ -45,8 +44,5 @@ def main(totals: Path) -> None:
         partial.replace(totals)
 
 
-if __name__ == "__main__" and not os.fork():
-    os.setsid()
-    for descriptor in (0, 1, 2):
-        os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+if __name__ == "__main__":
     main(Path(sys.argv[1]))

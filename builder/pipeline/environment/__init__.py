@@ -13,7 +13,7 @@ from builder.containers.twin.python import GAVE_UP, NeedsEmulationError, objecti
 from builder.disk import replacing
 from builder.errors import FailedError
 from builder.pipeline.environment.edits import Edits
-from builder.pipeline.environment.emulated_time import start_counting
+from builder.pipeline.environment.emulated_time import counting_command
 from builder.pipeline.environment.outside import Outside
 from builder.pipeline.environment.project import Project
 from builder.pipeline.environment.requirements import WheelFinder
@@ -76,11 +76,11 @@ class BuildEnvironment:
 
     @contextmanager
     def container(self) -> Iterator[Container]:
+        network, counting = self.recipe.build.network, counting_command(self.spec, self.python)
         with (
-            self.spec.container(self.mounts, network=self.recipe.build.network) as container,
+            self.spec.container(self.mounts, network=network, in_background=counting) as container,
             self.outside.serving(container),
         ):
-            start_counting(self.spec, container, self.python)
             yield container
 
     def run(

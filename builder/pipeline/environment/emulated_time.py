@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
-from builder.containers.engine.container import GUEST, Container
+from builder.containers.engine.container import GUEST
 from builder.containers.engine.emulation import is_native
 from builder.containers.job_folder import JOB, JobFolder
 from builder.containers.spec import ContainerSpec
@@ -15,11 +15,11 @@ _TOTALS = "emulated.json"
 _PROGRAMS_KEPT = 10
 
 
-def start_counting(spec: ContainerSpec, container: Container, python: str) -> None:
-    """Only with a Python for the host's CPU: an emulated one would mostly count itself."""
-    if not is_native() and (host := spec.host_python(python)):
-        script = f"{GUEST.target}/building/count_emulated.py"
-        container.run([host.executable, "-IS", script, f"{JOB}/{_TOTALS}"], lambda _: None)
+def counting_command(spec: ContainerSpec, python: str) -> list[str]:
+    """Empty without a Python for the host's CPU: an emulated one would mostly count itself."""
+    if is_native() or not (host := spec.host_python(python)):
+        return []
+    return [host.executable, "-IS", f"{GUEST.target}/building/count_emulated.py", f"{JOB}/{_TOTALS}"]
 
 
 def counted_in(folder: JobFolder) -> EmulatedTime | None:

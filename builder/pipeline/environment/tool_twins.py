@@ -24,7 +24,6 @@ _COMMANDS = ("cython", "f2py", "meson")
 """They only turn text into text, or ask the emulated Python about the machine."""
 _LAUNCHER = f"{GUEST.target}/twin/on_host.py"
 _CYTHON_HOOK = f"{GUEST.target}/twin/cython_on_host.py"
-_ZIG = "ziglang"
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class ToolTwins:
             self._add_modules(tree, wheel.pin)
             if wheel.pin.name in twin_table().wheels:
                 self._replace_program(tree, wheel.pin)
-            elif wheel.pin.name == _ZIG:
+            elif wheel.pin.name == twin_table().zig_wheel:
                 self._wrap_zig(tree, wheel.pin)
 
     def modules_of(self, pin: Requirement) -> list[str]:
@@ -101,7 +100,7 @@ class ToolTwins:
 
     def _wrap_zig(self, tree: Path, pin: Requirement) -> None:
         """Even without a twin: left to itself, Zig would compile for all that this machine's CPU has."""
-        zig = tree / site_packages(self.python) / _ZIG / "zig"
+        zig = tree / site_packages(self.python) / pin.name / "zig"
         if not zig.is_file():
             return
         zig.rename(zig.with_name("zig-riscv64"))

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from cibuildwheel.util.helpers import format_safe
+
 from builder.containers.engine.container import Sink, TestScriptError
 from builder.containers.engine.emulation import is_native
 from builder.containers.job_folder import JobFolder
@@ -29,7 +31,7 @@ class OwnCommand:
                 test = replace(test, spec=replace(test.spec, has_debugger=True))
             package = f"{SRC_DIR}/{test.tree.subdir}".removesuffix("/.")
             project = f"{SRC_DIR}/{test.plan.workdir}".removesuffix("/.")
-            words = [word.replace("{project}", project).replace("{package}", package) for word in self.words]
+            words = [format_safe(word, project=project, package=package) for word in self.words]
 
             def sink(chunk: bytes) -> None:
                 test.log.write(chunk)

@@ -93,17 +93,22 @@ class TargetPython:
         return ""
 
     def satisfies(self, requires_python: str | None) -> bool:
-        """pip ignores a Requires-Python that cannot be parsed, and old releases have such."""
-        try:
-            return not requires_python or Version(self.version).base_version in SpecifierSet(requires_python)
-        except InvalidSpecifier:
-            return True
+        return not requires_python or _is_within(self.version, requires_python)
 
     def needs(self, requirement: Requirement, extra: str = "") -> bool:
         try:
             return not requirement.marker or requirement.marker.evaluate(self.markers | {"extra": extra})
         except (ValueError, KeyError) as error:
             raise FailedError(f'the marker of "{requirement}" cannot be evaluated: {error}') from error
+
+
+@functools.cache  # a project's many files have few different ones
+def _is_within(version: str, requires_python: str) -> bool:
+    """pip ignores a Requires-Python that cannot be parsed, and old releases have such."""
+    try:
+        return Version(version).base_version in SpecifierSet(requires_python)
+    except InvalidSpecifier:
+        return True
 
 
 def usual_target(image: str, python: str) -> TargetPython:

@@ -1,11 +1,13 @@
 """Time `build -r --dry-run` against `uv pip compile` on one local index: `nox -s bench -- resolve`.
 
-Every package is pinned, has five releases, and needs three others. Both tools start with an empty cache.
+Each package has five releases, and needs three others. All are pinned, but for two more whose newest releases
+conflict. Both tools start with an empty cache.
 """
 
 import hashlib
 import random
 import sys
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -18,21 +20,25 @@ from tests.support.upstream import write_files
 SIZES = (300, 1000, 3000)
 
 
-def write_index(folder: Path, size: int) -> None:
-    """Only pages and metadata: neither tool reads a wheel."""
+def write_project(index: Path, name: str, needs: Sequence[str]) -> None:
+    """Only a page and metadata: neither tool reads a wheel."""
+    files, page = {}, ""
+    for version in range(1, 6):
+        wheel = f"{name}-{version}-py3-none-any.whl"
+        text = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        text += "".join(f"Requires-Dist: {need}\n" for need in needs)
+        files[f"{wheel}.metadata"] = text
+        digest = hashlib.sha256(text.encode()).hexdigest()
+        page += f'<a href="{wheel}#sha256={digest}" data-core-metadata="sha256={digest}">{wheel}</a>\n'
+    write_files(index / name, files | {"index.html": page})
+
+
+def write_index(index: Path, size: int) -> None:
     chance = random.Random(size)
     for number in range(size):
-        name, files = f"p{number}", {}
-        needs = "".join(f"Requires-Dist: p{chance.randrange(size)}>=1\n" for _ in range(3))
-        page = ""
-        for version in range(1, 6):
-            wheel = f"{name}-{version}-py3-none-any.whl"
-            files[f"{wheel}.metadata"] = text = (
-                f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}"
-            )
-            digest = hashlib.sha256(text.encode()).hexdigest()
-            page += f'<a href="{wheel}#sha256={digest}" data-core-metadata="sha256={digest}">{wheel}</a>\n'
-        write_files(folder / name, files | {"index.html": page})
+        write_project(index, f"p{number}", [f"p{chance.randrange(size)}>=1" for _ in range(3)])
+    write_project(index, "early", [])
+    write_project(index, "late", ["early<3", "p0"])
 
 
 def ours(folder: Path, index: str) -> float:
@@ -51,7 +57,8 @@ def main() -> None:
         with TemporaryDirectory() as scratch, served_folder(Path(scratch, "index")) as index:
             folder = Path(scratch)
             write_index(folder / "index", size)
-            (folder / "requirements.txt").write_text("".join(f"p{number}==4\n" for number in range(size)))
+            pins = [f"p{number}==4" for number in range(size)]
+            (folder / "requirements.txt").write_text("\n".join([*pins, "early", "late"]))
             own, other = (Timing.of(partial(tool, folder, index), 3) for tool in (ours, uv))
             print(f"| {size} | {own} | {other} | {own.median / other.median:.1f} |", flush=True)
 

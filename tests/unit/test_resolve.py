@@ -11,7 +11,7 @@ from builder.sources.index.listing import Indexes, local_wheels
 from builder.sources.index.needs import ConflictError, NoWheelError, parse_requirements
 from builder.sources.index.provider import Provider
 from builder.sources.index.resolve import choose, fixed_to, resolve
-from builder.sources.index.solving import by_backtracking, in_one_pass
+from builder.sources.index.solving import around_the_pins, by_backtracking, in_one_pass
 from builder.sources.index.target import TargetPython
 from tests.support.release_files import RISCV, X86, add_source, add_wheel
 from tests.support.upstream import FolderIndex, names_in
@@ -238,3 +238,23 @@ def test_one_pass_finds_what_backtracking_finds_or_nothing(tmp_path_factory, rel
         assert quick.needs == thorough.needs
     else:
         assert any(releases.values())
+
+
+@settings(max_examples=25)
+@given(st.fixed_dictionaries({key: st.lists(NEEDS, max_size=2) for key in itertools.product("abc", "12")}))
+def test_backtracking_around_the_pins_finds_what_it_finds_among_all(tmp_path_factory, releases):
+    index = FolderIndex(tmp_path_factory.mktemp("resolve") / "index")
+    for (name, version), needs in releases.items():
+        add_wheel(index, name, version, *(text for text in needs if text[0] != name))
+    finder = CandidateFinder(Indexes((index.url,)), index.path.parent / "cache")
+    provider = Provider(CP313, finder, Restrictions())
+    roots = provider.start(parse_requirements(["c", "b==1", "a"], "the test"))
+    if quick := around_the_pins(provider, roots):
+        thorough = by_backtracking(provider, roots)
+        assert quick.picks == thorough.picks
+        for key in quick.picks:
+            assert set(quick.needs[key]) == set(thorough.needs[key])
+            assert quick.children[key] == thorough.children[key]
+    else:
+        with pytest.raises(FailedError):
+            by_backtracking(provider, roots)

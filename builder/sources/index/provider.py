@@ -1,5 +1,6 @@
 """What a resolver asks about packages: their candidates, and what each of those needs."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -38,6 +39,13 @@ class Provider(resolvelib.AbstractProvider[Need, Pick, Key]):
         self._overrides = _by_name(filter(target.needs, rules.overrides))
         self.roots: dict[str, list[Need]] = {}
         self._places: dict[str, int] = {}
+        self._settled: Mapping[Key, Pick] = {}
+
+    def given(self, settled: Mapping[Key, Pick]) -> "Provider":
+        """A provider for which these picks have no alternative, and need nothing further."""
+        narrowed = copy.copy(self)
+        narrowed._settled = settled
+        return narrowed
 
     def start(self, requirements: Sequence[tuple[Requirement, str]]) -> list[Need]:
         roots = [need for item, asked_by in requirements for need in self._needs(item, asked_by)]
@@ -89,6 +97,9 @@ class Provider(resolvelib.AbstractProvider[Need, Pick, Key]):
         name, extra = identifier
         refused = {pick.candidate.version for pick in incompatibilities[identifier]}
         needs = [*requirements[identifier], *(requirements.get((name, ""), ()) if extra else ())]
+        if pick := self._settled.get(identifier):
+            fits = pick.candidate.version not in refused and all(self.is_satisfied_by(n, pick) for n in needs)
+            return lambda: iter([pick] if fits else [])
         return lambda: (
             Pick(each, extra) for each in self.matching(name, needs) if each.version not in refused
         )
@@ -115,6 +126,8 @@ class Provider(resolvelib.AbstractProvider[Need, Pick, Key]):
         return requirement.specifier.contains(chosen.version, prereleases=True)
 
     def get_dependencies(self, candidate: Pick) -> list[Need]:
+        if self.identify(candidate) in self._settled:
+            return []
         chosen, extra = candidate.candidate, candidate.extra
         itself = (
             [Need(chosen.name, "", SpecifierSet(f"=={chosen.version}"), None, str(chosen))] if extra else []

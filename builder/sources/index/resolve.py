@@ -16,7 +16,7 @@ from builder.sources.index.explanations import Explainer
 from builder.sources.index.listing import Indexes, IndexFile, local_wheels
 from builder.sources.index.needs import Need, joined, parse_requirements
 from builder.sources.index.provider import Key, Provider
-from builder.sources.index.solving import by_backtracking, in_one_pass
+from builder.sources.index.solving import solve
 from builder.sources.index.target import TargetPython as TargetPython
 
 
@@ -48,7 +48,7 @@ def choose(
     """A wheel or a source for each package, after those that it needs. Requirements come with who asks."""
     provider = Provider(target, finder, rules)
     roots = provider.start(requirements)
-    solution = in_one_pass(provider, roots) or by_backtracking(provider, roots)
+    solution = solve(provider, roots)
     needs_of: dict[str, list[Need]] = {}
     for key, pick in solution.picks.items():
         asked = (need for need in solution.needs[key] if need.asked_by != str(pick.candidate))

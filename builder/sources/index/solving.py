@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import resolvelib
@@ -42,7 +42,14 @@ class _Progress:
             tell_of_wait(f"resolving: {chosen} of {known} packages have a version")
 
 
-def in_one_pass(provider: Provider, roots: Sequence[Need]) -> Solution | None:
+def solve(provider: Provider, roots: Sequence[Need]) -> Solution:
+    """By the quickest way that finds a solution. The slowest explains why there is none."""
+    return (
+        in_one_pass(provider, roots) or around_the_pins(provider, roots) or by_backtracking(provider, roots)
+    )
+
+
+def in_one_pass(provider: Provider, roots: Sequence[Need], *, only_pins: bool = False) -> Solution | None:
     """What `by_backtracking` finds if it never has to go back, in linear time. None at the first conflict."""
     solution, progress = Solution(), _Progress()
     waiting: list[tuple[Any, Key]] = []
@@ -66,6 +73,8 @@ def in_one_pass(provider: Provider, roots: Sequence[Need]) -> Solution | None:
         while waiting:
             if (key := heapq.heappop(waiting)[1]) in solution.picks:
                 continue
+            if only_pins and not any(need.is_pin for need in solution.needs[key]):
+                continue
             wait([reading[key[0]]])  # its error, if any, comes again below
             needs = [*solution.needs[key], *(solution.needs.get((key[0], ""), ()) if key[1] else ())]
             candidate = next(provider.matching(key[0], needs), None)
@@ -81,6 +90,24 @@ def in_one_pass(provider: Provider, roots: Sequence[Need]) -> Solution | None:
     finally:
         pool.shutdown()  # after a conflict, backtracking has use for all that is being read
     return solution
+
+
+def around_the_pins(provider: Provider, roots: Sequence[Need]) -> Solution | None:
+    """Backtracks only among the packages that are not pinned. A large application pins most of its own."""
+    pinned = in_one_pass(provider, roots, only_pins=True)
+    if pinned is None or not pinned.picks:
+        return None
+    still_open = [need for key, needs in pinned.needs.items() if key not in pinned.picks for need in needs]
+    try:
+        rest = by_backtracking(provider.given(pinned.picks), still_open)
+    except FailedError:
+        return None
+    for key in rest.picks:
+        if key in pinned.picks:
+            pinned.needs[key] += rest.needs[key]
+        else:
+            pinned.needs[key], pinned.children[key] = rest.needs[key], rest.children[key]
+    return replace(pinned, picks=pinned.picks | rest.picks, rejected=rest.rejected)
 
 
 @dataclass

@@ -23,6 +23,22 @@ def test_twin_and_emulated_tools_give_the_same_bytes_and_both_see_riscv64():
     )
 
 
+def test_the_twin_of_pkgconf_gives_the_images_answers(tmp_path):
+    script = """
+        head -c 2 /usr/bin/pkgconf; echo
+        pkg-config --variable=pc_path pkg-config
+        pkg-config --cflags --libs --static zlib expat
+        pkg-config --list-all | sort
+        PKG_CONFIG_LIBDIR=/none pkg-config --exists zlib || echo hidden
+    """
+    twin, emulated = (
+        rvwheels("run", "--image=debian", f"--accel={accel}", "--", "sh", "-c", script, cwd=tmp_path).out
+        for accel in ("auto", "off")
+    )
+    assert twin.splitlines() == ["#!", *emulated.splitlines()[1:]]
+    assert "-lexpat" in twin and twin.endswith("hidden\n")
+
+
 @pytest.mark.parametrize(("flag", "emulated"), [("-O2", False), ("-fsanitize=undefined", True)])
 def test_flags_known_to_differ_use_the_emulated_compiler(flag, emulated, tmp_path):
     # The compiler waits for its input, and meanwhile /proc shows what runs it.

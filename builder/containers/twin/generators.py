@@ -1,4 +1,4 @@
-"""Twins of the programs that write code for a compiler: Bison, SWIG and their like, and Perl."""
+"""Twins of the programs that write code or flags for a compiler: Bison, pkgconf and their like, and Perl."""
 
 import platform
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from builder.cache import code_key, folder_once, key_of
 from builder.containers.engine.client import Engine
 from builder.containers.engine.container import Mount
 from builder.containers.facts import ImageFacts
+from builder.containers.twin.compiler import filled_script
 from builder.containers.twin.host_tools import HostTools, HostToolsPlan, get_host_tools
 from builder.containers.twin.table import Generator, numbers_of, same_release, twin_table
 
@@ -36,7 +37,10 @@ def generator_mounts(engine: Engine, facts: ImageFacts, generator: Generator, *,
     is_alike = generator.portable and not exact and numbers_of(own) == numbers_of(ours)
     if not (is_alike or same_release(own, ours)):
         return []
-    return [tools.mount, Mount((tools.folder / program).resolve(), facts.files[generator.image])]
+    stand_in = (tools.folder / program).resolve()
+    if generator.wrapper:
+        stand_in = _wrapper(engine, filled_script(generator.wrapper, {"TWIN": f"{tools.home}/{program}"}))
+    return [tools.mount, Mount(stand_in, facts.files[generator.image])]
 
 
 def perl_mounts(engine: Engine, facts: ImageFacts) -> list[Mount]:
@@ -61,6 +65,14 @@ def perl_mounts(engine: Engine, facts: ImageFacts) -> list[Mount]:
     key = key_of(tools.folder.name, code_key("containers/twin/generators.py"))
     folder = folder_once(engine.cache / "twins" / f"perl-twin-{key[:16]}", fill)
     return [tools.mount, Mount(folder / "perl", f"/{_PERL}")]
+
+
+def _wrapper(engine: Engine, script: str) -> Path:
+    def fill(folder: Path) -> None:
+        (folder / "wrapper").write_text(script)
+        (folder / "wrapper").chmod(0o755)
+
+    return folder_once(engine.cache / "twins" / f"wrapper-{key_of(script)[:16]}", fill) / "wrapper"
 
 
 def _generator_tools(engine: Engine, generator: Generator, release: str) -> HostTools:

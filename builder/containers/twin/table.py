@@ -38,6 +38,7 @@ class Generator:
     package: str
     name: str
     portable: bool = False
+    wrapper: str | None = None
 
     @property
     def image(self) -> str:

@@ -127,6 +127,17 @@ def test_cmake_gets_debians_copy_of_a_repository_that_cannot_be_reached(yard, mi
     assert "tiny-1.0.dist-info/licenses/vendored/resources/yajl/COPYING" in members(yard.wheels[0])
 
 
+def test_cmake_gets_the_sdist_of_the_version_that_another_file_pins(yard, mirror):
+    files = extension_project(top='#include "fetched/include/nanobind/nb_defs.h"')
+    source = "GIT_REPOSITORY https://github.com/wjakob/nanobind.git GIT_TAG v${PINNED}"
+    files["CMakeLists.txt"] = FETCH_CONTENT.format(name="nanobind", source=source)
+    files["sbom.json"] = '{"purl": "pkg:github/wjakob/nanobind@v2.9.2"}'
+    yard.add(starting_with(CMAKE_FIRST, files), test=answering(42))
+    yard.run("port", "tiny", "--write")
+    resource = yaml.safe_load((yard.root / "recipes/tiny.yaml").read_text())["resources"]["nanobind"]
+    assert (resource["sdist"], resource["version"]) == ("nanobind", "2.9.2")
+
+
 def test_a_wrap_of_mesons_is_pinned(yard, mirror):
     own = "project('part', 'c')\npart = declare_dependency(include_directories: '.')\n"
     archive = tarball(member("part-1/part.h", "#define PART 100\n"), member("part-1/meson.build", own))

@@ -1,8 +1,10 @@
 """All that a lesson may go by."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from builder.diagnosis.explain import Explanation, explain_log
@@ -16,9 +18,11 @@ from builder.record import Record
 from builder.sources.build_scripts import build_scripts
 from builder.sources.index.listing import Indexes
 from builder.sources.index.settings import configured_indexes
+from builder.sources.layout import entries
 from builder.workspace import Workspace
 
 _LOG_END = 1 << 13
+_LARGEST_TEXT = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,13 @@ class Clues:
         own = self.recipe.build
         texts = (own.before_all, own.before_each, own.run, *own.cibuildwheel_variables.values())
         return {**build_scripts(self.survey.root), "recipe": "\n".join(texts)}
+
+    def found_in_the_source(self, pattern: str) -> re.Match[str] | None:
+        """The scripts are searched first, and then every other file."""
+        files = (path for path in entries(self.survey.root) if not path.is_symlink() and path.is_file())
+        others = (path.read_text(errors="replace") for path in files if path.stat().st_size <= _LARGEST_TEXT)
+        matches = (re.search(pattern, text) for text in chain(self.scripts.values(), others))
+        return next(filter(None, matches), None)
 
     def remark(self, text: str) -> None:
         """For the person who takes over, should the port get stuck."""

@@ -12,11 +12,9 @@ from builder.errors import InputError, NotReadyError
 from builder.recipe.changes import RecipeChange
 from builder.release.recorded_recipe import WITHHELD, without_tokens
 from builder.sources.downloads import hash_at, refs_at
-from builder.sources.layout import entries
 from builder.sources.public import MOST_DOWNLOADS, RefusedAddressError
 
 _REASON = "the build fetches it"
-_LARGEST_TEXT = 4 << 20
 _LINES_AFTER = 4
 _COMMIT = re.compile(r"\b[0-9a-f]{40}\b")
 # How git and CMake say that a repository lacks what the build wants of it.
@@ -63,19 +61,11 @@ def _require_named(address: str, clues: Clues) -> None:
     parts = urlsplit(address)
     if len(clues.recipe.downloads) >= MOST_DOWNLOADS:
         raise RefusedAddressError(address, f"a build may have {MOST_DOWNLOADS} downloads")
-    if not _is_in_the_source(rf"(?i)(?<![\w.-]){re.escape(parts.netloc)}(?![\w-]|\.\w)", clues):
+    if not clues.found_in_the_source(rf"(?i)(?<![\w.-]){re.escape(parts.netloc)}(?![\w-]|\.\w)"):
         raise RefusedAddressError(address, "the source does not name its host")
-    has_own_query = not parts.query or _is_in_the_source(re.escape(parts.query), clues)
+    has_own_query = not parts.query or clues.found_in_the_source(re.escape(parts.query))
     if not has_own_query or WITHHELD in without_tokens(address, clues.recipe):
         raise RefusedAddressError(address.partition("?")[0], "it may hold a token")
-
-
-def _is_in_the_source(pattern: str, clues: Clues) -> bool:
-    if any(re.search(pattern, text) for text in clues.scripts.values()):
-        return True
-    files = (path for path in entries(clues.survey.root) if not path.is_symlink() and path.is_file())
-    texts = (path.read_text(errors="replace") for path in files if path.stat().st_size <= _LARGEST_TEXT)
-    return any(re.search(pattern, text) for text in texts)
 
 
 def _pin(address: str, name: str, value: str) -> RecipeChange:

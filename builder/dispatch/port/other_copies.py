@@ -30,7 +30,7 @@ _REASON = "its own address cannot be reached"
 def other_copies_of(address: str, declaration: Sequence[str], clues: Clues) -> Iterator[Lesson]:
     """`declaration` has the lines of the script that asks for it."""
     stated = _VERSION.search("\n".join([urlsplit(address).path, *declaration]))
-    version = stated[0] if stated else None
+    version = stated[0] if stated else _version_in_a_list_of_pins(address, clues)
     for path, text in clues.scripts.items():
         if path.endswith(".wrap") and address.partition("://")[2].removesuffix(".git") in text:
             yield from _for_meson(PurePosixPath(path), text, address, version, clues)
@@ -40,6 +40,13 @@ def other_copies_of(address: str, declaration: Sequence[str], clues: Clues) -> I
         for copy in _copies(name, address, version, "CMakeLists.txt", clues):
             yield changes_for({"resources": {name: copy | {"replaces": name}}}, _REASON)
             return
+
+
+def _version_in_a_list_of_pins(address: str, clues: Clues) -> str | None:
+    """A script may read it from another file, which says `owner/name@v1.2` or the like."""
+    repository = "/".join(urlsplit(address).path.removesuffix(".git").split("/")[1:3])
+    pin = clues.found_in_the_source(rf"{re.escape(repository)}(?:\.git)?[@#;: ]v?(\d+(?:\.\d+)+)")
+    return pin[1] if pin else None
 
 
 def _for_meson(

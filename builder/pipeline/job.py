@@ -134,7 +134,10 @@ def _run_job(run: Run, build: PreparedBuild, recorder: Recorder) -> None:
                 wheels.append(finish(build, built, wheel, its_licenses, recorder.record.inputs))
             recorder.add(*wheels[0].bundled)
             keep_wheels(run, wheels, recorder.record)
-        _judge(run, build, recorder, wheels)
+        # Removing a large build's files takes seconds, and the tests leave a core free for that.
+        with ThreadPoolExecutor(1) as meanwhile:
+            meanwhile.submit(build.spec.engine.remove_folder, built.environment.folder.shared)
+            _judge(run, build, recorder, wheels)
 
 
 def _judge(run: Run, build: PreparedBuild, recorder: Recorder, wheels: Sequence[FinishedWheel]) -> None:

@@ -1,3 +1,3 @@
 """rvwheels: tested riscv64 wheels from short recipes."""
 
-__version__ = "0.7.0"
+__version__ = "0.8.0"

@@ -13,7 +13,7 @@ RecipeFields = Mapping[str, Any]
 
 Changed = TypeVar("Changed", bound=Pinned)
 
-_SEPARATORS = {r"env\.\w*FLAGS": " ", r"env\.\w*PATH": ":", r"build\.before-(all|each)": "\n"}
+_SEPARATORS = {r"env\.(\w*FLAGS|CMAKE_ARGS)": " ", r"env\.\w*PATH": ":", r"build\.before-(all|each)": "\n"}
 """The fields in which a new value joins the old one."""
 
 

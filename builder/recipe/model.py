@@ -260,7 +260,7 @@ class Ingredients(Section):
         default_factory=dict, description="What the build fetches by itself. It gets these offline."
     )
     libraries: tuple[v.LibraryName, ...] = Field(
-        (), description="Library recipes, built first and found under `$PREFIX`."
+        (), description="Library recipes, built first and found under `$PREFIX`. `{version}` is filled in."
     )
     system_packages: SystemPackages = _section(SystemPackages(), description="Installed for the build.")
     env: dict[v.VariableName, v.Text] = Field(

@@ -93,7 +93,8 @@ PackageName = Annotated[str, _matching(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])
 LibraryName = Annotated[
     str,
     _matching(
-        r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?(==\d[\w.+]*)?", "a library's name, or NAME==VERSION"
+        r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?(==(\d[\w.+]*|\{version\}))?",
+        "a library's name, or NAME==VERSION",
     ),
 ]
 VersionText = Annotated[str, _parsed_by(_version)]

@@ -77,19 +77,23 @@ def libraries_of(
     return tuple(found.values())
 
 
-def _from_its_file(workspace: Workspace, name: str, version: str, user: Pinned) -> NamedLibrary:
+def _from_its_file(workspace: Workspace, name: str, wanted: str, user: Pinned) -> NamedLibrary:
     found = library_recipe(workspace, name)
     if found is None:
         nearest = difflib.get_close_matches(name, known_libraries(workspace), 1)
         hint = f'did you mean "{nearest[0]}"?' if nearest else f"write recipes/{LIBRARIES}/{name}.yaml"
         raise InputError(f'{user.name} names the library "{name}", which has no recipe', hint)
     recipe, origin = found
+    version, newest = wanted.replace("{version}", user.version), max(recipe.versions, key=Version)
     if version and version not in recipe.versions:
+        hint = f"add the version to recipes/{LIBRARIES}/{name}.yaml"
+        if version != wanted:
+            hint += f", or ask for {user.name}=={newest}"
         raise InputError(
             f"{user.name} names {name}=={version}, and that recipe has only {', '.join(recipe.versions)}",
-            f"add the version to recipes/{LIBRARIES}/{name}.yaml",
+            hint,
         )
-    return NamedLibrary(recipe.at(version or max(recipe.versions, key=Version)), origin)
+    return NamedLibrary(recipe.at(version or newest), origin)
 
 
 def system_packages_of(recipe: Pinned, libraries: Sequence[NamedLibrary]) -> SystemPackages:

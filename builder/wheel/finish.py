@@ -80,12 +80,19 @@ def _platform(wheel: OpenWheel) -> str:
     granted = {int(match[1]) for tag in tags if (match := re.fullmatch(r"manylinux_2_(\d+)_riscv64", tag))}
     hint = "build in an older image, or avoid the newest symbols; `auditwheel show` lists them"
     if granted and min(granted) > _GLIBC:
-        raise FailedError(f"{filename} needs glibc 2.{min(granted)}, which is newer than {PLATFORM}", hint)
+        problem = f"{filename} needs glibc 2.{min(granted)}, which is newer than {PLATFORM}"
+        for name in _files_with(wheel, f"GLIBC_2.{min(granted)}\0".encode()):
+            problem += f"\n{name} uses a symbol of that release"
+        raise FailedError(problem, hint)
     if not granted and "linux_riscv64" not in tags:
         raise FailedError(f"{filename} is not a wheel for riscv64 Linux with glibc")
     if not granted and (binary := _first_elf_file(wheel)):
         raise FailedError(f"{filename} holds {binary}, but auditwheel granted it no manylinux tag", hint)
     return ".".join(f"manylinux_2_{minor}_riscv64" for minor in sorted(granted | {_GLIBC}) if minor <= _GLIBC)
+
+
+def _files_with(wheel: OpenWheel, text: bytes) -> list[str]:
+    return [name for name, entry in wheel.files.items() if text in b"".join(wheel.chunks(entry))]
 
 
 def _first_elf_file(wheel: OpenWheel) -> str | None:

@@ -69,6 +69,18 @@ def test_cythonize_keeps_the_projects_options_and_the_emulated_bytes(yard):
     assert modules_of(yard.wheels[0]) == fast
 
 
+def test_cython_as_a_module_runs_on_the_host_and_finds_declarations_in_the_current_folder(yard):
+    script = """
+        mkdir -p away/deep; cd away; echo 'cdef enum: LIMIT = 7' >limits_of_mine.pxd
+        echo 'from limits_of_mine cimport LIMIT' >deep/part.pyx
+        PYTHONVERBOSE=1 python -m cython -3 deep/part.pyx 2>said
+        grep -q numpy_stand_in said  # only on_host.py imports that
+        test -s deep/part.c
+    """
+    yard.add(cythonized(), build={"before-each": script})
+    yard.build()
+
+
 def test_meson_and_its_scripts_see_riscv64(yard):
     pyproject = PYPROJECT.format(name="tiny", requires='["meson-python", "cython"]', dependencies=[])
     files = {"pyproject.toml": pyproject.replace("setuptools.build_meta", "mesonpy"), "meson.build": MESON}

@@ -199,6 +199,11 @@ EXAMPLES = [
         "not-pic",
         "ld: libx.a(x.o): relocation R_RISCV_HI20 against `n' can not be used; recompile with -fPIC",
     ),
+    (
+        "build",
+        "static-system-library",
+        "ld: /usr/lib/libx.a(x.o): relocation R_RISCV_JAL against `n' can not be used; recompile with -fPIC",
+    ),
     ("build", "warning-as-error", "a.c:2:7: error: unused variable 'x' [-Werror=unused-variable]"),
     ("build", "missing-perl-module", "Can't locate FindBin.pm in @INC (you may need to install it)"),
     ("build", "missing-library", "No package 'cairo' found"),

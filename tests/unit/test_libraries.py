@@ -86,6 +86,16 @@ def test_a_name_means_the_newest_version_and_brings_its_system_packages(tmp_path
     assert libraries_of(workspace, pinned(libraries=["one==1.9"]))[0].recipe.version == "1.9"
 
 
+def test_a_library_that_is_released_with_its_package_is_taken_in_the_same_version_or_refused(tmp_path):
+    text = library_text("one", "", versions=("1.10", "1.9"))
+    workspace = open_workspace(write_files(tmp_path, {"recipes/libraries/one.yaml": text}))
+    (library,) = libraries_of(workspace, pinned(version="1.9", libraries=["one=={version}"]))
+    assert library.recipe.version == "1.9"
+    with pytest.raises(InputError, match=r"one==2\.0, and that recipe has only") as refusal:
+        libraries_of(workspace, pinned(version="2.0", libraries=["one=={version}"]))
+    assert refusal.value.hint.endswith("or ask for demo==1.10")
+
+
 def test_a_change_reaches_the_keys_of_dependants_and_no_others(tmp_path):
     with_libraries(tmp_path, low="", high="libraries: [low]", apart="")
     before = keys(tmp_path, "high", "apart")

@@ -9,7 +9,7 @@ from builder.diagnosis.explain import Missing, missing_in
 from builder.diagnosis.signatures import known_failures
 from builder.dispatch.port.settings import read_own_settings
 from builder.dispatch.port.survey import Survey, obstacle_in
-from builder.dispatch.port.switches import switches_in
+from builder.dispatch.port.switches import switches_in, to_link_the_shared_form
 from builder.dispatch.port.tree import read_tree
 from builder.errors import InputError
 from builder.recipe.changes import RecipeChange, applied, changes_for, only_new
@@ -174,3 +174,12 @@ def test_a_switch_is_set_to_the_value_that_compiles(script, found):
 def test_a_hook_of_hatchs_that_is_off_by_default_is_a_switch():
     table = '[tool.hatch.build.hooks.mypyc]\ndependencies = ["hatch-mypyc"]\nenable-by-default = false'
     assert next(switches_in({"pyproject.toml": table}))[:2] == ("HATCH_BUILD_HOOK_ENABLE_MYPYC", "1")
+
+
+def test_only_the_options_about_the_static_library_that_failed_are_set():
+    options = ("DEMO_USE_PROTOBUF_SHARED_LIBS", "LibProtobuf_STATIC", "DEMO_ZLIB_SHARED", "USE_LITE_PROTOBUF")
+    scripts = {"CMakeLists.txt": "".join(f'option({name} "Why" OFF)\n' for name in options)}
+    error = "ld: /usr/lib/libprotobuf.a(arena.o): relocation R_RISCV_TPREL_HI20 against `a local symbol'"
+    bare = PinnedRecipe(name="demo", version="1")
+    recipe = applied(bare, only_new(bare, to_link_the_shared_form(error, scripts)))
+    assert recipe.env == {"CMAKE_ARGS": "-DDEMO_USE_PROTOBUF_SHARED_LIBS=ON -DLibProtobuf_STATIC=OFF"}

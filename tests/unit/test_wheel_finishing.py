@@ -56,14 +56,14 @@ def test_name_and_wheel_file_agree_on_tags_and_build(tmp_path, granted, expected
 @pytest.mark.parametrize(
     ("platform", "problem"),
     [
-        ("manylinux_2_41_riscv64", r"needs glibc 2\.41"),
+        ("manylinux_2_41_riscv64", r"needs glibc 2\.41.*\ndemo/tool uses a symbol of that release$"),
         ("linux_riscv64", "holds demo/tool, but auditwheel granted it no manylinux tag"),
         ("manylinux_2_28_x86_64", "not a wheel for riscv64"),
     ],
 )
 def test_wheel_that_cannot_carry_the_tag_fails(tmp_path, platform, problem):
     with pytest.raises(FailedError, match=problem):
-        finish(plain_wheel(tmp_path, {"demo/tool": b"\x7fELF..."}, tag=f"py3-none-{platform}"))
+        finish(plain_wheel(tmp_path, {"demo/tool": b"\x7fELF GLIBC_2.41\0"}, tag=f"py3-none-{platform}"))
 
 
 def test_bytes_do_not_depend_on_order_or_auditwheels_sbom(tmp_path):

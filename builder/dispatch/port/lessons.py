@@ -21,7 +21,7 @@ from builder.dispatch.port.from_the_tag import for_lacking_code, for_lacking_fil
 from builder.dispatch.port.loop import Lesson
 from builder.dispatch.port.packages import PackageFinder, SystemPackage
 from builder.dispatch.port.survey import Survey
-from builder.dispatch.port.switches import switches_in, with_mypyc
+from builder.dispatch.port.switches import switches_in, to_link_the_shared_form, with_mypyc
 from builder.image_kinds import DEBIAN
 from builder.package_table import entry_with
 from builder.recipe.changes import RecipeChange, changes_for
@@ -35,6 +35,7 @@ from builder.wheel.library_data import names_in_package
 _COMPILING = ("before-all", "build")
 _NEEDS_NETWORK, _FELL_BACK = "needs-network", "pure-python-fallback"
 _NO_SUCH_PACKAGE = "no-such-package"
+_STATIC_SYSTEM_LIBRARY = "static-system-library"
 _MAY_LACK_A_LIBRARY = (UNKNOWN, _NEEDS_NETWORK, _FELL_BACK, "extension-left-out")
 _MAY_BE_A_TOOLS_FAULT = (UNKNOWN, "missing-build-requirement")
 _FRACTION = re.compile(r"\d\.\d{6}|\de-\d")
@@ -145,6 +146,8 @@ def _for_the_tests(clues: Clues) -> Lesson:
 def _for_the_compiler(clues: Clues) -> Iterator[Lesson]:
     found = clues.found
     yield _generated_again(found, clues.survey)
+    if found.cause == _STATIC_SYSTEM_LIBRARY:
+        yield to_link_the_shared_form(found.line, clues.scripts)
     yield from for_another_ref(clues)
     if found.cause == _NEEDS_NETWORK:
         yield from for_downloads(clues)

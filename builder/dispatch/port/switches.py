@@ -1,4 +1,4 @@
-"""Turning a project's native build on: by a variable that its scripts read, or as upstream's wheel shows."""
+"""A project's own switches: those that turn its native build on, and those that choose a library's form."""
 
 import json
 import re
@@ -26,6 +26,8 @@ _HATCH_HOOK = re.compile(
 )
 _SETUP = "import mypyc.build, setuptools; setuptools.setup(ext_modules=mypyc.build.mypycify({files}))"
 _BUILD = 'import os, setuptools.build_meta as backend; backend.build_wheel(os.environ["WHEEL_DIR"])'
+_STATIC_LIBRARY = re.compile(r"/lib([\w+-]+)\.a\(")
+_CMAKE_OPTION = re.compile(r"(?im)^\s*option\s*\(\s*(\w+)")
 _YES = ("1", "true", "yes", "on")
 
 
@@ -43,6 +45,17 @@ def switches_in(scripts: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
                 yield name, "1" if compared.lower() in ("0", "false", "no", "off") else compared, path
             elif (found["default"] or "").lower() in _YES:
                 yield name, "0", path
+
+
+def to_link_the_shared_form(error: str, scripts: Mapping[str, str]) -> Iterator[RecipeChange]:
+    """For the static library in a linker's error: options such as DEMO_USE_ZLIB_SHARED_LIBS."""
+    for library in _STATIC_LIBRARY.findall(error)[:1]:
+        for option in sorted(set(_CMAKE_OPTION.findall("\n".join(scripts.values())))):
+            words = set(option.lower().split("_"))
+            if words & {library.lower(), f"lib{library.lower()}"} and words & {"shared", "static"}:
+                argument = f"-D{option}={'ON' if 'shared' in words else 'OFF'}"
+                reason = f"the system's static lib{library} cannot go into a module"
+                yield RecipeChange(("env", "CMAKE_ARGS"), argument, reason)
 
 
 def with_mypyc(survey: Survey) -> Iterator[RecipeChange]:

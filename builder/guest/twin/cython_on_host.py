@@ -26,8 +26,20 @@ SETTINGS = tuple(f"Cython.Compiler.{name}" for name in ("Options", "Errors", "De
 
 def enable(command: list[str]) -> None:
     is_emulated = os.readlink("/proc/self/exe") != command[0]  # noqa: PTH115
+    if is_emulated and getattr(sys, "orig_argv", [])[1:3] == ["-m", "cython"]:
+        become_the_command()
     if is_emulated and not any(isinstance(finder, CythonClient) for finder in sys.meta_path):
         sys.meta_path.insert(0, CythonClient(command))
+
+
+def become_the_command() -> None:
+    """CMake scripts call `python -m cython`. The `cython` command does the same, on the host's CPU."""
+    command = f"{sys.prefix}/bin/cython"
+    if os.access(command, os.X_OK):
+        # `-m` puts the current folder on the path, where Cython also looks for .pxd files.
+        folders = [os.getcwd(), os.environ.get("PYTHONPATH", "")]  # noqa: PTH109
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+        os.execv(command, [command, *sys.orig_argv[3:]])
 
 
 class CythonClient:

@@ -28,7 +28,7 @@ from tests.support.stand_in import stand_in
 ONE_PYTHON = f"--python={PYTHON}"
 PACKAGES = {
     "x86": ("markupsafe", "ujson", "bitarray", "kiwisolver", "regex", "pyyaml"),
-    "clang": ("markupsafe", "kiwisolver", "pyyaml"),
+    "clang": ("markupsafe", "kiwisolver"),
     "qemu": ("markupsafe", "kiwisolver"),
     "backend": ("kiwisolver", "pyyaml", "pycryptodome", "uvloop"),
     "toolchains": ("starlark-go", "ruamel-yaml-clibz", "chardet"),

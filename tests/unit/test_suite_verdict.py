@@ -55,6 +55,18 @@ def test_a_failure_counts_only_if_nothing_explains_it(outcomes, kind):
     assert counts(**outcomes) == kind
 
 
+@pytest.mark.parametrize(("second", "failed"), [("slow", 0), ("passed", 1)])
+def test_a_test_that_a_slow_one_kept_from_running_on_the_emulated_upstream_gets_its_turn(second, failed):
+    def run(**outcomes):
+        return running.SuiteRun(tests={name: {"outcome": each} for name, each in outcomes.items()})
+
+    def emulated(asked):
+        return run(control="passed", a="slow") if "a" in asked else run(control="passed", b=second)
+
+    here, fine = run(control="passed", a="slow", b="slow"), run(control="passed", a="passed", b="passed")
+    assert judge(here, Judges(lambda _: here, lambda _: fine, emulated), {}, PATIENCE).result.failed == failed
+
+
 def test_an_upstream_on_which_nothing_passes_excuses_nothing():
     with pytest.raises(NoJudgeError):
         counts("failed", "failed", control="failed")

@@ -153,6 +153,10 @@ def _ask_emulated_upstream(verdict: SuiteVerdict, run: RunSome, patience: float)
             is_slow_too = verdict.failed[name].outcome == "slow" and test.seconds > patience / 4
             if test.outcome in ("failed", "slow") or is_slow_too:
                 verdict.excuse(name, "it fails on upstream's wheel too, once that is emulated")
+    # Those that are now excused may have used up the time, before the turn of the others came.
+    has_unreached = any(_outcome_in(theirs, name) is None for name in asked)
+    if has_unreached and any(name not in verdict.failed for name in asked):
+        _ask_emulated_upstream(verdict, run, patience)
 
 
 def _selection(names: Collection[str]) -> Collection[str] | None:

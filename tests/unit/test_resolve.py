@@ -226,11 +226,7 @@ def test_a_solution_is_found_exactly_if_there_is_one(tmp_path_factory, releases)
 @settings(max_examples=25)
 @given(st.fixed_dictionaries({key: st.lists(NEEDS, max_size=2) for key in itertools.product("abc", "12")}))
 def test_one_pass_finds_what_backtracking_finds_or_nothing(tmp_path_factory, releases):
-    index = FolderIndex(tmp_path_factory.mktemp("resolve") / "index")
-    for (name, version), needs in releases.items():
-        add_wheel(index, name, version, *(text for text in needs if text[0] != name))
-    finder = CandidateFinder(Indexes((index.url,)), index.path.parent / "cache")
-    provider = Provider(CP313, finder, Restrictions())
+    provider = provider_of(tmp_path_factory.mktemp("resolve"), releases)
     roots = provider.start(parse_requirements(["c", "a"], "the test"))
     if quick := in_one_pass(provider, roots):
         thorough = by_backtracking(provider, roots)
@@ -243,11 +239,7 @@ def test_one_pass_finds_what_backtracking_finds_or_nothing(tmp_path_factory, rel
 @settings(max_examples=25)
 @given(st.fixed_dictionaries({key: st.lists(NEEDS, max_size=2) for key in itertools.product("abc", "12")}))
 def test_backtracking_around_the_pins_finds_what_it_finds_among_all(tmp_path_factory, releases):
-    index = FolderIndex(tmp_path_factory.mktemp("resolve") / "index")
-    for (name, version), needs in releases.items():
-        add_wheel(index, name, version, *(text for text in needs if text[0] != name))
-    finder = CandidateFinder(Indexes((index.url,)), index.path.parent / "cache")
-    provider = Provider(CP313, finder, Restrictions())
+    provider = provider_of(tmp_path_factory.mktemp("resolve"), releases)
     roots = provider.start(parse_requirements(["c", "b==1", "a"], "the test"))
     if quick := around_the_pins(provider, roots):
         thorough = by_backtracking(provider, roots)
@@ -258,3 +250,10 @@ def test_backtracking_around_the_pins_finds_what_it_finds_among_all(tmp_path_fac
     else:
         with pytest.raises(FailedError):
             by_backtracking(provider, roots)
+
+
+def provider_of(folder, releases):
+    index = FolderIndex(folder / "index")
+    for (name, version), needs in releases.items():
+        add_wheel(index, name, version, *(text for text in needs if text[0] != name))
+    return Provider(CP313, CandidateFinder(Indexes((index.url,)), folder / "cache"), Restrictions())

@@ -7,3 +7,7 @@ versions:
 test:
   suite: true
   run: python -c "import os, psutil; assert psutil.Process().pid == os.getpid() and psutil.virtual_memory().total"
+  may-fail:  # in the virtual machine
+    test_combos: its helpers live for ten seconds, and an emulated machine takes longer to start them all
+    test_create_time: it gives a process two seconds to start
+    test_disk_partitions_mocked: the machine has no disk

@@ -1,5 +1,6 @@
 """Where tests run: a fresh environment with the wheel, in a container or a virtual machine."""
 
+import hashlib
 import platform
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from builder.containers.engine.container import CommandError, Container, Sink
 from builder.containers.engine.emulation import is_native
-from builder.containers.job_folder import JOB, JobFolder, copy_tree
+from builder.containers.job_folder import INBOX, JOB, JobFolder, copy_tree
 from builder.containers.spec import ContainerSpec
 from builder.containers.vm.machine import USER_HOME, VirtualMachine
 from builder.containers.vm.pool import MachinePool
@@ -82,6 +83,12 @@ class TestBed:
         if isinstance(self.machine, VirtualMachine):
             return self.machine.kernel
         return platform.release() if is_native() else None
+
+    def hand_over(self, content: bytes) -> str:
+        """Its path in the bed. It is named by its content, since a virtual machine reads no file twice."""
+        name = hashlib.sha256(content).hexdigest()[:16]
+        (self.folder.inbox / name).write_bytes(content)
+        return f"{INBOX}/{name}"
 
     def execute(
         self,

@@ -26,6 +26,14 @@ FAULTS = {
     "sv39": (RESERVE.format(260), "", "MemoryError"),
     "low-address": ("", LOW_PROGRAM, "tool crashes at start"),
 }
+SUITE = """
+import os
+def test_passes_and_is_not_repeated():
+    with open("/tmp/runs", "a") as runs: runs.write("passed ")
+def test_fails_the_first_time():
+    with open("/tmp/runs", "a") as runs: runs.write("tried ")
+    assert os.uname().machine != "riscv64" or open("/tmp/runs").read() == "passed tried tried "
+"""
 
 
 @pytest.fixture
@@ -50,6 +58,13 @@ def test_a_build_whose_audit_is_waived_fails_there(yard, fault):
     (job,) = yard.build("tiny", *IN_VM, expect=1).json["jobs"]
     assert expected in log_of(job).partition("in a virtual machine")[2]
     assert not yard.wheels
+
+
+def test_only_the_tests_that_failed_are_repeated_there(yard):
+    yard.add(extension_project() | {"tests/test_it.py": SUITE}, test={"suite": True})
+    yard.build("tiny", *IN_VM)
+    excuses = record_of(yard.wheels[0])["tested"][0]["suite"]["excuses"]
+    assert excuses == {"tests/test_it.py::test_fails_the_first_time": "it passes when it is run again"}
 
 
 @pytest.mark.parametrize("name", ["markupsafe", "ujson", "psutil", "lz4", "cffi"])

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from builder.containers.engine.container import GUEST, CommandError
-from builder.containers.job_folder import INBOX
 from builder.pipeline.environment.installed_wheel import InstalledWheel, LinkedFile
 from builder.pipeline.environment.variables import VENV
 from builder.pipeline.testbed import TestBed
@@ -146,14 +145,14 @@ class LoadingTests:
 
     def _script(self, name: str, what: str, plan: Mapping[str, object], verdicts: Verdicts) -> None:
         allowed = [*sorted(allowed_libraries()), *self.recipe.repair.exclude]
-        (self.bed.folder.inbox / name).write_bytes(marshal.dumps({**plan, "allowed": allowed}, _ANY_CPYTHON))
+        plan_file = self.bed.hand_over(marshal.dumps({**plan, "allowed": allowed}, _ANY_CPYTHON))
         script = f"{GUEST.target}/testing/{name}.py"
 
         def sink(chunk: bytes) -> None:
             self.bed.log.write(chunk)
             verdicts.take(chunk)
 
-        self.bed.execute(what, [f"{VENV}/bin/python", "-B", script, f"{INBOX}/{name}"], sink)
+        self.bed.execute(what, [f"{VENV}/bin/python", "-B", script, plan_file], sink)
 
 
 def _not_imported(imports: dict[str, str]) -> Iterator[str]:

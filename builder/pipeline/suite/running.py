@@ -10,7 +10,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from builder.containers.engine.container import GUEST, Sink
-from builder.containers.job_folder import INBOX, JobFolder
+from builder.containers.job_folder import JobFolder
 from builder.errors import FailedError
 from builder.guest.testing.run_suite import MARK
 from builder.pipeline.environment.variables import VENV
@@ -99,8 +99,8 @@ def _command(
         "explains": explains,
         "only": None if only is None else sorted(only),
     }
-    (bed.folder.inbox / "suite.json").write_text(json.dumps(plan))
-    return [f"{VENV}/bin/python", "-IS", f"{GUEST.target}/testing/run_suite.py", f"{INBOX}/suite.json"]
+    script = f"{GUEST.target}/testing/run_suite.py"
+    return [f"{VENV}/bin/python", "-IS", script, bed.hand_over(json.dumps(plan).encode())]
 
 
 @dataclass

@@ -1,5 +1,8 @@
 """`nox -s toolchains`: compilers and generators beyond GCC run on the host's CPU."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from tests.support.projects import (
@@ -132,6 +135,18 @@ def test_clang_and_lld_give_the_emulated_bytes_and_use_the_compiler_cache(yard):
     assert b"Linker: Debian LLD" in fast
     yard.build("tiny", "--accel=off")
     assert list(binaries(yard.wheels[0]).values()) == [fast]
+
+
+def test_code_that_thinlto_has_generated_is_not_generated_again(yard):
+    flags = {"CFLAGS": "-flto=thin", "LDFLAGS": "-flto=thin -fuse-ld=lld"}
+    yard.add(env={"CC": "clang", **flags}, system_packages={"apt": ["clang", "lld"]}, test=answering(42))
+    yard.build()
+    cache = Path(os.environ["RVWHEELS_CACHE"])
+    kept = {path: path.stat().st_ino for path in cache.glob("ccache/*/thinlto/llvmcache-*")}
+    first = binaries(yard.wheels[0])
+    yard.build("tiny", "--force")
+    assert kept and kept == {path: path.stat().st_ino for path in cache.glob("ccache/*/thinlto/llvmcache-*")}
+    assert binaries(yard.wheels[0]) == first
 
 
 def test_generators_write_what_they_write_emulated(yard):

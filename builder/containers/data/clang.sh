@@ -8,4 +8,8 @@ for argument; do
 done
 # Its inner programs take no option of the driver's.
 [[ $1 != -cc1* ]] || exec -a "$0" @TWIN@ "$@"
+# With ThinLTO it is the linker that generates the code, which ccache never sees.
+if [[ $CCACHE_DIR && " $* " == *" -flto=thin "* && " $* " == *" -fuse-ld=lld "* && " $* " != *" -c "* ]]; then
+    set -- "-Wl,--thinlto-cache-dir=$CCACHE_DIR/thinlto,--thinlto-cache-policy=cache_size_bytes=2g" "$@"
+fi
 exec -a "$0" @TWIN@ --start-no-unused-arguments --target=@TARGET@ @PLACES@ --end-no-unused-arguments "$@"

@@ -16,6 +16,7 @@ from builder.sources.index.settings import configured_indexes
 from builder.workspace import cache_folder
 from tests.builds.conftest import debian_image, private_cache  # noqa: F401
 from tests.support.cli import rvwheels
+from tests.support.engines import podman_storage
 from tests.support.projects import extension_project, log_of, record_of
 from tests.support.upstream import Repository, run_git
 
@@ -60,14 +61,13 @@ def test_argon2_cffi_bindings_from_a_checkout_whose_tag_is_its_version(tmp_path)
 
 
 class Runner:
-    """Runs action.yml's steps. It has its own Podman storage, and a folder stands for GitHub's cache."""
+    """Runs action.yml's steps. A folder stands for GitHub's cache."""
 
-    def __init__(self, root, store):
+    def __init__(self, root, store, storage):
         self.root, self.store, self.steps = root, store, {}
         (root / "temp").mkdir(parents=True)
-        storage = f'[storage]\ndriver = "overlay"\ngraphroot = "{root}/graph"\nrunroot = "{root}/run"\n'
-        (root / "storage.conf").write_text(storage)
-        self.env = os.environ | {
+        self.env = os.environ | storage
+        self.env |= {
             "RUNNER_TEMP": str(root / "temp"),
             "GITHUB_ACTION_PATH": str(REPOSITORY),
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
@@ -75,7 +75,6 @@ class Runner:
 
     def lose_the_network_and_all_caches(self):
         self.env |= {
-            "CONTAINERS_STORAGE_CONF": str(self.root / "storage.conf"),
             "RVWHEELS_CACHE": str(self.root / "cache"),
             "RVWHEELS_DEBIAN_MIRROR": "http://127.0.0.1:9/debian",
         }
@@ -125,22 +124,22 @@ class Runner:
         return {}
 
 
-def test_a_second_runner_gets_the_image_and_the_objects_from_the_cache(tmp_path):
+def test_a_second_runner_gets_the_image_and_the_objects_from_the_cache(tmp_path, debian_image):  # noqa: F811
     checkout = Repository(tmp_path / "checkout")
     checkout.commit({f"a b/{name}": text for name, text in extension_project().items()})
     (store := tmp_path / "store").mkdir()
     inputs = {"package-dir": "a b", "image": "debian", "python": "cp313"}
-    first, second = Runner(tmp_path / "1", store), Runner(tmp_path / "2", store)
-    second.lose_the_network_and_all_caches()
-    try:
+    with (
+        podman_storage(tmp_path / "prepared", debian_image["reference"]) as prepared,
+        podman_storage(tmp_path / "empty") as empty,
+    ):
+        first, second = Runner(tmp_path / "1", store, prepared), Runner(tmp_path / "2", store, empty)
+        second.lose_the_network_and_all_caches()
         (wheel,) = first.run(checkout.path, **inputs)
         built = record_of(wheel)
         run_git(checkout.path, "clean", "-fdxq")
         assert second.run(checkout.path, **inputs) == [wheel]
-    finally:
-        if (second.root / "graph").exists():
-            subprocess.run(["podman", "rmi", "--all", "--force"], env=second.env, check=True)
-        shutil.rmtree(store)
+    shutil.rmtree(store)
     again = record_of(wheel)
     assert (again["status"], again["acceleration"]["used"]) == ("built", "exact")
     assert again["outputs"] == built["outputs"]

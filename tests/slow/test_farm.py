@@ -17,8 +17,9 @@ from builder.release.ledger import read_ledger
 from builder.workspace import open_workspace
 from tests.support.action_runner import ROOT, USES, ActionRunner, load
 from tests.support.cli import rvwheels
+from tests.support.engines import podman_storage
 from tests.support.hosted_repository import LEDGER_BRANCH, HostedRepository, git
-from tests.support.projects import Yard, extension_project
+from tests.support.projects import Yard, extension_project, warm_cache
 from tests.support.upstream import write_files
 
 IMAGE_STEP = "Load the image, or prepare it for later jobs"
@@ -91,8 +92,15 @@ class Farm:
 
 
 @pytest.fixture
-def farm(tmp_path):
-    with HostedRepository(tmp_path, immutable=True) as hosted:
+def farm(tmp_path, monkeypatch):
+    cache = {"RVWHEELS_CACHE": warm_cache(tmp_path / "warm")}
+    image = rvwheels("image", "prepare", "debian", "--json", env=cache).json["reference"]
+    with (
+        podman_storage(tmp_path / "storage", image) as storage,
+        HostedRepository(tmp_path, immutable=True) as hosted,
+    ):
+        for name, value in storage.items():
+            monkeypatch.setenv(name, value)
         yield Farm(hosted, tmp_path)
 
 

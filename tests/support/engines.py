@@ -79,6 +79,23 @@ def docker_daemon():
             subprocess.run([*sudo, "rm", "-rf", f"{folder}/data", f"{folder}/run"], check=True)
 
 
+@contextmanager
+def podman_storage(folder, *references):
+    """The variable for a storage with only these images. `image save` packs every layer that it finds."""
+    folder.mkdir()
+    settings = f'[storage]\ndriver = "overlay"\ngraphroot = "{folder}/graph"\nrunroot = "{folder}/run"\n'
+    (folder / "storage.conf").write_text(settings)
+    variable = {"CONTAINERS_STORAGE_CONF": str(folder / "storage.conf")}
+    own = os.environ | variable
+    try:
+        for reference in references:
+            with subprocess.Popen(["podman", "save", reference], stdout=subprocess.PIPE) as saving:
+                subprocess.run(["podman", "load", "--quiet"], env=own, stdin=saving.stdout, check=True)
+        yield variable
+    finally:
+        subprocess.run(["podman", "rmi", "--all", "--force"], env=own, check=True)
+
+
 def copy_image(reference, host):
     with own_engine() as own, closing(docker.APIClient(host, timeout=900)) as target:
         events = list(target.load_image(own.api.get_image(reference)))

@@ -170,10 +170,10 @@ def application(session: nox.Session) -> None:
     run_slow(session, "test_application.py")
 
 
-@nox.session(name="data-science")
-def data_science(session: nox.Session) -> None:
-    """Install rvwheels from a git URL, and `build -r` pandas, scikit-learn, matplotlib, grpcio and more."""
-    run_slow(session, "test_data_science.py")
+@nox.session
+def stacks(session: nox.Session) -> None:
+    """Install rvwheels from a git URL, and `build -r` a dashboard, JupyterLab and data science tools."""
+    run_slow(session, "test_stacks.py")
 
 
 @nox.session(tags=["nightly", "short"])

@@ -10,4 +10,4 @@ test:
   may-fail:  # in the virtual machine
     test_combos: its helpers live for ten seconds, and an emulated machine takes longer to start them all
     test_create_time: it gives a process two seconds to start
-    test_disk_partitions_mocked: the machine has no disk
+    test_disk_partitions*: the machine has no disk

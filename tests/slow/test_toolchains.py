@@ -187,6 +187,7 @@ def test_cffi_writes_its_module_on_the_twin_and_may_not_load_a_library_there(yar
     assert "starts again" in yard.build().err
 
 
+@pytest.mark.timeout(3600)  # it compiles NumPy
 def test_numpy_tells_its_headers_and_runs_f2py_on_the_hosts_cpu_but_computes_on_riscv64(yard):
     files = extension_project(
         top="#include <numpy/npy_common.h>",

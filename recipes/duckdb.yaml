@@ -8,7 +8,7 @@ build:
   kind: abi3
   config-settings: {cmake.define.DUCKDB_PY_LTO: thin}  # as upstream's wheel
 test:
-  requires: [tpchgen-cli==1.0.0]  # the same tables as upstream's generator, which no wheel of duckdb has
+  requires: [tpchgen-cli==1.0.0]  # makes the tables, since duckdb's wheels leave their own generator out
   sources: [external/duckdb/extension/tpch/dbgen/queries, external/duckdb/extension/tpch/dbgen/answers/sf0.01]
   # Of upstream's suite, the sdist has only the TPC queries with their answers.
   run: |

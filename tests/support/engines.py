@@ -81,7 +81,10 @@ def docker_daemon():
 
 @contextmanager
 def podman_storage(folder, *references):
-    """The variable for a storage with only these images. `image save` packs every layer that it finds."""
+    """Yields the environment variable that points Podman to a new storage with only these images.
+
+    `image save` packs every layer that it finds, and the usual storage may hold gigabytes of them.
+    """
     folder.mkdir()
     settings = f'[storage]\ndriver = "overlay"\ngraphroot = "{folder}/graph"\nrunroot = "{folder}/run"\n'
     (folder / "storage.conf").write_text(settings)

@@ -94,6 +94,29 @@ def test_slow(): time.sleep(99 if os.uname().machine == "riscv64" else 0.5)
     assert yard.wheels == []
 
 
+def test_a_test_requirement_with_no_wheel_for_the_host_is_built_for_the_judge(yard, index):
+    index.add_sdist("rvwhelper", "1.0", extension_project("rvwhelper", answer="7"))
+    for_riscv64 = packed(yard.root, {"rvwhelper/__init__.py": "def answer(): return 7"}, project="rvwhelper")
+    index.add("rvwhelper", for_riscv64.name, for_riscv64.read_bytes())
+    tests = """
+import rvwhelper
+def test_sound(): assert rvwhelper.answer() == 7
+def test_fails_everywhere(): assert rvwhelper.answer() == 8
+"""
+    with_upstream(
+        yard,
+        index,
+        extension_project("rvwsuite") | {"tests/test_it.py": tests},
+        {},
+        test={"suite": True, "requires": ["rvwhelper"]},
+        audit={"allow": {"upstream-data": {"rvwsuite/__init__.py": "ours is a native module"}}},
+    )
+    assert "rvwhelper 1.0 has no wheel for cp313 on" in yard.build("rvwsuite").err
+    assert record_of(yard.wheels[0])["tested"][0]["suite"]["excuses"] == {
+        "tests/test_it.py::test_fails_everywhere": "it fails on upstream's wheel too"
+    }
+
+
 def test_a_file_that_upstream_ships_must_be_there_every_time(yard, index):
     with_upstream(yard, index, extension_project("rvwsuite"), {"rvwsuite/proj.db": ""})
     for _ in range(2):

@@ -1,13 +1,19 @@
-"""What is read from go.mod, GOPROXY and a Go binary."""
+"""What is read from go.mod, GOPROXY, a Go binary and its modules."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from packaging.version import Version
 
-from builder.go.licenses import linked_modules
+from builder.containers.job_folder import JobFolder
+from builder.errors import FailedError
+from builder.go.licenses import linked_modules, with_go_modules
 from builder.go.modules import without_direct
 from builder.go.project import least_release, modules_in
+from builder.go.supply import GoSupply
+from builder.go.toolchains import LICENSE, Go
+from builder.wheel.licenses.collected import CollectedLicenses
+from tests.support.audit_wheels import packed
 from tests.support.upstream import write_files
 
 
@@ -52,3 +58,26 @@ def test_a_replaced_module_counts_as_its_replacement_and_a_folder_as_the_project
     listing += b"dep\tc\tv2.0.0\n=>\tfork/c\tv2.0.1\th1:y=\n\n"
     listing += b"dep\td\tv0.0.0\n=>\t../d\t(devel)\t\n\nbuild\t-compiler=gc\n"
     assert list(linked_modules(listing)) == [("a/b", "a/b", "v1.0.0"), ("c", "fork/c", "v2.0.1")]
+
+
+def licences_of_a_module(tmp_path, files):
+    write_files(tmp_path / "go", {"VERSION": "go1.26.0\n", LICENSE: "Go's terms"})
+    supply = GoSupply(Go(tmp_path / "go", "a test"), tmp_path / "proxy", ())
+    folder = JobFolder.create(tmp_path / "job")
+    write_files(folder.shared / "go/modules/example.test/!some@v1.0.0", files)
+    binary = b"\x7fELF\xff Go buildinf:\ndep\texample.test/Some\tv1.0.0\th1:x=\n"
+    wheel = packed(tmp_path, {"demo/tool": binary})
+    return with_go_modules(CollectedLicenses(), supply, wheel, folder, print).texts
+
+
+def test_a_modules_licence_is_found_under_its_escaped_name_and_its_code_is_left(tmp_path):
+    texts = licences_of_a_module(tmp_path, {"COPYING.txt": "its terms", "license.go": "package some"})
+    assert texts == {
+        f"go/go-std@1.26.0/{LICENSE}": b"Go's terms",
+        "go/example.test/Some@v1.0.0/COPYING.txt": b"its terms",
+    }
+
+
+def test_a_licence_whose_name_would_forge_metadata_is_refused(tmp_path):
+    with pytest.raises(FailedError, match="Some' have names that a wheel cannot hold"):
+        licences_of_a_module(tmp_path, {"LICENSE\nRequires-Dist: other": "its terms"})

@@ -1,7 +1,6 @@
 """Time preparing, extending and loading the built-in image, in an empty Podman: `nox -s bench -- images`."""
 
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from builder.containers.images.names import reference_of
 from builder.containers.images.prepare import prepare_image
 from builder.recipe.model import SystemPackages
 from builder.workspace import Settings, cache_folder
+from tests.support.engines import podman_storage
 
 IMAGE = (sys.executable, "-m", "builder", "image")
 LAYERS = (("libyaml-dev",), ("libpq-dev", "libssl-dev"))
@@ -24,16 +24,9 @@ LAYERS = (("libyaml-dev",), ("libpq-dev", "libssl-dev"))
 
 @contextmanager
 def fresh_machine(root: Path) -> Iterator[None]:
-    root.mkdir()
-    settings = root / "storage.conf"
-    settings.write_text(
-        f'[storage]\ndriver = "overlay"\ngraphroot = "{root}/graph"\nrunroot = "{root}/run"\n'
-    )
-    os.environ |= {"CONTAINERS_STORAGE_CONF": str(settings), "RVWHEELS_CACHE": str(root / "cache")}
-    try:
+    with podman_storage(root) as storage:
+        os.environ |= storage | {"RVWHEELS_CACHE": str(root / "cache")}
         yield
-    finally:
-        subprocess.run(["podman", "rmi", "--all", "--force"], check=True, capture_output=True)
 
 
 def main(folder: Path) -> None:

@@ -16,13 +16,13 @@ from builder.containers.images.names import reference_of
 from builder.containers.images.store import preparing
 from builder.workspace import Settings, cache_folder
 from tests.support.cli import rvwheels
+from tests.support.engines import storage_in
 
 
 @pytest.fixture
 def api(tmp_path, monkeypatch):
-    settings = f'[storage]\ndriver = "vfs"\ngraphroot = "{tmp_path}/graph"\nrunroot = "{tmp_path}/run"\n'
-    (tmp_path / "storage.conf").write_text(settings)
-    monkeypatch.setenv("CONTAINERS_STORAGE_CONF", str(tmp_path / "storage.conf"))
+    for name, value in storage_in(tmp_path, "vfs").items():
+        monkeypatch.setenv(name, value)
     with private_podman() as host:
         monkeypatch.setenv("DOCKER_HOST", host)
         with connect(tmp_path, "test", print) as engine:

@@ -79,6 +79,13 @@ def docker_daemon():
             subprocess.run([*sudo, "rm", "-rf", f"{folder}/data", f"{folder}/run"], check=True)
 
 
+def storage_in(folder, driver="overlay"):
+    """The environment variable that makes Podman keep its images in `folder`."""
+    settings = f'[storage]\ndriver = "{driver}"\ngraphroot = "{folder}/graph"\nrunroot = "{folder}/run"\n'
+    (folder / "storage.conf").write_text(settings)
+    return {"CONTAINERS_STORAGE_CONF": str(folder / "storage.conf")}
+
+
 @contextmanager
 def podman_storage(folder, *references):
     """Yields the environment variable that points Podman to a new storage with only these images.
@@ -86,9 +93,7 @@ def podman_storage(folder, *references):
     `image save` packs every layer that it finds, and the usual storage may hold gigabytes of them.
     """
     folder.mkdir()
-    settings = f'[storage]\ndriver = "overlay"\ngraphroot = "{folder}/graph"\nrunroot = "{folder}/run"\n'
-    (folder / "storage.conf").write_text(settings)
-    variable = {"CONTAINERS_STORAGE_CONF": str(folder / "storage.conf")}
+    variable = storage_in(folder)
     own = os.environ | variable
     try:
         for reference in references:

@@ -66,10 +66,15 @@ class _QuietFiles(SimpleHTTPRequestHandler):
         pass
 
 
+class _RoomyServer(ThreadingHTTPServer):
+    # With the default of 5, most of uv's 50 connections are dropped, and each waits a second to try again.
+    request_queue_size = 128
+
+
 @contextmanager
 def served_folder(folder, tls=None):
     """Yields the address at which `folder` is served, without a closing slash."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(_QuietFiles, directory=folder)) as server:
+    with _RoomyServer(("127.0.0.1", 0), functools.partial(_QuietFiles, directory=folder)) as server:
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

@@ -117,6 +117,36 @@ def test_fails_everywhere(): assert rvwhelper.answer() == 8
     }
 
 
+def test_a_suite_gives_up_on_a_requirement_that_keeps_conflicting(yard, index):
+    for name, releases in (("rvwnear", 5), ("rvwfar", 150)):
+        for version in range(releases):
+            needs = "Requires-Dist: tiny>=2\n" if version else ""
+            metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}"
+            files = {f"{name}-{version}.dist-info/METADATA": metadata}
+            wheel = packed(yard.root, files, tag="py3-none-any", project=name, version=str(version))
+            index.add(name, wheel.name, wheel.read_bytes())
+    own = {
+        "tests/test_it.py": "def test_it(): import rvwnear\n",
+        "requirements-test.txt": "rvwfar\nrvwnear\n",
+    }
+    yard.add(extension_project() | own, test={"suite": True})
+    yard.build()
+    (tested,) = record_of(yard.wheels[0])["tested"]
+    assert tested["suite"]["passed"] == 1
+    assert tested["notes"] == ["the suite ran without rvwfar, for want of a riscv64 wheel that fits"]
+
+
+def test_the_tests_of_a_namespace_package_run_beside_the_others(yard):
+    files = extension_project(answer="6", setup="package_dir={'': 'lib'}, packages=['plain', 'space.inner']")
+    for package in ("plain", "space/inner", "unshipped"):
+        files[f"lib/{package}/__init__.py"] = files[f"lib/{package}/tests/__init__.py"] = ""
+        files[f"lib/{package}/tests/test_it.py"] = "import tiny\ndef test_it(): assert tiny.answer() == 6\n"
+    yard.add(files, test={"suite": True})
+    yard.build()
+    (tested,) = record_of(yard.wheels[0])["tested"]
+    assert (tested["suite"]["passed"], tested["suite"]["excused"], tested["notes"]) == (3, 0, [])
+
+
 def test_a_file_that_upstream_ships_must_be_there_every_time(yard, index):
     with_upstream(yard, index, extension_project("rvwsuite"), {"rvwsuite/proj.db": ""})
     for _ in range(2):

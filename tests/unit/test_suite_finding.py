@@ -1,5 +1,7 @@
 """Finding a project's tests and what they need, in the layouts that projects have."""
 
+from pathlib import PurePosixPath
+
 import pytest
 
 from builder.pipeline.environment.project import project_in
@@ -12,9 +14,9 @@ TEST = "def test_it():\n    pass\n"
 CIBUILDWHEEL = '[tool.cibuildwheel]\ntest-command = "{}"\ntest-requires = ["own"]\n'
 
 
-def suite_of(root, files):
+def suite_of(root, files, installed=None):
     project = project_in(write_files(root, files), ".")
-    return find_suite(pinned(), project, "cp313"), project
+    return find_suite(pinned(), project, "cp313", installed), project
 
 
 @pytest.mark.parametrize(
@@ -32,6 +34,32 @@ def test_the_projects_own_tests_are_found_and_no_others(tmp_path, tests, ending)
     packages = dict.fromkeys(("src/demo/__init__.py", "src/demo/sub/__init__.py", "tests/test_empty.py"), "")
     suite, _ = suite_of(tmp_path, packages | dict.fromkeys(tests, TEST))
     assert suite.scripts[0].endswith(ending) if ending else suite is None
+
+
+@pytest.mark.parametrize(
+    ("package", "installed", "ending"),
+    [
+        ("lib/space/demo", ["space", "space/demo"], " --pyargs space.demo.tests"),
+        ("space/demo", ["space", "space/demo", "demo"], " --pyargs space.demo.tests"),
+        ("lib/demo", ["demo"], " --pyargs demo.tests"),
+        ("lib/helpers", ["demo"], "' ./lib/helpers/tests)"),
+    ],
+)
+def test_the_wheel_says_where_a_packages_tests_belong(tmp_path, package, installed, ending):
+    files = {f"{package}/__init__.py": "", f"{package}/tests/test_a.py": TEST}
+    suite, _ = suite_of(tmp_path, files, set(map(PurePosixPath, installed)))
+    assert suite.scripts[0].endswith(ending)
+
+
+def test_a_way_to_start_that_loses_tests_gets_a_note(tmp_path):
+    own = {"pyproject.toml": CIBUILDWHEEL.format("sh check.sh")}
+    suite, _ = suite_of(tmp_path / "with", own | {"tests/test_a.py": TEST})
+    usual, without_settings, without_conftest, command = map(suite.notes_on, suite.scripts)
+    assert usual == without_settings == []
+    assert "without conftest.py" in without_conftest[0] and "only the project's command" in command[0]
+
+    suite, _ = suite_of(tmp_path / "without", own)
+    assert suite.notes_on(suite.scripts[0]) == []
 
 
 @pytest.mark.parametrize(("command", "place"), [("pytest {project}/t", 0), ("sh check.sh", -1)])

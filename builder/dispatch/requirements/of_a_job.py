@@ -30,6 +30,9 @@ from builder.sources.index.requirements_file import Demand
 from builder.sources.index.resolve import ResolvedWheel, fetch_wheel, fixed_to
 from builder.sources.index.upstream import release_of
 
+_SETBACKS_FOR_A_SUITE = 100
+"""To rule a requirement out can mean trying thousands of releases, and a suite can do without it."""
+
 
 def wheels_for_job(run: Run, needs: JobNeeds, in_flight: InFlight) -> tuple[ResolvedWheel, ...]:
     if needs.under_test:
@@ -53,7 +56,7 @@ def wheels_for_job(run: Run, needs: JobNeeds, in_flight: InFlight) -> tuple[Reso
 
 def _with_optional(resolution: Resolution, holding: Holding, needs: JobNeeds) -> Resolution:
     demand, target = resolution.wanted, needs.spec.facts.target(needs.python)
-    rules = replace(demand.rules, only_binary={ALL})
+    rules = replace(demand.rules, only_binary={ALL}, most_setbacks=_SETBACKS_FOR_A_SUITE)
     optional = _parsed(needs, needs.optional, "the suite")
     with suppress(FailedError):
         everything = [*demand.requirements, *optional]

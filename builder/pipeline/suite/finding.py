@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -21,7 +22,8 @@ _OTHERS_CODE = re.compile(
     r"|docs?|examples?|bench\w*|build|tools|scripts|fuzz\w*"
 )
 _PYTEST = re.compile(r"\bpy\.?test\b")
-_WAYS_TO_START = ("", "-c /dev/null --rootdir=.", "-c /dev/null --rootdir=. --noconftest")
+_NO_CONFTEST = "-c /dev/null --rootdir=. --noconftest"
+_WAYS_TO_START = ("", "-c /dev/null --rootdir=.", _NO_CONFTEST)
 """A project's settings for pytest, or its conftest.py, may need another pytest or what riscv64 lacks."""
 _BY_MODULE = ("--override-ini=consider_namespace_packages=true", "--pyargs")
 """A folder of tests often has no `__init__.py`."""
@@ -47,15 +49,27 @@ class Suite:
             return "the project's [tool.cibuildwheel] has a test command"
         return f"the source has tests, such as {self.files[0]}"
 
+    def notes_on(self, script: str) -> list[str]:
+        """What is lost if only this one of the scripts works."""
+        if script == self.own.script and script != self.scripts[0]:
+            return ["pytest could not start the source's tests, so only the project's command ran"]
+        if _NO_CONFTEST in script:
+            return ["the tests started only without conftest.py, and so lack its fixtures"]
+        return []
 
-def find_suite(recipe: PinnedRecipe, project: Project, python: str) -> Suite | None:
+
+def find_suite(
+    recipe: PinnedRecipe, project: Project, python: str, installed: Collection[PurePosixPath] | None = None
+) -> Suite | None:
+    """`installed` has the folders that the wheel puts in site-packages, once there is a wheel."""
     folder = project.root / project.subdir
     files = _test_files(folder)
     inside_packages, outside = {}, []
     for file in files:
         holder = _holder_of(file)
-        if package := _package_around(folder, holder):
-            inside_packages[holder] = holder.relative_to(package.parent)
+        package = _package_around(folder, holder)
+        if package and (place := _place_of(package, installed)):
+            inside_packages[holder] = place / holder.relative_to(package)
         elif _is_the_projects_own(holder, file):
             outside.append(file)
 
@@ -109,13 +123,21 @@ def _holder_of(file: PurePosixPath) -> PurePosixPath:
 
 
 def _package_around(root: Path, path: PurePosixPath) -> PurePosixPath | None:
-    """The top-level package."""
+    """The outermost package that has an `__init__.py`."""
     package = None
     for folder in path.parents[:-1]:
         if not (root / folder / "__init__.py").is_file():
             break
         package = folder
     return package
+
+
+def _place_of(package: PurePosixPath, installed: Collection[PurePosixPath] | None) -> PurePosixPath | None:
+    """Only the wheel tells a namespace, as in `zope/interface`, from a mere folder, as in `src/demo`."""
+    if installed is None:
+        return PurePosixPath(package.name)
+    places = (package.relative_to(folder) for folder in reversed(package.parents))
+    return next((place for place in places if place in installed), None)
 
 
 def _is_the_projects_own(holder: PurePosixPath, file: PurePosixPath) -> bool:

@@ -1,10 +1,12 @@
 """A suite from start to verdict: its environment, its run on riscv64, and the judges that a failure needs."""
 
+import re
 import textwrap
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path, PurePosixPath
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -23,9 +25,11 @@ from builder.recipe.values import seconds_of
 from builder.record import BASELINE_CPU, SuiteResult
 from builder.sources.index.resolve import ResolvedWheel
 from builder.wheel.metadata import read_metadata
+from builder.wheel.reader import open_wheel
 
 _WAYS_OUT = "name a test under test.may-fail, with the reason why the wheel is right; or use --tests smoke"
 _TESTS_SHOWN, _LINES_SHOWN = 2, 12
+_TO_SITE_PACKAGES = re.compile(r"^[^/]+\.data/(purelib|platlib)/")
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class ReadySuite:
         assert test.tree.root, "a suite needs the source"
         recipe = test.build.recipe
         project = replace(project_in(test.tree.root, test.tree.subdir), workdir=recipe.source.workdir or ".")
-        suite = find_suite(recipe, project, test.python)
+        suite = find_suite(recipe, project, test.python, _folders_of(test.wheel))
         if suite is None:
             return None
         test = _for_the_suite(test, suite, project)
@@ -94,7 +98,14 @@ def try_suite(test: WheelUnderTest, cpu: str | None) -> SuiteOutcome:
             ) from error
         crashed = next((name for name, each in verdict.failed.items() if each.outcome == "crashed"), None)
         trace = backtrace_of_test(bed, bench.script, crashed, patience_for(seconds)) if crashed else ""
-    return _outcome_of(test, verdict, list(ready.notes), trace and f"  {crashed} crashed, with this {trace}")
+    notes = [*ready.notes, *suite.notes_on(bench.script)]
+    return _outcome_of(test, verdict, notes, trace and f"  {crashed} crashed, with this {trace}")
+
+
+def _folders_of(wheel: Path) -> set[PurePosixPath]:
+    with open_wheel(wheel) as opened:
+        files = [PurePosixPath(_TO_SITE_PACKAGES.sub("", name)) for name in opened.files]
+    return {folder for file in files for folder in file.parents}
 
 
 def _for_the_suite(test: WheelUnderTest, suite: Suite, project: Project) -> WheelUnderTest:
@@ -122,8 +133,8 @@ def _requirements(
     target = test.spec.facts.target(test.python)
     items = [Requirement(text.replace("{version}", test.build.recipe.version)) for text in wanted]
     absent = sorted({canonicalize_name(item.name) for item in items if target.needs(item)} - present)
-    notes = [f"the suite ran without {', '.join(absent)}, for want of a riscv64 wheel"] if absent else []
-    return others, notes
+    note = f"the suite ran without {', '.join(absent)}, for want of a riscv64 wheel that fits"
+    return others, [note] if absent else []
 
 
 def _lay_out(

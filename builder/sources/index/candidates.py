@@ -1,7 +1,7 @@
 """What a requirement can be met with: each version's best wheel or else its source, and their metadata."""
 
 import hashlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -68,6 +68,8 @@ class Restrictions:
     left_out: Collection[str] = ()
     config_settings: Mapping[str, Mapping[str, tuple[str, ...]]] = field(default_factory=dict)
     """For the backend of each package, if it has to be built."""
+    most_setbacks: int | None = None
+    """The conflicts after which the search gives up, though there may be a solution."""
 
     def allows_prereleases(self, name: str) -> bool | None:
         """None leaves it to the specifier. What names the package goes before what holds for all."""
@@ -93,6 +95,7 @@ class CandidateFinder:
     recipe_versions: Callable[[str], Iterable[str]] = lambda name: ()
     """These can be built, and go before the sdists of other versions."""
     _files: dict[str, Sequence[IndexFile]] = field(default_factory=dict, init=False)
+    _usable: dict[Hashable, list[IndexFile]] = field(default_factory=dict, init=False)
     _paths: dict[str, Path] = field(default_factory=dict, init=False)
     _needs: dict[Candidate, DeclaredNeeds] = field(default_factory=dict, init=False)
 
@@ -131,18 +134,22 @@ class CandidateFinder:
         if any(not file.is_wheel for file in only):
             listed = [*(file for file in self.built(name) if file.is_in_wheelhouse), *only]
         is_pinned = any(item.operator in ("==", "===") and "*" not in item.version for item in specifier)
+        # Backtracking asks again and again, and a project can have ten thousand files.
+        question = (name, tuple(only), target, rules.allows_source(name), rules.allows_binary(name))
+        if question not in self._usable:
+            self._usable[question] = [file for file in listed if _is_usable(name, file, target, rules)]
         usable = [
             Candidate(name, file.version, file)
-            for file in listed
-            if (is_pinned or not file.yanked) and _is_usable(name, file, target, rules)
+            for file in self._usable[question]
+            if is_pinned or not file.yanked
         ]
         in_recipe = set() if only else set(map(Version, self.recipe_versions(name)))
-        if rules.allows_source(name) and name not in rules.hashes:
+        if in_recipe and rules.allows_source(name) and name not in rules.hashes:
             # Where the index has the sdist, it also knows whether that is yanked or for another Python.
             unlisted = in_recipe - {file.version for file in listed if not file.is_wheel}
             usable += [Candidate(name, version, None) for version in unlisted]
         native_on_x86 = _native_on_x86(listed, target) if rules.as_on_x86 and not only else set()
-        if not hashes:
+        if native_on_x86 and not hashes:
             with_source = {file.version for file in listed if not file.is_wheel}
             lacking = native_on_x86 - with_source - {candidate.version for candidate in usable}
             usable += [Candidate(name, version, None, is_out_of_reach=True) for version in lacking]

@@ -112,6 +112,8 @@ def around_the_pins(provider: Provider, roots: Sequence[Need]) -> Solution | Non
 
 @dataclass
 class _Reporter(resolvelib.BaseReporter[Need, Pick, Key]):
+    most_setbacks: int | None
+    setbacks: int = 0
     rejected: dict[Candidate, list[Need]] = field(default_factory=dict)
     progress: _Progress = field(default_factory=_Progress)
 
@@ -120,16 +122,23 @@ class _Reporter(resolvelib.BaseReporter[Need, Pick, Key]):
 
     def rejecting_candidate(self, criterion: Any, candidate: Pick) -> None:
         self.rejected.setdefault(candidate.candidate, list(criterion.iter_requirement()))
+        self._count_setback()
 
     def resolving_conflicts(self, causes: Any) -> None:
         for cause in causes:
             if cause.parent:
                 self.rejected.setdefault(cause.parent.candidate, [each.requirement for each in causes])
+        self._count_setback()
+
+    def _count_setback(self) -> None:
+        self.setbacks += 1
+        if self.most_setbacks is not None and self.setbacks > self.most_setbacks:
+            raise FailedError(f"no solution found after {self.most_setbacks} conflicts")
 
 
 def by_backtracking(provider: Provider, roots: Sequence[Need]) -> Solution:
     """Each round looks at every package, so the time grows with the square of their number."""
-    reporter = _Reporter()
+    reporter = _Reporter(provider.rules.most_setbacks)
     try:
         result = resolvelib.Resolver(provider, reporter).resolve(roots, MAX_ROUNDS)
     except resolvelib.ResolutionImpossible as error:

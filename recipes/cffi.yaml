@@ -6,4 +6,5 @@ system-packages: {apt: [libffi-dev], dnf: [libffi-devel]}
 test:
   suite: true
   suite-timeout: 2m
+  requires: [setuptools]  # for the tests that compile a module
   run: python -c "import cffi; ffi = cffi.FFI(); ffi.cdef('int abs(int);'); assert ffi.dlopen(None).abs(-7) == 7"

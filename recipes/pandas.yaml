@@ -7,6 +7,7 @@ build:
     compile-args: "-v"  # as in the project's [tool.cibuildwheel]
 test:
   suite: true
+  requires: [tzdata]  # conftest.py names zones such as US/Pacific, which Debian has only in tzdata-legacy
   run: |
     python - <<'END'
     import io, pandas

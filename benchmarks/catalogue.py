@@ -2,7 +2,7 @@
 
 Each NAME is first ported from its bare name, to see what its recipe adds to that. FOLDER is a workspace that
 keeps the records, and the page gets a new row for every package that has passed there. Other rows keep
-their measurements.
+their measurements. So does the last column, if FOLDER has no port of the row's version.
 """
 
 import argparse
@@ -24,6 +24,7 @@ from builder.workspace import Workspace, open_workspace
 REPOSITORY = Path(__file__).resolve().parents[1]
 PAGE = REPOSITORY / "docs/reference/catalogue.md"
 HEAD = ["| Recipe | Build system | Build | Tests | Tested on | Beyond `port` |", "|---|---|--:|---|---|---|"]
+UNMEASURED = "Not measured"
 NO_HELP = ("name", "test", "limits", "license", "notes", "audit.allow", "system-packages.dnf")
 """Fields that have no say in how the wheel is compiled on the `debian` image."""
 
@@ -50,10 +51,10 @@ def leaves(fields: dict[str, Any], above: str = "") -> dict[str, Any]:
     return found
 
 
-def beyond_port(passed: Record, records: list[Record]) -> str:
+def beyond_port(passed: Record, records: list[Record], known: str) -> str:
     ported = [record for record in records if record.recipe_origin in ("port", "none")]
     if not ported:
-        return "Not tried"
+        return known
     learnt, written = leaves(ported[-1].inputs.recipe), leaves(passed.inputs.recipe)
     fields = sorted({".".join(key.split(".")[:2]) for key in written if written[key] != learnt.get(key)})
     added = [f"`{field}`" for field in fields] + ["a patch"] * bool(passed.inputs.patches)
@@ -81,19 +82,21 @@ def tests_of(recipe: PinnedRecipe) -> str:
     )
 
 
-def row_of(recipe: PinnedRecipe, records: list[Record], workspace: Workspace) -> str | None:
+def row_of(recipe: PinnedRecipe, records: list[Record], workspace: Workspace, old_row: str) -> str | None:
     written = [each for each in records if each.recipe_origin in ("workspace", "catalogue")]
     passed = [each for each in written if each.status == "built"]
     if not passed:
         return None
     tested = {each.python + " (vm)" * (each.machine == "vm") for record in passed for each in record.tested}
+    label, old = f"{recipe.canonical_name} {recipe.version}", [cell.strip() for cell in old_row.split("|")]
+    was_measured = old[1] == label and old[3] != UNMEASURED
     cells = [
-        f"{recipe.canonical_name} {recipe.version}",
+        label,
         build_system(passed[-1], workspace),
         f"{coldest_build_seconds(records):.0f} s",
         tests_of(recipe),
         ", ".join(sorted(tested)),
-        beyond_port(passed[-1], records),
+        beyond_port(passed[-1], records, old[6] if was_measured else "Not tried"),
     ]
     return f"| {' | '.join(cells)} |"
 
@@ -107,10 +110,11 @@ def write_page(recipes: dict[str, PinnedRecipe], workspace: Workspace) -> None:
     rows = []
     for name, recipe in recipes.items():
         own = [record for record in records if (record.name, record.version) == (name, recipe.version)]
-        unmeasured = f"| {name} {recipe.version} | | Not measured | {tests_of(recipe)} | | |"
+        unmeasured = f"| {name} {recipe.version} | | {UNMEASURED} | {tests_of(recipe)} | | |"
         cells = kept.get(name, unmeasured).split("|")
         cells[4] = f" {tests_of(recipe)} "
-        rows.append(row_of(recipe, own, workspace) or "|".join(cells))
+        old_row = "|".join(cells)
+        rows.append(row_of(recipe, own, workspace, old_row) or old_row)
     PAGE.write_text(before + start + "\n".join([*HEAD, *rows, end + after]))
     seconds = re.findall(r"(?m)^\| (\S+) .*\| (\d+) s \|", "\n".join(rows))
     comment = BUILD_SECONDS.read_text().splitlines()[0]

@@ -2,7 +2,7 @@
 
 Each NAME is first ported from its bare name, to see what its recipe adds to that. FOLDER is a workspace that
 keeps the records, and the page gets a new row for every package that has passed there. Other rows keep
-their measurements. So does the last column, if FOLDER has no port of the row's version.
+their measurements. A new row keeps its last cell, unless FOLDER also has a port of that version.
 """
 
 import argparse
@@ -88,15 +88,16 @@ def row_of(recipe: PinnedRecipe, records: list[Record], workspace: Workspace, ol
     if not passed:
         return None
     tested = {each.python + " (vm)" * (each.machine == "vm") for record in passed for each in record.tested}
-    label, old = f"{recipe.canonical_name} {recipe.version}", [cell.strip() for cell in old_row.split("|")]
-    was_measured = old[1] == label and old[3] != UNMEASURED
+    label = f"{recipe.canonical_name} {recipe.version}"
+    old_label, _, old_time, _, _, old_beyond_port = (cell.strip() for cell in old_row.split("|")[1:-1])
+    was_measured = old_label == label and old_time != UNMEASURED
     cells = [
         label,
         build_system(passed[-1], workspace),
         f"{coldest_build_seconds(records):.0f} s",
         tests_of(recipe),
         ", ".join(sorted(tested)),
-        beyond_port(passed[-1], records, old[6] if was_measured else "Not tried"),
+        beyond_port(passed[-1], records, old_beyond_port if was_measured else "Not tried"),
     ]
     return f"| {' | '.join(cells)} |"
 

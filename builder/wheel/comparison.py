@@ -26,6 +26,7 @@ from builder.wheel.libraries import (
 )
 from builder.wheel.metadata import requires_dist
 from builder.wheel.reader import OpenWheel, WheelName, open_wheel
+from builder.wheel.schemes import destination_of
 
 MUCH_LARGER, WORTH_SAYING = 3, 1 << 20
 """A size is a difference from this factor on, and this many bytes more."""
@@ -97,7 +98,8 @@ def outline_of(path: Path) -> Outline:
     with open_wheel(path) as wheel, native_files(path) as natives:
         by_member = {file.member: file for file in natives}
         for member in wheel.files:
-            name = re.sub(r"^[^/]+\.data/(?:(?:plat|pure)lib/)?", "", member)
+            scheme, inner = destination = destination_of(member)
+            name = inner if destination.is_in_site_packages else f"{scheme}/{inner}"
             name = _PYTHON.sub("3", _ARCHITECTURE.sub("ARCH", _ABI.sub("", name)))
             name = _MYPYC_HASH.sub("", name)
             native = by_member.get(member)
@@ -107,14 +109,14 @@ def outline_of(path: Path) -> Outline:
                 found["library"].add(library_name(member))
             elif member.startswith(f"{wheel.dist_info}/") or _LEFT_BY_A_BUILD.search(member):
                 continue
-            elif re.match(r"[^/]+\.data/scripts/", member):
+            elif scheme == "scripts":
                 found["program"].add(name)
             elif native:
                 is_program = native.elf.type == ET_EXEC or native.elf.linkage.pie
                 found["program" if is_program else "module"].add(name)
             else:
                 found["data"].add(name)
-                if re.match(r"[^/]+\.data/(?:data|headers)/", member):
+                if scheme in ("data", "headers"):
                     found["installed data"].add(name)
 
         own = [file for file in natives if not is_bundled(file.member)]

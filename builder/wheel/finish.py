@@ -16,6 +16,7 @@ from builder.record import Inputs
 from builder.wheel.licenses.collected import CollectedLicenses, is_license_path
 from builder.wheel.reader import OpenWheel, open_wheel
 from builder.wheel.sbom import sbom_of
+from builder.wheel.schemes import destination_of
 from builder.wheel.writer import Timestamp, write_wheel
 
 SBOM = "sboms/rvwheels.cdx.json"
@@ -61,7 +62,7 @@ def _with_portable_headers(wheel: OpenWheel) -> dict[str, bytes]:
     changed = {}
     for name, entry in wheel.files.items():
         if _PYTHON_OF_THE_BUILD.match(next(wheel.chunks(entry, 256), b"")):
-            header = b"#!python" if re.match(r"[^/]+\.data/scripts/", name) else b"#!/usr/bin/env python3"
+            header = b"#!python" if destination_of(name).scheme == "scripts" else b"#!/usr/bin/env python3"
             changed[name] = _PYTHON_OF_THE_BUILD.sub(header, wheel.read(name), count=1)
     return changed
 

@@ -15,6 +15,7 @@ from packaging.version import Version
 
 from builder.errors import FailedError, InputError
 from builder.wheel.metadata import Headers, dist_infos, is_dist_info_of
+from builder.wheel.schemes import destination_of
 
 _CHUNK = 1 << 20
 _LARGEST_METADATA = 64 << 20
@@ -150,7 +151,7 @@ def elf_files(wheel: Path) -> list[str]:
 
 def has_purelib(wheel: Path) -> bool:
     with _opened(wheel) as archive:
-        return any(re.match(r"[^/]+\.data/purelib/", name) for name in archive.namelist())
+        return any(destination_of(name).scheme == "purelib" for name in archive.namelist())
 
 
 def check_zip(wheel: Path) -> None:

@@ -1,6 +1,5 @@
 """The host's side of guest/building/setuptools_guard.py: installing it, and judging its notes."""
 
-import re
 import shutil
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -13,6 +12,7 @@ from builder.errors import FailedError
 from builder.pipeline.environment import BuildEnvironment
 from builder.wheel.install import site_packages
 from builder.wheel.reader import elf_files
+from builder.wheel.schemes import destination_of
 
 _FAILURES = "failed-extensions"
 
@@ -33,7 +33,7 @@ def require_all_extensions(environment: BuildEnvironment, wheel: Path) -> None:
     if _FAILURES not in folder.names("."):
         return
     distribution = canonicalize_name(wheel.name.partition("-")[0])
-    paths = (re.sub(r"^[^/]+\.data/\w+/", "", path) for path in elf_files(wheel))
+    paths = (destination_of(path).path for path in elf_files(wheel))
     shipped = {path.partition(".")[0].replace("/", ".") for path in paths}
     missing: dict[str, str] = {}
     for line in folder.read(_FAILURES).decode(errors="replace").splitlines():

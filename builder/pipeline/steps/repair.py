@@ -39,6 +39,7 @@ from builder.wheel.licenses.of_libraries import with_libraries
 from builder.wheel.licenses.vendored import compiled_from, read_code_tree, with_vendored
 from builder.wheel.own_license import has_own_license, own_license_texts
 from builder.wheel.reader import elf_files, open_wheel
+from builder.wheel.schemes import destination_of
 
 # manylinux lets a wheel take these from the system, but a board without a desktop has none of them.
 _OF_A_DESKTOP = (
@@ -143,7 +144,7 @@ def require_all_listed(raw: Path, repaired: Path, bundled: Collection[str]) -> N
     """The list comes from a hook inside auditwheel. A library that slipped past it would have no licence."""
     before = elf_files(raw)
     # auditwheel moves a program that needs a bundled library, and leaves a launcher in its place.
-    programs = {PurePosixPath(path).name for path in before if ".data/scripts/" in path}
+    programs = {PurePosixPath(path).name for path in before if destination_of(path).scheme == "scripts"}
     gained = {PurePosixPath(path).name for path in elf_files(repaired) if path not in before} - programs
     if gained != set(bundled):
         raise FailedError(

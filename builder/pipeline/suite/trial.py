@@ -1,6 +1,5 @@
 """A suite from start to verdict: its environment, its run on riscv64, and the judges that a failure needs."""
 
-import re
 import textwrap
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
@@ -26,10 +25,10 @@ from builder.record import BASELINE_CPU, SuiteResult
 from builder.sources.index.resolve import ResolvedWheel
 from builder.wheel.metadata import read_metadata
 from builder.wheel.reader import open_wheel
+from builder.wheel.schemes import destination_of
 
 _WAYS_OUT = "name a test under test.may-fail, with the reason why the wheel is right; or use --tests smoke"
 _TESTS_SHOWN, _LINES_SHOWN = 2, 12
-_TO_SITE_PACKAGES = re.compile(r"^[^/]+\.data/(purelib|platlib)/")
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,8 @@ def try_suite(test: WheelUnderTest, cpu: str | None) -> SuiteOutcome:
 
 def _folders_of(wheel: Path) -> set[PurePosixPath]:
     with open_wheel(wheel) as opened:
-        files = [PurePosixPath(_TO_SITE_PACKAGES.sub("", name)) for name in opened.files]
+        destinations = [destination_of(name) for name in opened.files]
+    files = [PurePosixPath(each.path) for each in destinations if each.is_in_site_packages]
     return {folder for file in files for folder in file.parents}
 
 

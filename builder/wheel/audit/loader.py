@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from builder.wheel.audit.binaries import Binary
 from builder.wheel.audit.contents import Contents
 from builder.wheel.audit.elf import Linkage
+from builder.wheel.schemes import destination_of
 
 _PREFIX = "/\0prefix"  # no run path can spell this out, so only $ORIGIN leads into the wheel
 _SITE = f"{_PREFIX}/lib/python/site-packages"
@@ -27,9 +28,9 @@ class Process:
 
 
 def installed_path(file: str) -> str:
-    if match := re.fullmatch(r"[^/]+\.data/([^/]+)/(.+)", file):
-        return _normal(f"{_SCHEMES.get(match[1], f'{_PREFIX}/include')}/{match[2]}")
-    return _normal(f"{_SITE}/{file}")
+    scheme, path = destination_of(file)
+    folder = _SCHEMES.get(scheme, f"{_PREFIX}/include") if scheme else _SITE
+    return _normal(f"{folder}/{path}")
 
 
 def is_command(file: str) -> bool:

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from builder.wheel.audit.contents import BUILD_PATH, Contents
 from builder.wheel.audit.elf import PT_LOAD, Elf
 from builder.wheel.audit.rules import Expected, Problem
+from builder.wheel.schemes import destination_of
 
 SEVERITY = "error"
 
@@ -28,7 +29,7 @@ def check(wheel: Contents, expected: Expected) -> Iterator[Problem]:
     named += [(binary.file, path) for binary, elf in wheel.linked() for path in _paths_in(elf)]
     if not named:
         return
-    installed = {re.sub(r"^[^/]+\.data/[^/]+/", "", member.path) for member in wheel.members}
+    installed = {destination_of(member.path).path for member in wheel.members}
     data = {name for name in installed if not _SOURCE.search(name)}
     data_folders = {str(PurePosixPath(name).parent) for name in data if not _is_code(name)}
     code_folders = {str(PurePosixPath(name).parent) for name in installed if _is_code(name)}

@@ -54,7 +54,7 @@ def sha256_of(path: Path) -> str:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a hidden sibling of `path` to fill, file or folder; it takes the name only on success."""
-    with _partial(path.parent, path.name) as partial:
+    with partial_in(path.parent, path.name) as partial:
         yield partial
         partial.replace(path)
 
@@ -62,7 +62,7 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextmanager
 def scratch_in(folder: Path) -> Iterator[Path]:
     """A temporary folder on the disk of `folder`. Should this process be killed, a later one removes it."""
-    with _partial(folder, "scratch") as partial:
+    with partial_in(folder, "scratch") as partial:
         partial.mkdir()
         yield partial
 
@@ -95,7 +95,8 @@ _remove_abandoned_once = functools.lru_cache(256)(remove_abandoned)
 
 
 @contextmanager
-def _partial(folder: Path, name: str) -> Iterator[Path]:
+def partial_in(folder: Path, name: str) -> Iterator[Path]:
+    """A hidden path in `folder` to fill and then move. What is left there is removed."""
     folder.mkdir(parents=True, exist_ok=True)
     _remove_abandoned_once(folder)
     partial = folder / f".{name[:80]}.{_machine()}-{os.getpid()}-{secrets.token_hex(4)}.partial"
@@ -112,9 +113,11 @@ def _partial(folder: Path, name: str) -> Iterator[Path]:
 
 
 def _remove(path: Path) -> None:
+    if not os.path.lexists(path):  # on a read-only disk, `unlink` fails even for what is not there
+        return
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
-    elif os.path.lexists(path):  # on a read-only disk, `unlink` fails even for what is not there
+    else:
         path.unlink(missing_ok=True)
 
 

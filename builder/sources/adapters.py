@@ -101,6 +101,8 @@ def pieces_of(response: Response, *, decoded: bool = True) -> Iterator[bytes]:
     try:
         while piece := _answer(read, response.url, LONGEST_ANSWER):
             yield piece
+            if not decoded and response.raw.length_remaining == 0:
+                return  # a further read would start a thread for nothing
     finally:
         # Closing the response would wait for a read that was left behind. This raises if none can be.
         with suppress(ValueError, RuntimeError, OSError):

@@ -1,11 +1,13 @@
 """The recipes and patches that ship with rvwheels, and carrying a recipe over to another release."""
 
+import functools
 from dataclasses import replace
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from builder.recipe.loading import find_recipe, recipe_files
+from builder.recipe.loading import find_recipe, load_recipe, recipe_files
 from builder.recipe.model import WAIVERS, PinnedRecipe, Recipe, Source
 from builder.sources.git.mirror import is_local
 from builder.sources.http import without_secrets
@@ -19,7 +21,13 @@ _OF_THE_IMAGE = "library-data"
 
 
 def shipped_recipe(workspace: Workspace, name: str) -> Recipe | None:
-    return find_recipe(SHIPPED / "recipes", name) if workspace.settings.catalogue else None
+    path = _recipes_in(SHIPPED).get(canonicalize_name(name)) if workspace.settings.catalogue else None
+    return load_recipe(path) if path else None
+
+
+@functools.cache  # an application asks for each of its packages
+def _recipes_in(shipped: Path) -> dict[str, Path]:
+    return recipe_files(shipped / "recipes")
 
 
 def takes_sdists(recipe: Recipe) -> bool:

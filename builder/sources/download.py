@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-from builder.disk import scratch_in, sha256_of
+from builder.disk import partial_in, sha256_of
 from builder.errors import FailedError, NotReadyError
 from builder.sources.http import TIMEOUT, cause_of, check_url, session, without_secrets
 from builder.waiting import pause, server_of, tell_of_wait
@@ -50,9 +50,7 @@ def download(
     if sha256 and (known := cached_download(cache, sha256)) and known.name == filename:
         return known
     folder = cache / "downloads"
-    folder.mkdir(parents=True, exist_ok=True)
-    with scratch_in(folder) as scratch:
-        partial = scratch / filename
+    with partial_in(folder, filename) as partial:
         (fetch or _fetch)(url, partial)
         actual = sha256_of(partial)
         if sha256 and actual != sha256:
@@ -64,7 +62,7 @@ def download(
         if urlsplit(url).scheme != "file":
             downloaded_bytes.set(downloaded_bytes.get() + partial.stat().st_size)
         (folder / actual).mkdir(exist_ok=True)
-        return partial.replace(folder / actual / partial.name)
+        return partial.replace(folder / actual / filename)
 
 
 def hash_of_download(file: Path) -> str:

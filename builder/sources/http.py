@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 TIMEOUT = (10, 60)
 """Seconds to connect, and seconds for which a server may be silent."""
+CONNECTIONS = 32
+"""As many are kept open to one server."""
 
 
 def redacted(text: str) -> str:
@@ -47,19 +49,19 @@ def check_url(url: str) -> None:
 @functools.cache
 def session() -> "requests.Session":
     # Imported late: a run that is answered from the cache has no use for it.
-    import requests
     from requests.adapters import HTTPAdapter
     from urllib3.util import Retry
 
     from builder.sources.adapters import RetryingAdapter
+    from builder.sources.remembering import RememberingSession
     from builder.sources.tls import TrustingAdapter
 
     # Only for connections that fail. urllib3 would sleep for hours if a server asked it to.
     retry = Retry(total=4, connect=2, read=2, other=2, backoff_factor=0.25, respect_retry_after_header=False)
-    shared = requests.Session()
+    shared = RememberingSession()
     shared.headers["User-Agent"] = f"rvwheels/{__version__}"
-    shared.mount("http://", RetryingAdapter(HTTPAdapter(max_retries=retry)))
-    shared.mount("https://", RetryingAdapter(TrustingAdapter(max_retries=retry)))
+    shared.mount("http://", RetryingAdapter(HTTPAdapter(pool_maxsize=CONNECTIONS, max_retries=retry)))
+    shared.mount("https://", RetryingAdapter(TrustingAdapter(pool_maxsize=CONNECTIONS, max_retries=retry)))
     return shared
 
 

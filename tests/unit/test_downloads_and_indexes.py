@@ -42,6 +42,15 @@ def test_a_failed_download_leaves_nothing_and_shows_no_secret(tmp_path, answer, 
     assert names_in(tmp_path / "downloads") == []
 
 
+def test_a_proxy_that_is_set_after_the_first_download_is_used(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with web_server(lambda request: WHOLE) as address, web_server(lambda request: (200, {}, b"p")) as proxy:
+        monkeypatch.setenv("http_proxy", proxy)
+        assert download(tmp_path, f"{address}/a").read_bytes() == BODY
+        monkeypatch.setenv("no_proxy", "elsewhere")
+        assert download(tmp_path, f"{address}/a").read_bytes() == b"p"
+
+
 def test_a_damaged_cache_entry_is_fetched_again(tmp_path):
     with web_server(lambda request: WHOLE) as address:
         download(tmp_path, f"{address}/a").write_bytes(b"damaged")

@@ -14,9 +14,7 @@ from builder.sources.archive import Archive
 from builder.sources.download import download, hash_of_download
 from builder.sources.index.listing import Indexes, IndexFile
 from builder.sources.index.target import TargetPython
-from builder.sources.index.upstream import (
-    metadata_of,
-)
+from builder.sources.index.upstream import metadata_of
 from builder.wheel.metadata import DeclaredNeeds
 
 ALL = ":all:"
@@ -87,6 +85,29 @@ class Restrictions:
 
 
 @dataclass(frozen=True)
+class _Offer:
+    """What a project's files hold for one interpreter, whichever version is asked for."""
+
+    usable: dict[Version, list[Candidate]]
+    not_yanked: dict[Version, list[Candidate]]
+    with_source: set[Version]
+    native_on_x86: set[Version]
+
+    @classmethod
+    def of(cls, name: str, files: Sequence[IndexFile], target: TargetPython, rules: Restrictions) -> "_Offer":
+        usable: dict[Version, list[Candidate]] = {}
+        not_yanked: dict[Version, list[Candidate]] = {}
+        for file in files:
+            if _is_usable(name, file, target, rules):
+                candidate = Candidate(name, file.version, file)
+                usable.setdefault(file.version, []).append(candidate)
+                if not file.yanked:
+                    not_yanked.setdefault(file.version, []).append(candidate)
+        with_source = {file.version for file in files if not file.is_wheel}
+        return cls(usable, not_yanked, with_source, _native_on_x86(files, target))
+
+
+@dataclass(frozen=True)
 class CandidateFinder:
     indexes: Indexes
     cache: Path
@@ -95,7 +116,7 @@ class CandidateFinder:
     recipe_versions: Callable[[str], Iterable[str]] = lambda name: ()
     """These can be built, and go before the sdists of other versions."""
     _files: dict[str, Sequence[IndexFile]] = field(default_factory=dict, init=False)
-    _usable: dict[Hashable, list[IndexFile]] = field(default_factory=dict, init=False)
+    _offers: dict[Hashable, _Offer] = field(default_factory=dict, init=False)
     _paths: dict[str, Path] = field(default_factory=dict, init=False)
     _needs: dict[Candidate, DeclaredNeeds] = field(default_factory=dict, init=False)
 
@@ -136,27 +157,25 @@ class CandidateFinder:
         is_pinned = any(item.operator in ("==", "===") and "*" not in item.version for item in specifier)
         # Backtracking asks again and again, and a project can have ten thousand files.
         question = (name, tuple(only), target, rules.allows_source(name), rules.allows_binary(name))
-        if question not in self._usable:
-            self._usable[question] = [file for file in listed if _is_usable(name, file, target, rules)]
-        usable = [
-            Candidate(name, file.version, file)
-            for file in self._usable[question]
-            if is_pinned or not file.yanked
-        ]
+        if question not in self._offers:
+            self._offers[question] = _Offer.of(name, listed, target, rules)
+        offer = self._offers[question]
+        with_file = offer.usable if is_pinned else offer.not_yanked
+        without_file: dict[Version, Candidate] = {}
         in_recipe = set() if only else set(map(Version, self.recipe_versions(name)))
-        if in_recipe and rules.allows_source(name) and name not in rules.hashes:
+        if rules.allows_source(name) and name not in rules.hashes:
             # Where the index has the sdist, it also knows whether that is yanked or for another Python.
-            unlisted = in_recipe - {file.version for file in listed if not file.is_wheel}
-            usable += [Candidate(name, version, None) for version in unlisted]
-        native_on_x86 = _native_on_x86(listed, target) if rules.as_on_x86 and not only else set()
-        if native_on_x86 and not hashes:
-            with_source = {file.version for file in listed if not file.is_wheel}
-            lacking = native_on_x86 - with_source - {candidate.version for candidate in usable}
-            usable += [Candidate(name, version, None, is_out_of_reach=True) for version in lacking]
+            for version in in_recipe - offer.with_source:
+                without_file[version] = Candidate(name, version, None)
+        native_on_x86 = offer.native_on_x86 if rules.as_on_x86 and not only else set()
+        if not hashes:
+            for version in native_on_x86 - offer.with_source:
+                if version not in with_file:
+                    without_file.setdefault(version, Candidate(name, version, None, is_out_of_reach=True))
+        allowed = set(specifier.filter([*with_file, *without_file], rules.allows_prereleases(name)))
+        usable = [candidate for version in allowed for candidate in with_file.get(version, ())]
+        usable += [candidate for version, candidate in without_file.items() if version in allowed]
         buildable = {each.version for each in usable if not each.wheel and name not in rules.unbuildable}
-        versions = {candidate.version for candidate in usable}
-        allowed = set(specifier.filter(versions, prereleases=rules.allows_prereleases(name)))
-        usable = [candidate for candidate in usable if candidate.version in allowed]
         for candidate in _best_first(usable, target, rules, in_recipe, native_on_x86 & buildable):
             file = candidate.file
             if candidate.version in allowed and (not file or self._is_named(file, listed, only, hashes)):

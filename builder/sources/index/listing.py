@@ -18,6 +18,7 @@ from builder.disk import listed
 from builder.errors import InputError, NotReadyError
 from builder.sources.download import ATTEMPTS
 from builder.sources.http import TIMEOUT, cause_of, check_url, redacted, session, without_secrets
+from builder.sources.index.html_page import as_document
 from builder.sources.index_rules import FIRST_INDEX, UvIndex
 from builder.waiting import pause, tell_once
 
@@ -283,33 +284,22 @@ def _read_page(url: str, name: str) -> list[IndexFile]:
 
 
 def _from_html(page: bytes, url: str, name: str) -> list[IndexFile]:
-    from pypi_simple import ProjectPage, UnsupportedRepoVersionError
-
     try:
-        packages = ProjectPage.from_html(name, page, url).packages
-    except UnsupportedRepoVersionError as error:
+        document = as_document(page, url)
+        for entry in document["files"]:
+            entry["filename"] = _linked_name(entry["url"], entry["filename"])
+        return _from_document(document, url, name)
+    except ValueError as error:
         raise _unreadable(url, error) from error
-    return [
-        IndexFile(
-            filename=filename,
-            url=package.url,
-            version=version,
-            sha256=_sha256(package.digests),
-            requires_python=package.requires_python,
-            yanked=package.is_yanked,
-            yank_reason=package.yanked_reason,
-            has_metadata=bool(package.has_metadata),
-            metadata_sha256=_sha256(package.metadata_digests or {}),
-        )
-        for package in packages
-        if (version := version_in(filename := _linked_name(package.url, package.filename), name))
-    ]
 
 
 def _from_json(page: bytes, url: str, name: str) -> list[IndexFile]:
     """Without pypi-simple, whose models take half a second for a page of some thousand files."""
-    document = json.loads(page)
-    if not (api := document.get("meta", {}).get("api-version", "1.0")).startswith("1."):
+    return _from_document(json.loads(page), url, name)
+
+
+def _from_document(document: dict[str, Any], url: str, name: str) -> list[IndexFile]:
+    if (api := document.get("meta", {}).get("api-version", "1.0")).partition(".")[0] != "1":
         raise ValueError(f"it speaks version {api} of the simple API")
     versions = ((entry, version_in(entry["filename"], name)) for entry in document["files"])
     return [_from_entry(entry, url, version) for entry, version in versions if version]

@@ -11,6 +11,7 @@ from typing import Any
 import resolvelib
 
 from builder.errors import FailedError
+from builder.sources.http import CONNECTIONS
 from builder.sources.index.candidates import Candidate
 from builder.sources.index.explanations import Explainer
 from builder.sources.index.needs import Need
@@ -18,7 +19,6 @@ from builder.sources.index.provider import Key, Pick, Provider
 from builder.waiting import tell_of_wait
 
 MAX_ROUNDS = 20_000
-_READERS = 8
 _SECONDS_BETWEEN_LINES = 5
 
 
@@ -54,7 +54,7 @@ def in_one_pass(provider: Provider, roots: Sequence[Need], *, only_pins: bool = 
     solution, progress = Solution(), _Progress()
     waiting: list[tuple[Any, Key]] = []
     reading: dict[str, Future[None]] = {}
-    pool = ThreadPoolExecutor(_READERS)
+    pool = ThreadPoolExecutor(CONNECTIONS)
 
     def add(need: Need, parent: Key | None) -> bool:
         key = provider.identify(need)

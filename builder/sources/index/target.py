@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import Tag, compatible_tags, cpython_tags
-from packaging.utils import parse_wheel_filename
+from packaging.utils import BuildTag, parse_wheel_filename
 from packaging.version import Version
 
 from builder.errors import FailedError
@@ -18,6 +18,8 @@ OLDEST_GLIBC = 17
 _OLDEST_GLIBC_ELSEWHERE = 5
 _OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 _ANY_GLIBC = 99
+
+Rank = tuple[int, BuildTag]
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class TargetPython:
     """Whether `linux_riscv64` wheels count. That tag promises nothing about the system."""
     machine: str = "riscv64"
     """The host's, for the tests that are run on upstream's wheel."""
+    _wheel_ranks: dict[str, Rank | None] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @property
     def portable(self) -> "TargetPython":
@@ -76,13 +79,16 @@ class TargetPython:
             "sys_platform": "linux",
         }
 
-    def rank_of(self, filename: str) -> tuple[int, tuple[()] | tuple[int, str]] | None:
+    def rank_of(self, filename: str) -> Rank | None:
         """How well a wheel fits, by tags and then build number; higher is better. None if not at all."""
-        if not filename.endswith("-any.whl") and not (self.machine in filename and filename.endswith(".whl")):
+        if not filename.endswith(".whl"):
             return None
-        _, _, build, tags = parse_wheel_filename(filename)
-        ranks = [self.tag_ranks[tag] for tag in tags if tag in self.tag_ranks]
-        return (-min(ranks), build) if ranks else None
+        _, _, build_and_tags = filename.split("-", 2)
+        if build_and_tags not in self._wheel_ranks:  # a project's many files have few different ones
+            _, _, build, tags = parse_wheel_filename(filename)
+            ranks = [self.tag_ranks[tag] for tag in tags if tag in self.tag_ranks]
+            self._wheel_ranks[build_and_tags] = (-min(ranks), build) if ranks else None
+        return self._wheel_ranks[build_and_tags]
 
     def remark_on_platforms(self, filenames: Iterable[str]) -> str:
         """The end of a message, if one of these wheels is ruled out only by the glibc that it asks for."""

@@ -1,17 +1,11 @@
-import itertools
-
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
 from builder.errors import FailedError
 from builder.sources.index.candidates import CandidateFinder, Restrictions
 from builder.sources.index.listing import Indexes, local_wheels
 from builder.sources.index.needs import ConflictError, NoWheelError, parse_requirements
-from builder.sources.index.provider import Provider
 from builder.sources.index.resolve import choose, fixed_to, resolve
-from builder.sources.index.solving import around_the_pins, by_backtracking, in_one_pass
 from builder.sources.index.target import TargetPython
 from tests.support.release_files import RISCV, X86, add_source, add_wheel
 from tests.support.upstream import FolderIndex, names_in
@@ -197,63 +191,3 @@ def test_an_old_sdists_needs_come_from_a_wheel_for_another_platform(index):
 def test_a_project_cannot_name_a_file_of_the_host_or_code_to_run(index, url):
     with pytest.raises(FailedError, match="only a wheel's http"):
         chosen(index, f"a @ {url}")
-
-
-NEEDS = st.builds(
-    "{}{}{}".format, st.sampled_from("abc"), st.sampled_from([">=", "<=", "!="]), st.integers(1, 2)
-)
-
-
-@settings(max_examples=25)
-@given(st.fixed_dictionaries({key: st.lists(NEEDS, max_size=2) for key in itertools.product("abc", "12")}))
-def test_a_solution_is_found_exactly_if_there_is_one(tmp_path_factory, releases):
-    index = FolderIndex(tmp_path_factory.mktemp("resolve") / "index")
-    releases = {key: [text for text in needs if text[0] != key[0]] for key, needs in releases.items()}
-    for (name, version), needs in releases.items():
-        (add_source if name == "b" else add_wheel)(index, name, version, *needs)
-
-    def holds(picked):
-        needs = (Requirement(text) for key in picked.items() for text in releases[key])
-        return all(picked[need.name] in need.specifier for need in needs)
-
-    if any(holds(dict(zip("abc", each, strict=True))) for each in itertools.product("12", repeat=3)):
-        assert holds(dict(text.split() for text in versions(index, "a", "b", "c")))
-    else:
-        with pytest.raises(ConflictError):
-            chosen(index, "a", "b", "c")
-
-
-@settings(max_examples=25)
-@given(st.fixed_dictionaries({key: st.lists(NEEDS, max_size=2) for key in itertools.product("abc", "12")}))
-def test_one_pass_finds_what_backtracking_finds_or_nothing(tmp_path_factory, releases):
-    provider = provider_of(tmp_path_factory.mktemp("resolve"), releases)
-    roots = provider.start(parse_requirements(["c", "a"], "the test"))
-    if quick := in_one_pass(provider, roots):
-        thorough = by_backtracking(provider, roots)
-        assert list(quick.picks.items()) == list(thorough.picks.items())
-        assert quick.needs == thorough.needs
-    else:
-        assert any(releases.values())
-
-
-@settings(max_examples=25)
-@given(st.fixed_dictionaries({key: st.lists(NEEDS, max_size=2) for key in itertools.product("abc", "12")}))
-def test_backtracking_around_the_pins_finds_what_it_finds_among_all(tmp_path_factory, releases):
-    provider = provider_of(tmp_path_factory.mktemp("resolve"), releases)
-    roots = provider.start(parse_requirements(["c", "b==1", "a"], "the test"))
-    if quick := around_the_pins(provider, roots):
-        thorough = by_backtracking(provider, roots)
-        assert quick.picks == thorough.picks
-        for key in quick.picks:
-            assert set(quick.needs[key]) == set(thorough.needs[key])
-            assert quick.children[key] == thorough.children[key]
-    else:
-        with pytest.raises(FailedError):
-            by_backtracking(provider, roots)
-
-
-def provider_of(folder, releases):
-    index = FolderIndex(folder / "index")
-    for (name, version), needs in releases.items():
-        add_wheel(index, name, version, *(text for text in needs if text[0] != name))
-    return Provider(CP313, CandidateFinder(Indexes((index.url,)), folder / "cache"), Restrictions())

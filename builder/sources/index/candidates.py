@@ -66,7 +66,7 @@ class Restrictions:
     left_out: Collection[str] = ()
     config_settings: Mapping[str, Mapping[str, tuple[str, ...]]] = field(default_factory=dict)
     """For the backend of each package, if it has to be built."""
-    most_setbacks: int | None = None
+    most_setbacks: int = 20_000
     """The conflicts after which the search gives up, though there may be a solution."""
 
     def allows_prereleases(self, name: str) -> bool | None:

@@ -54,8 +54,11 @@ class Explainer:
             ways.append(f"--override {name}=={other.version}")
         return NoWheelError(name, problem + self._target.remark_on_platforms(files), ", or give ".join(ways))
 
-    def explain(self, causes: Sequence[Need]) -> FailedError:
-        """A need that nothing meets even by itself says more than the conflict that it ends in."""
+    def explain(self, causes: Sequence[Need], further: Sequence[Need] = ()) -> FailedError:
+        """A need that nothing meets even by itself says more than the conflict that it ends in.
+
+        `further` needs ruled out older versions. Of those, one is told for each package and asker.
+        """
         names = {need.name for need in causes}
         needs = [*causes, *(need for name in names for need in self._roots.get(name, ()))]
         python = self._target.python
@@ -77,6 +80,11 @@ class Explainer:
             needs += [
                 Need(name, "", SpecifierSet(f"=={file.version}"), None, file.filename) for file in only[:1]
             ]
+        told = {(need.name, need.asker) for need in needs}
+        for need in further:
+            if need.name != PYTHON and (need.name, need.asker) not in told:
+                told.add((need.name, need.asker))
+                needs.append(need)
         return ConflictError(needs)
 
     def _lack(self, need: Need) -> tuple[str, str] | None:

@@ -15,6 +15,9 @@ OVERRIDE = "an override"
 PYTHON = "Python"
 """Requires-Python is a need like any other, under a name that no package can have once it is canonical."""
 
+Key = tuple[str, str]
+"""A package, and one of its extras or none."""
+
 
 @dataclass(frozen=True)
 class Need:
@@ -30,14 +33,12 @@ class Need:
     """The package that asks, if one does."""
 
     @property
-    def asker(self) -> str:
-        return self.parent or self.asked_by
+    def key(self) -> Key:
+        return self.name, self.extra
 
     @property
-    def is_pin(self) -> bool:
-        """`==1.2` is one, and `==1.*` is not."""
-        exact = (item for item in self.specifier if item.operator in ("==", "==="))
-        return bool(self.url) or any("*" not in item.version for item in exact)
+    def asker(self) -> str:
+        return self.parent or self.asked_by
 
     def __str__(self) -> str:
         what = f" @ {without_secrets(self.url)}" if self.url else self.specifier

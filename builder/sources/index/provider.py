@@ -1,37 +1,29 @@
 """What a resolver asks about packages: their candidates, and what each of those needs."""
 
-import copy
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-import resolvelib
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from builder.sources.index.candidates import Candidate, CandidateFinder, Restrictions
-from builder.sources.index.needs import (
-    OVERRIDE,
-    PYTHON,
-    Need,
-    joined,
-    parse_requirements,
-    wheel_at,
-)
+from builder.sources.index.needs import OVERRIDE, PYTHON, Need, joined, parse_requirements, wheel_at
+from builder.sources.index.selection import Pick
 from builder.sources.index.target import TargetPython
 
-Key = tuple[str, str]
-"""A package, and one of its extras or none."""
+
+class Urgency(NamedTuple):
+    """Lower goes first. As in pip: what has little choice, and then in the order asked for."""
+
+    lacks_address: bool
+    lacks_pin: bool
+    lacks_upper_bound: bool
+    place: int
 
 
-@dataclass(frozen=True)
-class Pick:
-    candidate: Candidate
-    extra: str
-
-
-class Provider(resolvelib.AbstractProvider[Need, Pick, Key]):
+class Provider:
     def __init__(self, target: TargetPython, finder: CandidateFinder, rules: Restrictions) -> None:
         self.target = target
         self.finder = finder
@@ -39,13 +31,6 @@ class Provider(resolvelib.AbstractProvider[Need, Pick, Key]):
         self._overrides = _by_name(filter(target.needs, rules.overrides))
         self.roots: dict[str, list[Need]] = {}
         self._places: dict[str, int] = {}
-        self._settled: Mapping[Key, Pick] = {}
-
-    def given(self, settled: Mapping[Key, Pick]) -> "Provider":
-        """A provider for which these picks have no alternative, and need nothing further."""
-        narrowed = copy.copy(self)
-        narrowed._settled = settled
-        return narrowed
 
     def start(self, requirements: Sequence[tuple[Requirement, str]]) -> list[Need]:
         roots = [need for item, asked_by in requirements for need in self._needs(item, asked_by)]
@@ -64,44 +49,13 @@ class Provider(resolvelib.AbstractProvider[Need, Pick, Key]):
                 for each in ("", *sorted(map(canonicalize_name, item.extras | used.extras))):
                     yield Need(name, each, used.specifier, used.url, asked_by if used is item else OVERRIDE)
 
-    def identify(self, requirement_or_candidate: Need | Pick) -> Key:
-        item = requirement_or_candidate
-        return item.candidate.name if isinstance(item, Pick) else item.name, item.extra
-
-    def get_preference(
-        self, identifier: Key, resolutions: Any, candidates: Any, information: Any, backtrack_causes: Any
-    ) -> Any:
-        """As pip: what is in conflict first, then what has little choice, then in the order asked for."""
-        causes = {self.identify(cause.requirement) for cause in backtrack_causes}
-        causes |= {self.identify(cause.parent) for cause in backtrack_causes if cause.parent}
-        needs = [each.requirement for each in information[identifier]]
-        return identifier not in causes, *self.urgency(identifier, needs)
-
-    def urgency(self, identifier: Key, needs: Sequence[Need]) -> tuple[bool, bool, bool, int, Key]:
-        """Lower goes first. A further need never makes it higher."""
-        operators = {item.operator for item in joined(needs)}
-        return (
-            not any(need.url for need in needs),
-            not operators & {"==", "==="},
-            not operators & {"<", "<=", "~="},
-            self._places.get(identifier[0], len(self._places)),
-            identifier,
-        )
-
-    def find_matches(
-        self,
-        identifier: Key,
-        requirements: Mapping[Key, Iterator[Need]],
-        incompatibilities: Mapping[Key, Iterator[Pick]],
-    ) -> Callable[[], Iterator[Pick]]:
-        name, extra = identifier
-        refused = {pick.candidate.version for pick in incompatibilities[identifier]}
-        needs = [*requirements[identifier], *(requirements.get((name, ""), ()) if extra else ())]
-        if pick := self._settled.get(identifier):
-            fits = pick.candidate.version not in refused and all(self.is_satisfied_by(n, pick) for n in needs)
-            return lambda: iter([pick] if fits else [])
-        return lambda: (
-            Pick(each, extra) for each in self.matching(name, needs) if each.version not in refused
+    def urgency(self, need: Need) -> Urgency:
+        operators = {item.operator for item in need.specifier}
+        return Urgency(
+            lacks_address=not need.url,
+            lacks_pin=not operators & {"==", "==="},
+            lacks_upper_bound=not operators & {"<", "<=", "~="},
+            place=self._places.get(need.name, len(self._places)),
         )
 
     def matching(self, name: str, needs: Sequence[Need]) -> Iterator[Candidate]:
@@ -119,16 +73,13 @@ class Provider(resolvelib.AbstractProvider[Need, Pick, Key]):
         if first and (is_sure or (first.wheel and first.wheel.has_metadata)):
             self.finder.needs_of(first, self.rules)
 
-    def is_satisfied_by(self, requirement: Need, candidate: Pick) -> bool:
-        chosen = candidate.candidate
-        if requirement.url and chosen.name not in self.rules.fixed:
-            return chosen.file == wheel_at(requirement.url, chosen.name)
-        return requirement.specifier.contains(chosen.version, prereleases=True)
+    def is_satisfied_by(self, need: Need, chosen: Candidate) -> bool:
+        if need.url and chosen.name not in self.rules.fixed:
+            return chosen.file == wheel_at(need.url, chosen.name)
+        return need.specifier.contains(chosen.version, prereleases=True)
 
-    def get_dependencies(self, candidate: Pick) -> list[Need]:
-        if self.identify(candidate) in self._settled:
-            return []
-        chosen, extra = candidate.candidate, candidate.extra
+    def needs_of(self, pick: Pick) -> list[Need]:
+        chosen, extra = pick.candidate, pick.extra
         itself = (
             [Need(chosen.name, "", SpecifierSet(f"=={chosen.version}"), None, str(chosen))] if extra else []
         )

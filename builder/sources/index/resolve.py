@@ -14,8 +14,8 @@ from builder.sources.http import without_secrets
 from builder.sources.index.candidates import ALL, Candidate, CandidateFinder, Restrictions
 from builder.sources.index.explanations import Explainer
 from builder.sources.index.listing import Indexes, IndexFile, local_wheels
-from builder.sources.index.needs import Need, joined, parse_requirements
-from builder.sources.index.provider import Key, Provider
+from builder.sources.index.needs import Key, Need, joined, parse_requirements
+from builder.sources.index.provider import Provider
 from builder.sources.index.solving import solve
 from builder.sources.index.target import TargetPython as TargetPython
 
@@ -48,20 +48,18 @@ def choose(
     """A wheel or a source for each package, after those that it needs. Requirements come with who asks."""
     provider = Provider(target, finder, rules)
     roots = provider.start(requirements)
-    solution = solve(provider, roots)
+    selection, rejected = solve(provider, roots)
     needs_of: dict[str, list[Need]] = {}
-    for key, pick in solution.picks.items():
-        asked = (need for need in solution.needs[key] if need.asked_by != str(pick.candidate))
+    for key, pick in selection.picks.items():
+        asked = (need for need in selection.needs_on(key) if need.asked_by != str(pick.candidate))
         needs_of.setdefault(key[0], []).extend(asked)
     choices, explainer = [], Explainer(provider)
-    for name, extra in _needed_first(solution.children):
+    for name, extra in _needed_first(selection.children):
         if not extra:
-            chosen, needs = solution.picks[name, extra].candidate, needs_of[name]
+            chosen, needs = selection.picks[name, extra].candidate, needs_of[name]
             if chosen.is_out_of_reach:
                 raise explainer.explain_out_of_reach(chosen, needs)
-            choices.append(
-                Choice(chosen, tuple(needs), explainer.why_not_newer(chosen, needs, solution.rejected))
-            )
+            choices.append(Choice(chosen, tuple(needs), explainer.why_not_newer(chosen, needs, rejected)))
     return choices
 
 
@@ -92,7 +90,7 @@ def resolve(
     return tuple(fetch_wheel(finder, each.name, each.wheel) for each in chosen if each.wheel)
 
 
-def _needed_first(needed: Mapping[Key | None, set[Key]]) -> list[Key]:
+def _needed_first(needed: Mapping[Key | None, list[Key]]) -> list[Key]:
     """Depth first, without recursion: a chain of requirements may be thousands long."""
     ordered: list[Key] = []
     seen: set[Key] = set()

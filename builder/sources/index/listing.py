@@ -149,16 +149,11 @@ def _files_on(indexes: Indexes, url: str, name: str) -> list[IndexFile]:
     if indexes.strategy != FIRST_INDEX:
         ignored |= {401, 403}
     try:
-        return _listed_by(url, _read_page(url if index.is_flat else f"{url.rstrip('/')}/{name}/", name))
+        return _read_page(url if index.is_flat else f"{url.rstrip('/')}/{name}/", name, without_secrets(url))
     except _RefusedError as error:
         if error.status in ignored:
             return []
         raise
-
-
-def _listed_by(url: str, files: Iterable[IndexFile]) -> list[IndexFile]:
-    index = without_secrets(url)
-    return [replace(file, index=index) for file in files]
 
 
 def _pooled(indexes: Indexes, name: str) -> list[IndexFile]:
@@ -171,7 +166,7 @@ def _pooled(indexes: Indexes, name: str) -> list[IndexFile]:
             if url in indexes.urls:
                 files += _files_on(indexes, url, name)
             else:
-                files += _listed_by(url, _read_page(url, name))
+                files += _read_page(url, name, without_secrets(url))
         except _RefusedError as error:
             if error.status != 403 or url in named_by_uv:
                 raise
@@ -267,45 +262,45 @@ def _linked_name(url: str, text: str) -> str:
     return name if (name := _last_part(url)).endswith((".whl", ".tar.gz", ".zip")) else text
 
 
-def _read_page(url: str, name: str) -> list[IndexFile]:
+def _read_page(url: str, name: str, index: str) -> list[IndexFile]:
     if "://" in url:
         check_url(url)
     if is_on_the_web(url):
-        files = _remote_files(url, name)
+        files = _remote_files(url, name, index)
         if not urlsplit(url).username:
             return files
         return [replace(file, url=_with_credentials(file.url, url)) for file in files]
     path = local_path(url)
     page = path / "index.html" if path.is_dir() else path
     if page.is_file():
-        return _from_html(page.read_bytes(), page.as_uri(), name)
+        return _from_html(page.read_bytes(), page.as_uri(), name, index)
     found = ((file, version_in(file.name, name)) for file in listed(path))
-    return [IndexFile(file.name, file.as_uri(), version) for file, version in found if version]
+    return [IndexFile(file.name, file.as_uri(), version, index=index) for file, version in found if version]
 
 
-def _from_html(page: bytes, url: str, name: str) -> list[IndexFile]:
+def _from_html(page: bytes, url: str, name: str, index: str) -> list[IndexFile]:
     try:
         document = as_document(page, url)
         for entry in document["files"]:
             entry["filename"] = _linked_name(entry["url"], entry["filename"])
-        return _from_document(document, url, name)
+        return _from_document(document, url, name, index)
     except ValueError as error:
         raise _unreadable(url, error) from error
 
 
-def _from_json(page: bytes, url: str, name: str) -> list[IndexFile]:
+def _from_json(page: bytes, url: str, name: str, index: str) -> list[IndexFile]:
     """Without pypi-simple, whose models take half a second for a page of some thousand files."""
-    return _from_document(json.loads(page), url, name)
+    return _from_document(json.loads(page), url, name, index)
 
 
-def _from_document(document: dict[str, Any], url: str, name: str) -> list[IndexFile]:
+def _from_document(document: dict[str, Any], url: str, name: str, index: str) -> list[IndexFile]:
     if (api := document.get("meta", {}).get("api-version", "1.0")).partition(".")[0] != "1":
         raise ValueError(f"it speaks version {api} of the simple API")
     versions = ((entry, version_in(entry["filename"], name)) for entry in document["files"])
-    return [_from_entry(entry, url, version) for entry, version in versions if version]
+    return [_from_entry(entry, url, version, index) for entry, version in versions if version]
 
 
-def _from_entry(entry: dict[str, Any], page_url: str, version: Version) -> IndexFile:
+def _from_entry(entry: dict[str, Any], page_url: str, version: Version, index: str) -> IndexFile:
     url, yanked, uploaded = entry["url"], entry.get("yanked"), entry.get("upload-time")
     metadata = entry.get("core-metadata", entry.get("dist-info-metadata"))
     return IndexFile(
@@ -320,6 +315,7 @@ def _from_entry(entry: dict[str, Any], page_url: str, version: Version) -> Index
         metadata_sha256=_sha256(metadata) if isinstance(metadata, dict) else None,
         size=None if entry.get("size") is None else int(entry["size"]),
         upload_time=datetime.fromisoformat(uploaded) if uploaded else None,
+        index=index,
     )
 
 
@@ -329,7 +325,7 @@ def _sha256(digests: dict[str, str]) -> str | None:
     return digest if re.fullmatch(r"[0-9a-f]{64}", digest) else None
 
 
-def _remote_files(url: str, name: str) -> list[IndexFile]:
+def _remote_files(url: str, name: str, index: str) -> list[IndexFile]:
     import requests
 
     try:
@@ -340,7 +336,7 @@ def _remote_files(url: str, name: str) -> list[IndexFile]:
             raise _RefusedError(url, response.status_code, response.reason)
         response.raise_for_status()
         parse = _from_json if "json" in response.headers.get("Content-Type", "") else _from_html
-        return parse(response.content, response.url, name)
+        return parse(response.content, response.url, name, index)
     except (requests.RequestException, ValueError) as error:
         raise _unreadable(url, error) from error
     except (LookupError, TypeError, AttributeError) as error:

@@ -111,6 +111,15 @@ def test_of_two_that_cannot_both_be_newest_the_first_asked_for_is():
     assert solved(releases, "b", "a") == {"a": 1, "b": 2, "c": 2}
 
 
+def test_an_extra_does_not_cost_its_package_its_turn():
+    releases = {
+        "a": {3: ["gone"], 2: ["c==1"], 1: []},
+        "b": {1: [], 2: ["c==2"]},
+        "c": {1: [], 2: []},
+    }
+    assert solved(releases, "a[x]", "b") == solved(releases, "a", "b") == {"a": 2, "b": 1, "c": 1}
+
+
 def test_two_packages_that_each_pin_a_third_are_not_tried_in_all_pairs():
     releases = {
         "sync": {version: [f"core=={version}"] for version in range(1, 101)},

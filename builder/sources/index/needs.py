@@ -40,6 +40,12 @@ class Need:
     def asker(self) -> str:
         return self.parent or self.asked_by
 
+    @property
+    def is_pin(self) -> bool:
+        """`==1.2` is one, and `==1.*` is not."""
+        exact = (item for item in self.specifier if item.operator in ("==", "==="))
+        return bool(self.url) or any("*" not in item.version for item in exact)
+
     def __str__(self) -> str:
         what = f" @ {without_secrets(self.url)}" if self.url else self.specifier
         return f"{self.asked_by} needs {self.name}{what}"

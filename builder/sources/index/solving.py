@@ -180,8 +180,8 @@ class _Search:
             if need.name not in self._reading:
                 self._reading[need.name] = self._readers.submit(self._provider.read_ahead, need)
             if need.key not in self._selection.picks:
-                turn = (self._postponed.get(need.key, 0), self._provider.urgency(need), need.key)
-                heapq.heappush(self._waiting, turn)
+                delay = 0 if need.is_pin else self._postponed.get(need.key, 0)
+                heapq.heappush(self._waiting, (delay, self._provider.urgency(need), need.key))
 
     def _count_setback(self) -> None:
         self._setbacks += 1

@@ -50,7 +50,7 @@ def download(
     if sha256 and (known := cached_download(cache, sha256)) and known.name == filename:
         return known
     folder = cache / "downloads"
-    with partial_in(folder, filename) as partial:
+    with partial_in(folder, "download") as partial:
         (fetch or _fetch)(url, partial)
         actual = sha256_of(partial)
         if sha256 and actual != sha256:

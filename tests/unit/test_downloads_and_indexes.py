@@ -51,6 +51,11 @@ def test_a_proxy_that_is_set_after_the_first_download_is_used(tmp_path, monkeypa
         assert download(tmp_path, f"{address}/a").read_bytes() == b"p"
 
 
+def test_a_download_may_have_the_longest_name_that_a_file_can(tmp_path):
+    with web_server(lambda request: WHOLE) as address:
+        assert download(tmp_path, f"{address}/{'語' * 85}").name == "語" * 85
+
+
 def test_a_damaged_cache_entry_is_fetched_again(tmp_path):
     with web_server(lambda request: WHOLE) as address:
         download(tmp_path, f"{address}/a").write_bytes(b"damaged")

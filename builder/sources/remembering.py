@@ -12,7 +12,7 @@ _VARIABLES = (*_PROXIES, *map(str.upper, _PROXIES), "REQUESTS_CA_BUNDLE", "CURL_
 
 
 class RememberingSession(Session):
-    """requests goes through the whole environment for each request, in a quarter of the request's time."""
+    """Looks up a server's proxy once. requests would scan the whole environment for each request."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -98,7 +98,8 @@ def outline_of(path: Path) -> Outline:
     with open_wheel(path) as wheel, native_files(path) as natives:
         by_member = {file.member: file for file in natives}
         for member in wheel.files:
-            scheme, inner = destination = destination_of(member)
+            destination = destination_of(member)
+            scheme, inner = destination
             name = inner if destination.is_in_site_packages else f"{scheme}/{inner}"
             name = _PYTHON.sub("3", _ARCHITECTURE.sub("ARCH", _ABI.sub("", name)))
             name = _MYPYC_HASH.sub("", name)

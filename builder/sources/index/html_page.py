@@ -7,7 +7,7 @@ from urllib.parse import urljoin
 
 
 def as_document(page: bytes, url: str) -> dict[str, Any]:
-    """A file's `filename` is the text of its link. Without pypi-simple, which takes four times as long."""
+    """A file's `filename` is the text of its link. pypi-simple's parser is too slow for large pages."""
     parser = _PageParser()
     parser.feed(page.decode(json.detect_encoding(page), "replace"))
     parser.close()

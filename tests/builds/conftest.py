@@ -1,5 +1,7 @@
 """Tests that build in real riscv64 containers."""
 
+from contextlib import closing
+
 import pytest
 
 from tests.support.cli import rvwheels
@@ -29,4 +31,5 @@ def no_forges(monkeypatch):
 
 @pytest.fixture
 def yard(tmp_path):
-    return Yard(tmp_path)
+    with closing(Yard(tmp_path)) as yard:
+        yield yard

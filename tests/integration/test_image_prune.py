@@ -1,9 +1,10 @@
-"""`image prune` on tiny images, in a Podman storage of its own."""
+"""Listing and pruning tiny images, in a Podman storage of their own."""
 
 import fcntl
 import io
 import tarfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -12,6 +13,7 @@ from builder.containers.engine.client import OWNER_LABEL, RUN_LABEL, connect
 from builder.containers.engine.service import private_podman
 from builder.containers.images.bound import bound_layers
 from builder.containers.images.holds import held_id
+from builder.containers.images.inventory import layers_on, list_images
 from builder.containers.images.names import reference_of
 from builder.containers.images.store import preparing
 from builder.workspace import Settings, cache_folder
@@ -89,6 +91,24 @@ def test_nothing_goes_while_another_run_is_alive(api):
         fcntl.flock(lock, fcntl.LOCK_EX)
         prune(0, expect=3)
     assert len(api.images()) == 1
+
+
+def test_images_are_listed_while_another_run_makes_and_removes_its_own(api, tmp_path):
+    current, staying = reference_of("debian", Settings()), f"{REPOSITORY}/layer:staying"
+    base = make(api, current, run="base")
+    make(api, staying, on=current, run="earlier")
+
+    def come_and_go():
+        for number in range(25):
+            make(api, f"{REPOSITORY}/layer:{number}", on=current, run="other")
+            api.remove_image(f"{REPOSITORY}/layer:{number}")
+
+    with connect(tmp_path, "listing", print) as engine, ThreadPoolExecutor() as pool:
+        other_run = pool.submit(come_and_go)
+        while not other_run.done():
+            assert {current, staying} <= {image.reference for image in list_images(engine, manylinux=None)}
+            assert staying in layers_on(engine, base)
+        other_run.result()
 
 
 def test_layers_are_cut_back_to_their_size_but_none_that_a_live_run_holds(api, tmp_path):

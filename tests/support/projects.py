@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import platformdirs
@@ -125,6 +125,7 @@ class Yard:
     """A workspace. Its recipes use the built-in image and cp313 unless they say otherwise."""
 
     root: Path
+    started: list = field(default_factory=list)
 
     def add(self, files=None, name="tiny", **fields):
         """Write a project under src/ and its recipe. `system_packages=` becomes `system-packages`."""
@@ -150,9 +151,18 @@ class Yard:
     def start(self, *arguments, env=None, **options):
         """Start a command without waiting for it."""
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        return subprocess.Popen(
+        process = subprocess.Popen(
             [*COMMAND, *arguments], cwd=self.root, env=os.environ | (env or {}), **streams | options
         )
+        self.started.append(process)
+        return process
+
+    def close(self):
+        """End what a failed test has left running, which would fail later tests too."""
+        for process in self.started:
+            if process.poll() is None:
+                process.terminate()
+                process.communicate()
 
     @property
     def wheels(self):

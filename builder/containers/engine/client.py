@@ -18,6 +18,8 @@ import docker
 from docker.errors import APIError, DockerException, NotFound
 from docker.utils import kwargs_from_env
 from requests import RequestException
+from requests.adapters import HTTPAdapter
+from urllib3.util import Retry
 
 from builder.cache import RUNS, key_of
 from builder.containers import REPOSITORY
@@ -47,6 +49,18 @@ OWNER_LABEL = "rvwheels.owner"
 RUN_LABEL = "rvwheels.run"
 
 ENGINE_ERRORS = (DockerException, RequestException)
+
+# Podman fails a question about images with status 500 if another process adds or removes one meanwhile.
+_ASK_AGAIN = Retry(
+    status=6,
+    status_forcelist=[500],
+    allowed_methods=["GET"],
+    backoff_factor=0.05,
+    raise_on_status=False,
+    connect=0,
+    read=False,
+    other=0,
+)
 
 # A commit keeps the entry point, so it has to be one that runs any command.
 _ENTRY_POINT = ["/usr/bin/env"]
@@ -299,6 +313,8 @@ def connect(cache: Path, run: str, say: Callable[[str], None]) -> Iterator[Engin
             api = stack.enter_context(
                 docker.APIClient(timeout=API_TIMEOUT, max_pool_size=64, **_version(existing), **settings)
             )
+            for adapter in api.adapters.values():
+                cast(HTTPAdapter, adapter).max_retries = _ASK_AGAIN
             is_podman = existing is None or "Podman" in str(api.version().get("Components"))
             rootless = os.geteuid() != 0 and (
                 existing is None or "rootless" in str(api.info()["SecurityOptions"])

@@ -6,7 +6,7 @@ from docker.errors import APIError
 
 from builder.containers.engine.client import ENGINE_ERRORS, Engine
 from builder.containers.images.holds import last_used, unless_held
-from builder.containers.images.inventory import layers_of, list_images, names_of
+from builder.containers.images.inventory import layers_by_id, list_images, names_of
 from builder.containers.images.store import Prepared
 
 
@@ -43,9 +43,12 @@ def _remove_some(engine: Engine, max_bytes: int, current: str) -> bool:
     ours = {image.digest: image for image in listed if image.kind != "loaded" and image.reference != current}
     if sum(image.size for image in ours.values()) <= max_bytes:
         return False  # even if they shared nothing
+    images = engine.api.images(all=True)
+    layers = layers_by_id(engine, images)
     stored = [
-        _Stored(each["Id"], names_of(each), layers_of(engine, each["Id"]), each["Size"], each["Created"])
-        for each in engine.api.images(all=True)
+        _Stored(each["Id"], names_of(each), layers[each["Id"]], each["Size"], each["Created"])
+        for each in images
+        if each["Id"] in layers
     ]
     own_names = {image.reference for image in listed} - {current}
     candidates = [image for image in stored if image.id in ours and own_names.issuperset(image.names)]

@@ -1,10 +1,11 @@
 """The images that rvwheels made or uses, and removing the old ones."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from docker.errors import APIError
+from docker.errors import APIError, NotFound
 
 from builder.cache import is_alive
 from builder.containers import REPOSITORY
@@ -41,14 +42,22 @@ def layers_of(engine: Engine, image_id: str) -> list[str]:
     return list(engine.api.inspect_image(image_id)["RootFS"].get("Layers") or ())
 
 
+def layers_by_id(engine: Engine, images: Sequence[dict[str, Any]]) -> dict[str, list[str]]:
+    """The layers of each listed image that is still there. Another run may have removed some."""
+    layers = {}
+    for image in images:
+        with suppress(NotFound):
+            layers[image["Id"]] = layers_of(engine, image["Id"])
+    return layers
+
+
 def _is_ours(engine: Engine, image: dict[str, Any]) -> bool:
     """For a nameless image. Someone's image on top of ours inherits our labels, the very same run's."""
     if not (run := (image["Labels"] or {}).get(RUN_LABEL)) or OWNER_LABEL not in image["Labels"]:
         return False
-    own = layers_of(engine, image["Id"])
-    same_run = engine.api.images(all=True, filters={"label": f"{RUN_LABEL}={run}"})
-    below = (layers_of(engine, other["Id"]) for other in same_run if other["Id"] != image["Id"])
-    return not any(own[: len(layers)] == layers for layers in below)
+    same_run = layers_by_id(engine, engine.api.images(all=True, filters={"label": f"{RUN_LABEL}={run}"}))
+    own = same_run.pop(image["Id"], None)
+    return own is not None and not any(own[: len(layers)] == layers for layers in same_run.values())
 
 
 def list_images(engine: Engine, manylinux: str | None) -> list[ListedImage]:
@@ -71,10 +80,12 @@ def list_images(engine: Engine, manylinux: str | None) -> list[ListedImage]:
 def layers_on(engine: Engine, image_id: str) -> dict[str, str]:
     """The id of each of our layers on top of an image, by its name."""
     base = layers_of(engine, image_id)
+    images = engine.api.images(name=f"{REPOSITORY}/layer")
+    layers = layers_by_id(engine, images)
     return {
         name: image["Id"]
-        for image in engine.api.images(name=f"{REPOSITORY}/layer")
-        if image["Id"] != image_id and layers_of(engine, image["Id"])[: len(base)] == base
+        for image in images
+        if image["Id"] != image_id and layers.get(image["Id"], [])[: len(base)] == base
         for name in names_of(image)
         if _repository(name) == f"{REPOSITORY}/layer"
     }
@@ -96,7 +107,7 @@ def prune_images(engine: Engine, images: Sequence[ListedImage], keep: int, curre
         old += [image for image in own if image.digest not in newest]
     old = [image for image in old if image.digest.removeprefix("sha256:") not in in_use]
     old = [image for image in old if keep == 0 or image.reference != current]
-    layers = {image["Id"]: layers_of(engine, image["Id"]) for image in engine.api.images()}
+    layers = layers_by_id(engine, engine.api.images())
     removed = []
     for image in sorted(old, key=lambda image: -len(layers.get(image.digest, ()))):
         base = layers.get(image.digest, [])

@@ -30,14 +30,19 @@ def aarch64_programs():
         subprocess.run([*sudo, "sh", "-c", script, "sh", "/usr/lib/binfmt.d"], check=True)
 
 
+def cpu_of_both_qemus(yard):
+    """Both read QEMU_CPU. For riscv64, an old QEMU lacks `max` and a new one lacks `any`."""
+    trial = yard.run("run", "--image=debian", "--accel=off", "--", "env", "QEMU_CPU=max", "true", expect=None)
+    return "max" if trial.code == 0 else "any"
+
+
 @pytest.mark.timeout(1800)
 @pytest.mark.usefixtures("aarch64_programs")
 def test_they_pass_their_checks_and_give_the_same_wheel(tmp_path, monkeypatch):
     monkeypatch.setenv("RVWHEELS_CACHE", str(warm_cache(tmp_path / "cache")))
     yard = Yard(tmp_path)
     files = extension_project(language="cpp", top="#include <string>", answer='std::stoi("42")')
-    # Both QEMUs read this variable, and only this name means a CPU to each.
-    yard.add(files, env={"QEMU_CPU": "any"}, test=answering(42))
+    yard.add(files, env={"QEMU_CPU": cpu_of_both_qemus(yard)}, test=answering(42))
     yard.build("tiny", "--out=usual")
 
     monkeypatch.setattr(cli, "COMMAND", [sys.executable, "-c", AS_ON_AARCH64])

@@ -76,6 +76,12 @@ def test_a_suite_that_takes_too_long_to_collect_runs_the_files_that_it_reached(t
     assert report["unreached"] == 4
 
 
+def test_the_import_of_a_file_is_timed_so_that_a_slow_one_is_told_from_a_hang(tmp_path):
+    files = {"test_a.py": "import time; time.sleep(0.5)\ndef test_it(): pass"}
+    _, report = outcomes(tmp_path, files, PYTEST, patience=30)
+    assert report["tests"][f"{tmp_path}/test_a.py"]["seconds"] >= 0.5
+
+
 def test_a_repeat_shows_the_values_in_an_assertion(tmp_path):
     name = f"{tmp_path}/test_a.py::test_it"
     _, report = outcomes(

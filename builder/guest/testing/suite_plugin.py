@@ -67,15 +67,17 @@ class Reporter:
     @pytest.hookimpl(hookwrapper=True)  # type: ignore[untyped-decorator]
     def pytest_make_collect_report(self, collector: Any) -> Any:
         """Importing a file of tests can fail, crash or hang as a test can."""
-        is_file = isinstance(collector, pytest.Module)
-        if is_file:
-            self.tell(start=name_of(collector.path))
+        if not isinstance(collector, pytest.Module):
+            yield
+            return
+        name, started = name_of(collector.path), time.monotonic()
+        self.tell(start=name)
         report = (yield).get_result()
-        if is_file and getattr(report, "is_left_out", False):
-            self.tell(collected=[name_of(collector.path)])
-        elif is_file:
+        if getattr(report, "is_left_out", False):
+            self.tell(collected=[name])
+        else:
             outcome = "imported" if report.passed else report.outcome
-            self.tell(end=name_of(collector.path), outcome=outcome, text=text_of(report), seconds=0)
+            self.tell(end=name, outcome=outcome, text=text_of(report), seconds=time.monotonic() - started)
 
     @pytest.hookimpl(trylast=True)  # type: ignore[untyped-decorator]
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:

@@ -3,6 +3,7 @@
 Each host registers its own QEMU with the kernel, so nothing else should build meanwhile.
 """
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,7 @@ def host(request, tmp_path_factory):
     yield made
     if handler.exists():
         handler.write_text("-1")
+    shutil.rmtree(made.root)  # 12 GB, which the next host needs
     rvwheels("doctor", "--yes")
 
 

@@ -172,7 +172,7 @@ def application(session: nox.Session) -> None:
 
 @nox.session
 def stacks(session: nox.Session) -> None:
-    """Install rvwheels from a git URL, and `build -r` a dashboard, JupyterLab and data science tools."""
+    """Install rvwheels from a git URL, and `build -r` stacks for dashboards, notebooks, data and vision."""
     run_slow(session, "test_stacks.py")
 
 

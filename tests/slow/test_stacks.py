@@ -42,8 +42,9 @@ def installed(tmp_path_factory):
         ("dashboard", "upb {'board': ['large', 'small'], 'watts': [8.0, 4.25]}"),
         ("notebook", "riscv64 9592"),
         ("data_science", "riscv64 1.5 (640, 480) OK"),
+        ("vision", "riscv64 (9, 8, 2, 20) (39, 8, 2, 20)"),
     ],
-    ids=["dashboard", "notebook", "data_science"],
+    ids=["dashboard", "notebook", "data_science", "vision"],
 )
 def test_a_requirements_file_becomes_a_folder_that_works_offline(installed, tmp_path, stack, answer):
     folder = shutil.copytree(Path(__file__).parent / "stacks" / stack, tmp_path / stack)

@@ -190,8 +190,7 @@ def reuse_results(
 def _deliver_again(run: Run, build: PlannedBuild, recorder: Recorder, found: dict[Path, Record]) -> JobResult:
     records, delivered = [], []
     for wheel, record in found.items():
-        today = record.model_copy(update={"image_stood_in": build.is_on_a_stand_in})
-        records.append(_with_copyleft_sources(run, today))
+        records.append(_with_copyleft_sources(run, _as_planned_here(record, recorder.record)))
         delivered.append(deliver(wheel, records[-1], run.folder_for(record)))
     own = records[0]
     recorder.log.line(f"nothing has changed since run {own.run}")
@@ -201,6 +200,18 @@ def _deliver_again(run: Run, build: PlannedBuild, recorder: Recorder, found: dic
         recorder.add(own.comparison)
     recorder.answer_for(served_by_all(found, build.pythons))
     return recorder.close(recorder.ended("cached"), delivered)
+
+
+def _as_planned_here(stored: Record, planned: Record) -> Record:
+    """Workspaces share the cache. One may have a file for the recipe that another gets by porting."""
+    inputs = stored.inputs.model_copy(update={"libraries": planned.inputs.libraries})
+    return stored.model_copy(
+        update={
+            "recipe_origin": planned.recipe_origin,
+            "image_stood_in": planned.image_stood_in,
+            "inputs": inputs,
+        }
+    )
 
 
 def may_lack_updates(build: PlannedBuild, platform: Platform, records: Iterable[Record]) -> bool:

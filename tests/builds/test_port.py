@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.projects import extension_project, record_of
 from tests.support.release_files import add_wheel
-from tests.support.upstream import FolderIndex
+from tests.support.upstream import FolderIndex, write_files
 
 TARGET = ("--image", "debian", "--python", "cp313", "--json")
 
@@ -40,6 +40,20 @@ def test_bare_name_is_ported_and_port_writes_what_was_learnt(yard, index):
     again = yard.run("build", "rvwported", *TARGET)
     assert "using the workspace's recipe" in again.err
     assert again.json["jobs"][0]["status"] == "cached"
+
+
+def test_a_wheel_cached_from_a_recipe_serves_a_folder_without_that_recipe(yard, index):
+    index.add_sdist("rvwshared", "1.0", extension_project("rvwshared"))
+    yard.run("port", "rvwshared", *TARGET)
+    yard.run("build", "rvwshared", "--force", *TARGET)
+    application = write_files(yard.root / "application", {"r.txt": "rvwshared"})
+    (yard.root / "recipes/rvwshared.yaml").unlink()
+
+    outcome = yard.run("build", "-r", application / "r.txt", "--out", application, *TARGET)
+
+    assert [job["status"] for job in outcome.json["jobs"]] == ["cached"]
+    (wheel,) = application.glob("*.whl")
+    assert record_of(wheel)["recipe_origin"] == "none"
 
 
 def test_recipe_that_fails_is_only_edited_when_asked(yard):

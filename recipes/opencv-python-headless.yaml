@@ -14,7 +14,7 @@ build:
   overrides: [numpy>=2]  # it pins an old NumPy for each Python, and each would have to be compiled
   config-settings: {--build-option: --py-limited-api=cp37}
 test:
-  imports: [cv2]  # which loads its module under that name, and cv2.cv2 refuses any other
+  imports: [cv2]  # the extension cannot be imported as cv2.cv2, in upstream's wheel either
   sources:
     - opencv/modules/calib/misc/python/test
     - opencv/modules/geometry/misc/python/test

@@ -203,7 +203,7 @@ def _deliver_again(run: Run, build: PlannedBuild, recorder: Recorder, found: dic
 
 
 def _as_planned_here(stored: Record, planned: Record) -> Record:
-    """Workspaces share the cache. One may have a file for the recipe that another gets by porting."""
+    """The stored record with this build's origins, since another workspace may have stored it."""
     inputs = stored.inputs.model_copy(update={"libraries": planned.inputs.libraries})
     return stored.model_copy(
         update={

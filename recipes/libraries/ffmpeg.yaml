@@ -9,7 +9,7 @@ system-packages:
   dnf: [libdrm-devel, openssl-devel, libvpx-devel, zlib-devel]
 build:
   # Without the parts under the GPL, and the many libraries that a distribution's FFmpeg brings.
-  # Without its RISC-V assembly too, of which some meets an illegal instruction on rv64gc.
+  # Its RISC-V assembly is off too, since some of it uses instructions that rv64gc lacks.
   run: |
     ./configure --prefix="$PREFIX" --enable-{shared,pic} \
       --disable-{asm,autodetect,avdevice,avfilter,debug,doc,programs,static} \

@@ -77,9 +77,8 @@ def tests_of(recipe: PinnedRecipe) -> str:
         return "Script, judged suite" if recipe.test.run else "Judged suite"
     if not recipe.test.run:
         return "Upstream's command" if recipe.build.driver == "cibuildwheel" else "Import"
-    return (
-        "Upstream's suite" if re.search(r"pytest|unittest|\.test\(|SelfTest", recipe.test.run) else "Script"
-    )
+    runs_a_suite = re.search(r"pytest|unittest|\.test\(|SelfTest|/test\.py", recipe.test.run)
+    return "Upstream's suite" if runs_a_suite else "Script"
 
 
 def row_of(recipe: PinnedRecipe, records: list[Record], workspace: Workspace, old_row: str) -> str | None:

@@ -81,7 +81,7 @@ def queue_builds(run: Run, builds: Sequence[PlannedBuild]) -> list[QueuedBuild]:
     is_local = run.executor == "local"
     if is_local and len({build.recipe.canonical_name for build in builds}) == 1:
         return [QueuedBuild(build) for build in builds]
-    from builder.dispatch.order import requirements_of
+    from builder.dispatch.requirements.foreseen import requirements_of
     from builder.pipeline.stock import delivered_wheels
 
     if len(builds) > _READERS:
@@ -91,7 +91,7 @@ def queue_builds(run: Run, builds: Sequence[PlannedBuild]) -> list[QueuedBuild]:
         found = pool.map(
             lambda each: requirements_of(run.workspace, each.recipe, each.pythons, wheelhouse), builds
         )
-        requirements = dict(zip((build.label for build in builds), found, strict=True))
+        requirements = {build.label: each.in_effect for build, each in zip(builds, found, strict=True)}
     # One after another, builds take the same time in any order. The first that needs a library builds it.
     if is_local:
         return order_builds(builds, requirements, {})

@@ -46,7 +46,7 @@ class NoteEntry(StrEnum):
     IDENTITY = "identity"
     """The name and version of a checkout whose files do not state them."""
     REQUIREMENTS = "requirements"
-    """What a pinned source declares, for the order of builds."""
+    """What a pinned source declares, for the plan and the order of builds."""
 
 
 @dataclass(frozen=True)

@@ -109,6 +109,43 @@ def test_a_plan_lists_what_is_built_only_for_a_build(index):
     assert "db 1 is built first for cp313, to build or test app" in outcome.err
 
 
+@pytest.mark.parametrize(
+    ("to_build", "overrides", "to_run", "expected"),
+    [
+        ("db<2", [], "db", ["1"]),
+        ("db<2", [], "db>=2", ["1", "2"]),
+        ("db<2", ["db>=2"], "db", ["2"]),
+        ("db<2", ["db>=2"], "db<2", ["2", "1"]),
+        ("web[sql]", ["db<2"], "web", ["1"]),
+    ],
+)
+def test_a_plan_resolves_the_build_with_its_overrides_and_the_test_apart(
+    index, to_build, overrides, to_run, expected
+):
+    app = extension_project("app", requires=[to_build], dependencies=[to_run])
+    app["pyproject.toml"] += f"\n[tool.rvwheels.build]\noverrides = {overrides}\n"
+    write_files(index.path.parent / "app", app)
+    add_wheel(index, "setuptools", "80")
+    outcome = rvwheels("build", "./app", "--image=debian", "--python=cp313", "--dry-run", "--json")
+    assert [row["version"] for row in outcome.json["built_first"]] == expected
+
+
+def test_a_plan_compiles_a_shared_wheels_build_requirement_for_one_python(index):
+    app = extension_project("app", requires=["db"])
+    app["pyproject.toml"] += "\n[tool.rvwheels]\nbuild.kind = 'abi3'\n"
+    write_files(index.path.parent / "app", app)
+    add_wheel(index, "setuptools", "80")
+    outcome = rvwheels("build", "./app", "--image=debian", "--python=cp313,cp314", "--dry-run")
+    assert "db 2 is built first for cp313, to build or test app" in outcome.err
+
+
+def test_a_plan_lists_a_dependency_that_only_upstreams_wheel_declares(index):
+    add_source(index, "silent", "1")
+    add_wheel(index, "silent", "1", "db<2", tag=X86, pep658=True)
+    outcome = rvwheels("build", "silent", "--image=debian", "--python=cp313", "--dry-run")
+    assert "db 1 is built first for cp313, to build or test silent" in outcome.err
+
+
 def test_a_deep_chain_is_resolved(index):
     for number in range(1200):
         add_wheel(index, f"link{number}", "1", f"link{number + 1}" if number < 1199 else "web")

@@ -152,6 +152,13 @@ def test_requirements_come_from_the_recipe_the_sdist_and_earlier_records(run):
     assert [sorted(step.after) for step in steps if step.after] == [["a 1.0", "b 1.0", "c 1.0", "d 1.0"]]
 
 
+def test_a_build_waits_for_the_version_that_its_override_names(run):
+    write_files(run.workspace.root / "app", {"pyproject.toml": '[build-system]\nrequires = ["lib==1.0"]\n'})
+    app = build_of("app", source={"path": "app"}, build={"overrides": ["Lib>=2"]})
+    libs = [build_of("lib", version, source={"path": "none"}) for version in ("1.0", "2.0")]
+    assert [step.after for step in queue_builds(run, [app, *libs]) if step.after] == [("lib 2.0",)]
+
+
 def test_a_git_sources_requirements_are_read_at_its_commit(run):
     repository = Repository(run.workspace.root / "upstream")
     commit = repository.commit({"py/pyproject.toml": '[project]\ndependencies = ["lib"]\n'})

@@ -214,7 +214,7 @@ def _print_dry_run(
     run: "Run", builds: "list[tuple[PlannedBuild, str | None]]", forecast: "Gathered | None", as_json: bool
 ) -> None:
     from builder.cli.results import planned_rows, print_built_first, print_jobs
-    from builder.dispatch.outlook import builds_of_requirements
+    from builder.dispatch.requirements.built_first import builds_of_requirements
 
     wanted = [build for build, why_skipped in builds if not why_skipped]
     ahead = print_built_first(run.workspace, builds_of_requirements(run, wanted))

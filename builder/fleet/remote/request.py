@@ -14,7 +14,8 @@ from tempfile import TemporaryDirectory
 from packaging.utils import canonicalize_name
 
 from builder.dispatch.libraries import libraries_if_known
-from builder.dispatch.order import QueuedBuild, parsed, requirements_of
+from builder.dispatch.order import QueuedBuild
+from builder.dispatch.requirements.foreseen import parsed, requirements_of
 from builder.errors import InputError
 from builder.fleet.options import ExecutorOptions
 from builder.fleet.remote.indexes import for_workers, travelling_files
@@ -143,7 +144,7 @@ class RequestPacker:
             for recipe in () if is_covered else self._versions_of(name):
                 recipes.append(recipe)
                 needed = requirements_of(self._run.workspace, recipe, build.pythons, self._wheelhouse)
-                pending += [each.name for each in needed]
+                pending += [each.name for each in needed.in_effect]
         return wheels, recipes
 
     def _versions_of(self, name: str) -> list[PinnedRecipe]:

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.cli import rvwheels
 from tests.support.projects import extension_project
-from tests.support.release_files import RISCV, X86, add_source, add_wheel, application_index
+from tests.support.release_files import RISCV, X86, add_source, add_wheel, application_index, metadata
 from tests.support.upstream import write_files
 
 
@@ -144,6 +144,19 @@ def test_a_plan_lists_a_dependency_that_only_upstreams_wheel_declares(index):
     add_wheel(index, "silent", "1", "db<2", tag=X86, pep658=True)
     outcome = rvwheels("build", "silent", "--image=debian", "--python=cp313", "--dry-run")
     assert "db 1 is built first for cp313, to build or test silent" in outcome.err
+
+
+def test_a_plan_compiles_no_newer_version_than_one_that_it_has_and_that_fits(index):
+    add_source(index, "app", "1", "db<2", "tool")
+    index.add_sdist(
+        "tool", "1", extension_project("tool", requires=["db"]) | {"PKG-INFO": metadata("tool", "1")}
+    )
+    add_wheel(index, "setuptools", "80")
+    outcome = rvwheels("build", "app", "--image=debian", "--python=cp313", "--dry-run", "--json")
+    assert {(row["name"], row["version"]) for row in outcome.json["built_first"]} == {
+        ("db", "1"),
+        ("tool", "1"),
+    }
 
 
 def test_a_deep_chain_is_resolved(index):

@@ -1,7 +1,7 @@
 """Build recipes of the catalogue and write its page: `nox -s bench -- catalogue FOLDER [NAME…]`.
 
 Each NAME is first ported from its bare name, to see what its recipe adds to that. FOLDER is a workspace that
-keeps the records, and the page gets a new row for every package that has passed there. Other rows keep
+keeps the records, and the page gets a new row for each package that passed there on cp313. Others keep
 their measurements. A new row keeps its last cell, unless FOLDER also has a port of that version.
 """
 
@@ -84,7 +84,7 @@ def tests_of(recipe: PinnedRecipe) -> str:
 def row_of(recipe: PinnedRecipe, records: list[Record], workspace: Workspace, old_row: str) -> str | None:
     written = [each for each in records if each.recipe_origin in ("workspace", "catalogue")]
     passed = [each for each in written if each.status == "built"]
-    if not passed:
+    if not any(each.python == "cp313" for each in passed):
         return None
     tested = {each.python + " (vm)" * (each.machine == "vm") for record in passed for each in record.tested}
     label = f"{recipe.canonical_name} {recipe.version}"
